@@ -1,0 +1,1 @@
+"""lbph-service: face identification on Local Binary Pattern Histograms."""

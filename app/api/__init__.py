@@ -1,0 +1,1 @@
+"""HTTP in and out. The rules live in `app.services`."""

@@ -1,0 +1,1 @@
+"""The engine: arrays in and out, with no HTTP and no SQL."""

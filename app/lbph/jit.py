@@ -1,0 +1,21 @@
+"""How kernels are compiled: serial and free of the GIL, so that the caller's threads run them side by side."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """`numba.njit`, cached on disk wherever a cache folder can be written."""
+
+    def compile_lazily(function: Function) -> Function:
+        settings = {"nogil": True, "error_model": "numpy", **options}
+        try:
+            return cast(Function, numba.njit(cache=True, **settings)(function))
+        except RuntimeError:  # a read-only file system
+            return cast(Function, numba.njit(**settings)(function))
+
+    return compile_lazily

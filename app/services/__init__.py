@@ -1,0 +1,1 @@
+"""The rules of the product, shared by HTTP and the command line."""

@@ -1,0 +1,1 @@
+"""Tables, queries and the change feed: the only SQL."""
