@@ -1,0 +1,55 @@
+"""From a found face to what is stored and searched. Enrolment, matching and evaluation all come this way."""
+
+from typing import NamedTuple, cast
+
+import cv2
+
+from app.lbph.channels import FACE_REGION, FACE_SIDE
+from app.lbph.classic import ClassicProfile
+from app.lbph.contracts import Grey, Histograms, Profile, Vector
+from app.lbph.robust import weights_digest
+from app.vision import aligner
+from app.vision.face import Face
+
+# The part of the canonical frame that the classic profile sees of a detected face.
+CLASSIC_REGION = (16.0, 24.0, 96.0, 104.0)
+CLASSIC_SIDE = 100
+# A face's box is kept at this many pixels a side, which is finer than the canonical frame.
+KEPT_SIDE = 112
+
+
+class Description(NamedTuple):
+    histograms: Histograms
+    vector: Vector
+
+
+def face_side(profile: Profile) -> int | None:
+    """The side that a face's crop may be shrunk to; None when it must keep its own."""
+    if not isinstance(profile, ClassicProfile):
+        return KEPT_SIDE
+    return None if profile.face_size is None else max(KEPT_SIDE, profile.face_size)
+
+
+def face_image(face: Face, profile: Profile) -> Grey:
+    """The picture that the profile takes its histograms from."""
+    if not isinstance(profile, ClassicProfile):
+        return face.aligned(FACE_REGION, (FACE_SIDE, FACE_SIDE))
+    side = profile.face_size
+    if face.crop.detected:
+        return face.aligned(CLASSIC_REGION, (side or CLASSIC_SIDE, side or CLASSIC_SIDE))
+    # A ready-made crop is left unaligned, so that its distances equal OpenCV's.
+    if side is None:
+        return face.crop.pixels
+    return cast(Grey, cv2.resize(face.crop.pixels, (side, side), interpolation=cv2.INTER_AREA))
+
+
+def describe(face: Face, profile: Profile) -> Description:
+    histograms = profile.histograms(face_image(face, profile))
+    return Description(histograms, profile.vector(histograms))
+
+
+def pipeline_version(profile: Profile) -> str:
+    """Changes whenever stored samples must be described again from their crops."""
+    if isinstance(profile, ClassicProfile):
+        return profile.version
+    return f"{profile.version}-{weights_digest(aligner.WEIGHTS)}"
