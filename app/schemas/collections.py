@@ -1,0 +1,116 @@
+"""Collections, and the reports on them."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Threshold
+
+ProfileName = Literal["robust", "classic"]
+Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
+Parameter = Annotated[int, NotBoolean]
+
+DEFAULT_IDENTIFY_RATE = 0.005
+DEFAULT_VERIFY_RATE = 0.001
+
+
+class ProfileOptions(Strict):
+    """All but `profile` belong to the classic profile."""
+
+    profile: ProfileName = "robust"
+    radius: Parameter = 1
+    neighbors: Parameter = 8
+    grid_x: Parameter = 8
+    grid_y: Parameter = 8
+    metric: Metric = "chi_square"
+    face_size: Parameter | None = Field(100, description="Null leaves crops at their own size.")
+    keep_faces: bool = Field(True, description="False stores histograms only, so nothing can be rebuilt.")
+
+
+class CollectionChange(ProfileOptions):
+    """Fields left out keep their values."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"threshold": None}]})
+
+    threshold: Threshold | None = Field(None, description="Null means automatic.")
+    identify_target: Rate = Field(
+        DEFAULT_IDENTIFY_RATE, description="The share of strangers that an automatic threshold may name."
+    )
+    verify_target: Rate = Field(
+        DEFAULT_VERIFY_RATE, description="The share of impostors that an automatic threshold may accept."
+    )
+
+
+class NewCollection(CollectionChange):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "visitors"}]})
+
+    name: CollectionName
+
+
+class Collection(BaseModel):
+    name: str = Field(examples=["default"])
+    profile: ProfileName
+    radius: int | None = None
+    neighbors: int | None = None
+    grid_x: int | None = None
+    grid_y: int | None = None
+    metric: Metric | None = None
+    face_size: int | None = None
+    keep_faces: bool = True
+    threshold: float | None = Field(description="Null when automatic.")
+    identify_threshold: float = Field(description="In force for `/identify`.")
+    verify_threshold: float = Field(description="In force for `/verify` and `/compare`.")
+    identify_target: float
+    verify_target: float
+    max_distance: float = Field(description="Distances and thresholds run from 0 to this.")
+    person_count: int
+    sample_count: int
+    created_at: datetime
+
+
+class CalibrationRequest(Strict):
+    false_accept_rate: Rate = Field(DEFAULT_VERIFY_RATE, description="The rate to find a threshold for.")
+
+
+class CalibrationRow(BaseModel):
+    threshold: float
+    false_accepts: int = Field(description="Pairs of different people under the threshold.")
+    false_accept_rate: float | None
+    false_rejects: int = Field(description="Pairs of one person at or over the threshold.")
+    false_reject_rate: float | None
+    stranger_rate: float | None = Field(
+        description="The share of faces that identify would name wrongly, were their owner not enrolled."
+    )
+
+
+class Calibration(BaseModel):
+    samples_used: int
+    genuine_pairs: int = Field(description="Pairs of samples of one person.")
+    impostor_pairs: int = Field(description="Pairs of samples of different people.")
+    false_accept_rate: float = Field(description="The rate asked for.")
+    enough_pairs: bool
+    threshold: float | None = Field(description="The loosest that keeps that rate; null with too few pairs.")
+    message: str
+    table: list[CalibrationRow] = Field(description="Evenly spaced thresholds, strictest first.")
+
+
+class DuplicatePeople(BaseModel):
+    person_id: str
+    other_person_id: str
+    distance: float = Field(description="Between their two nearest samples.")
+
+
+class SuspectSample(BaseModel):
+    person_id: str
+    sample_id: str
+    distance: float = Field(description="To the nearest other sample of the same person.")
+    other_person_id: str | None = Field(description="Who it looks like instead, if anybody.")
+    other_distance: float | None
+
+
+class Audit(BaseModel):
+    duplicates: list[DuplicatePeople] = Field(description="Pairs of ids that are probably one person.")
+    suspect_samples: list[SuspectSample] = Field(description="Samples probably filed under the wrong id.")
+    samples_checked: int
+    next_cursor: str | None = Field(description="Pass it as `cursor` to check the next people.")

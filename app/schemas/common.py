@@ -1,0 +1,131 @@
+"""Names, values and shapes that several routes share."""
+
+import json
+import unicodedata
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
+
+DEFAULT_COLLECTION = "default"
+MAX_ID_LENGTH = 128
+MAX_METADATA_BYTES = 16 * 1024
+
+Role = Literal["admin", "enroll", "match", "monitor"]
+Item = TypeVar("Item")
+
+
+def clean_person_id(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError("must be text or an integer")
+    text = unicodedata.normalize("NFC", str(value).strip())
+    if not 1 <= len(text) <= MAX_ID_LENGTH:
+        raise ValueError(f"must be 1 to {MAX_ID_LENGTH} characters long")
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
+        raise ValueError("must not hold control characters or broken Unicode")
+    if text in (".", ".."):
+        raise ValueError("must not be '.' or '..', which a URL cannot carry")
+    return text
+
+
+def metadata_text(metadata: dict[str, Any]) -> str:
+    return json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(metadata_text(metadata).encode())
+    except (ValueError, RecursionError):
+        raise ValueError("must be plain JSON: no NaN, infinity, broken Unicode or deep nesting") from None
+    if size > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes of JSON, not {size}")
+    return metadata
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is out of range") from None
+
+
+def _ahead(moment: datetime) -> datetime:
+    if moment <= datetime.now(UTC):
+        raise ValueError("must lie in the future")
+    return moment
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+NotBoolean = BeforeValidator(_not_boolean)
+PersonId = Annotated[
+    str,
+    BeforeValidator(clean_person_id),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}),
+]
+CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Expiry = Annotated[Moment, AfterValidator(_ahead)]
+# The range depends on the collection's metric, so it is checked there.
+Threshold = Annotated[float, Field(allow_inf_nan=False), NotBoolean]
+Rate = Annotated[float, Field(ge=1e-6, le=0.2)]
+
+
+class Strict(BaseModel):
+    """Input, where a misspelt name is an error and never a silent default."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Box(BaseModel):
+    """A rectangle in pixels of the upright, full-size image."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = Field(None, description="Pass it as `cursor` for the next page.")
+
+
+class Problem(BaseModel):
+    """An error, after RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="Stable: branch on this.")
+    detail: str = Field(description="What went wrong and what to do about it.")
+    image: int | str | None = Field(None, description="The image at fault: its index or its field.")
+    boxes: list[Box] | None = Field(None, description="With `multiple_faces`: the faces to pick from.")
+    reasons: list[str] | None = Field(None, description="With `low_quality`.")
+    person_id: str | None = Field(None, description="With `face_already_enrolled`, for admins: who has it.")
+
+
+def describe_errors(errors: ValidationError | list[Any]) -> str:
+    """What is wrong with each field, without echoing its value."""
+    sentences = []
+    for error in (errors.errors() if isinstance(errors, ValidationError) else errors)[:5]:
+        path = [str(part)[:40] for part in error["loc"] if part not in ("body", "query", "path")]
+        unknown = error["type"] == "extra_forbidden"
+        message = "unknown option" if unknown else error["msg"].removeprefix("Value error, ")
+        sentences.append(f"{'.'.join(path)}: {message}" if path else message)
+    return "; ".join(sentences) + "."

@@ -1,0 +1,102 @@
+"""The options of the image routes, the same in a form, a JSON body or the query string."""
+
+import json
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+
+from app.schemas.common import (
+    DEFAULT_COLLECTION,
+    Box,
+    CollectionName,
+    Expiry,
+    Metadata,
+    NotBoolean,
+    PersonId,
+    Strict,
+    Threshold,
+)
+
+_LARGEST_COORDINATE = 1_000_000
+
+
+def _box(value: Any) -> Box:
+    """`x,y,width,height` as text, as a list, or as the object that replies carry."""
+    try:
+        if isinstance(value, str):
+            value = value.split(",")
+        if isinstance(value, list | tuple):
+            value = dict(zip(Box.model_fields, value, strict=True))
+        box = Box.model_validate(value)
+    except ValueError:
+        raise ValueError("must be four whole numbers: x,y,width,height") from None
+    if min(box.width, box.height) < 1 or any(abs(number) > _LARGEST_COORDINATE for _, number in box):
+        raise ValueError("must have a positive width and height, in pixels of the image")
+    return box
+
+
+def _parsed_if_text(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        raise ValueError("must be a JSON object") from None
+
+
+BoxOption = Annotated[
+    Box, BeforeValidator(_box), WithJsonSchema({"type": "string", "pattern": r"^-?\d+,-?\d+,\d+,\d+$"})
+]
+ThresholdOption = Annotated[
+    Threshold | None, Field(description="A match is `distance < threshold`. Default: the collection's.")
+]
+
+
+class ImageOptions(Strict):
+    image_fields: ClassVar[tuple[str, ...]] = ("image",)
+    many_images: ClassVar[bool] = False
+
+    collection: CollectionName = Field(DEFAULT_COLLECTION, description="Default: `default`.")
+    detect: bool = Field(True, description="`false` says that the image is already a face crop.")
+    box: BoxOption | None = Field(
+        None, description="`x,y,width,height`: use the detected face that overlaps this most."
+    )
+
+    @model_validator(mode="after")
+    def _boxes_need_detection(self) -> Self:
+        for name in self.model_fields_set:
+            if name.startswith("box") and not self.detect:
+                raise ValueError(f"{name} picks a detected face, so it conflicts with detect=false")
+        return self
+
+
+class PersonOptions(ImageOptions):
+    person_id: PersonId = Field(description="1 to 128 characters in any script; case-sensitive.")
+
+
+class EnrollOptions(PersonOptions):
+    many_images = True
+
+    metadata: Annotated[Metadata, BeforeValidator(_parsed_if_text)] | None = Field(
+        None, description="A JSON object of up to 16 KB. It replaces the stored one."
+    )
+    expires_at: Expiry | None = Field(None, description="When to erase the person, with a time zone.")
+    force: bool = Field(False, description="Skip the duplicate, mismatch and quality checks.")
+
+
+class IdentifyOptions(ImageOptions):
+    threshold: ThresholdOption = None
+    top_k: Annotated[int, Field(ge=1), NotBoolean] = Field(5, description="People to list. Default: 5.")
+    max_faces: Annotated[int, Field(ge=1, le=100), NotBoolean] = Field(
+        10, description="Faces to identify, largest first. Default: 10."
+    )
+
+
+class VerifyOptions(PersonOptions):
+    threshold: ThresholdOption = None
+
+
+class CompareOptions(ImageOptions):
+    image_fields = ("image_a", "image_b")
+
+    threshold: ThresholdOption = None
+    box_a: BoxOption | None = Field(None, description="`box` for `image_a` alone.")
+    box_b: BoxOption | None = Field(None, description="`box` for `image_b` alone.")

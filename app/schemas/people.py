@@ -1,0 +1,45 @@
+"""People and their samples."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict
+
+
+class Sample(BaseModel):
+    sample_id: str
+    box: Box | None = Field(description="Where the face was in its photo; null after an OpenCV import.")
+    has_face: bool = Field(description="Whether a crop is stored.")
+    created_at: datetime
+
+
+class PersonSummary(BaseModel):
+    person_id: str = Field(examples=["ann"])
+    collection: str = Field(examples=["default"])
+    metadata: dict[str, Any] = Field(examples=[{"team": "lab"}])
+    expires_at: datetime | None
+    created_at: datetime
+    sample_count: int
+    face_sample_id: str | None = Field(description="The first sample with a crop, for a thumbnail.")
+
+
+class Person(PersonSummary):
+    samples: list[Sample]
+
+
+class PersonChange(Strict):
+    """Fields left out keep their values. Null clears `metadata` or `expires_at`."""
+
+    model_config = {"json_schema_extra": {"examples": [{"metadata": {"team": "lab"}}]}}  # noqa: RUF012
+
+    person_id: PersonId | None = Field(None, description="A new id.")
+    metadata: Metadata | None = Field(None, description="Replaces the stored object.")
+    expires_at: Expiry | None = None
+
+    @model_validator(mode="after")
+    def _keeps_an_id(self) -> Self:
+        if "person_id" in self.model_fields_set and self.person_id is None:
+            raise ValueError("person_id cannot be null")
+        return self

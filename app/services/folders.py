@@ -1,0 +1,55 @@
+"""Folders of photos, as people keep them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from app.errors import Refusal
+
+_JUNK = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", "$recycle.bin"}
+# `User.7.12.jpg`, as OpenCV's tutorials name their files: person 7, photo 12.
+_TUTORIAL_NAME = re.compile(r"user\.(.+)\.\d+", re.IGNORECASE)
+# `ann (2).jpg`, as file managers name a second file.
+_COPY_NUMBER = re.compile(r" \(\d+\)$")
+
+
+def _visible(folder: Path) -> list[Path]:
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except OSError as error:
+        raise Refusal("invalid_request", f"Cannot read the folder {folder}: {error.strerror}.") from None
+    return [folder / name for name in names if not name.startswith(".") and name.casefold() not in _JUNK]
+
+
+def photos_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Every file below `folder` in a fixed order, less what operating systems leave behind."""
+    real = folder.resolve()
+    if real in _above:  # a link that loops
+        return
+    for path in _visible(folder):
+        if path.is_dir():
+            yield from photos_in(path, _above | {real})
+        else:
+            yield path
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise Refusal("invalid_request", f"--pattern is not a regular expression: {error}.") from None
+    if not compiled.groups:
+        raise Refusal("invalid_request", r"--pattern needs a group around the id, as in '(.+)_\d+'.")
+    return compiled
+
+
+def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str | None:
+    """Whose photo a path inside the folder is, or None if `pattern` does not fit it."""
+    if pattern:
+        found = pattern.search(relative.as_posix())
+        return found and found.group("id" if "id" in pattern.groupindex else 1)
+    if len(relative.parts) > 1:
+        return relative.parts[0]
+    tutorial = _TUTORIAL_NAME.fullmatch(relative.stem)
+    return tutorial[1] if tutorial else _COPY_NUMBER.sub("", relative.stem)

@@ -1,0 +1,150 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, exc, make_url
+
+from app.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+Transaction = Connection
+
+WRITE_WAIT_SECONDS = 30
+_SQLITE_PRAGMAS = (
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "synchronous = FULL",  # a 201 survives a power cut
+    "temp_store = MEMORY",  # no face in a temporary file
+    f"busy_timeout = {WRITE_WAIT_SECONDS * 1000}",
+)
+_POSTGRES_OPTIONS = {
+    # A database that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+    "client_encoding": "utf8",
+}
+
+
+def _parse(text: str) -> URL:
+    advice = "LBPH_DATABASE_URL must look like sqlite:///lbph.db or postgresql://user:password@host/name"
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise Refusal("invalid_request", f"{advice}.") from None
+    if "@" in (url.host or ""):  # the rest of the password, which an error about the host would show
+        raise Refusal("invalid_request", f"{advice}. Write an @ in the password as %40.")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise Refusal("invalid_request", f"{advice}.")
+    return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().resolve()))
+
+
+def _prepare_sqlite(connection: Any, _record: Any) -> None:
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    def __init__(self, url: str, connections: int = 4) -> None:
+        self.url = _parse(url)
+        self.kind = self.url.get_backend_name()
+        # Transactions are begun by hand, so a lone query costs one round trip.
+        self._engine = create_engine(
+            self.url,
+            isolation_level="AUTOCOMMIT",
+            pool_size=connections,
+            max_overflow=-1,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        if self.is_sqlite:
+            event.listen(self._engine, "connect", _prepare_sqlite)
+        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        # True at first, since an earlier process may have died between an erasure and its scrub.
+        self.needs_scrub = True
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.kind == "sqlite"
+
+    @property
+    def name(self) -> str:
+        """The URL without its password or options."""
+        return self.url.set(drivername=self.kind, query={}).render_as_string(hide_password=True)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[Transaction]:
+        """For single statements, each of which sees everything committed before it."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.InterfaceError) as error:
+            cause = str(error.orig).partition("\n")[0]
+            log.warning("database error", extra={"facts": {"cause": cause}})
+            reason = "is out of disk space" if "full" in cause or "space" in cause else "is unavailable or busy"
+            raise Refusal("database_unavailable", f"The database {reason}. Try again shortly.") from error
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        with self.connect() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
+            connection.exec_driver_sql("COMMIT")  # otherwise, handing the connection back rolls back
+
+    def snapshot(self) -> AbstractContextManager[Transaction]:
+        """For several reads that must agree with each other."""
+        return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+
+    @contextmanager
+    def write(self, lane: str = "") -> Iterator[Transaction]:
+        """A transaction that is committed when the block ends. Writers in one `lane` queue up here."""
+        postgres = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
+        with self._turn(lane), self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as tx:
+            yield tx
+
+    @contextmanager
+    def _turn(self, lane: str) -> Iterator[None]:
+        """SQLite's own way of waiting is to sleep and retry, which is slow and starves some writers."""
+        turn = self._turns["" if self.is_sqlite else lane]
+        if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
+            raise Refusal("database_unavailable", "The database is busy with a long write. Try again shortly.")
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def scrub(self, patience: float = WRITE_WAIT_SECONDS) -> bool:
+        """Take erased bytes out of SQLite's files. False if another connection kept them pinned."""
+        self.needs_scrub = False
+        deadline = time.monotonic() + patience
+        scrubbed = not self.is_sqlite
+        try:
+            while not scrubbed and not (scrubbed := self._truncate_log()) and time.monotonic() < deadline:
+                time.sleep(0.01)
+        finally:
+            if not scrubbed:
+                self.needs_scrub = True
+        return scrubbed
+
+    def _truncate_log(self) -> bool:
+        with self._turn(""), self.connect() as connection:
+            # A waiting checkpoint holds up every writer, so it waits only briefly.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")

@@ -1,0 +1,48 @@
+"""The change feed, through which each process's index follows the database.
+
+A collection's writers take turns, so its sample keys rise in commit order and the additions are simply
+the keys past the last one seen. Removals are logged by revision, and hold nothing but keys.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, select
+
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.tables import removals, samples, templates
+
+# A process further behind than this loads the collection afresh.
+REVISIONS_KEPT = 10_000
+_BATCH = 1024
+
+_ADDED = (
+    select(samples.c.key, samples.c.person_key, func.coalesce(templates.c.vector, templates.c.histograms))
+    .join(templates)
+    .where(samples.c.collection_key == bindparam("collection"), samples.c.key > bindparam("after"))
+    .order_by(samples.c.key)
+    .limit(_BATCH)
+)
+_LOGGED = removals.c.collection_key == bindparam("collection")
+_REMOVED = select(removals.c.sample_key).where(_LOGGED, removals.c.revision > bindparam("after"))
+_PRUNE = delete(removals).where(_LOGGED, removals.c.revision <= bindparam("through"))
+
+
+def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[tuple[int, int, bytes]]]:
+    """Batches of sample key, person key and vector."""
+    while rows := tx.execute(_ADDED, {"collection": collection, "after": after_sample}).tuples().all():
+        yield rows
+        if len(rows) < _BATCH:
+            return
+        after_sample = rows[-1][0]
+
+
+def removed(tx: Transaction, collection: int, after_revision: int) -> Sequence[int]:
+    return tx.scalars(_REMOVED, {"collection": collection, "after": after_revision}).all()
+
+
+def remove_samples(tx: Transaction, collection: CollectionRow, which: ColumnElement[bool]) -> None:
+    logged = select(samples.c.collection_key, literal(collection.revision), samples.c.key).where(which)
+    tx.execute(insert(removals).from_select(removals.c.keys(), logged))
+    tx.execute(delete(samples).where(which))
+    tx.execute(_PRUNE, {"collection": collection.key, "through": collection.revision - REVISIONS_KEPT})

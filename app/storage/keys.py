@@ -1,0 +1,76 @@
+"""Queries on API keys, and on the verifies that they have failed."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, case, delete, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from app.schemas.common import Role
+from app.storage.database import Transaction
+from app.storage.tables import api_keys, failed_verifies, people
+
+
+class KeyRow(NamedTuple):
+    key_id: str
+    digest: str
+    role: Role
+    collection: str | None
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+_LIVE = api_keys.c.revoked_at.is_(None)
+_BY_DIGEST = select(api_keys).where(api_keys.c.digest == bindparam("digest"), _LIVE)
+_ANY = select(api_keys.c.key_id).limit(1)
+_OF_PAIR = (
+    failed_verifies.c.person_key == bindparam("person"),
+    failed_verifies.c.key_id == bindparam("caller"),
+)
+_FAILURES = select(failed_verifies.c.failures, failed_verifies.c.last_at).where(*_OF_PAIR)
+
+
+def live(tx: Transaction, digest: str) -> KeyRow | None:
+    row = tx.execute(_BY_DIGEST, {"digest": digest}).first()
+    return row and KeyRow(*row)
+
+
+def any_made(tx: Transaction) -> bool:
+    """Revoked keys count, so that revoking the last one does not reopen the service."""
+    return tx.execute(_ANY).first() is not None
+
+
+def every(tx: Transaction) -> list[KeyRow]:
+    return [KeyRow(*row) for row in tx.execute(select(api_keys).order_by(api_keys.c.created_at))]
+
+
+def add(tx: Transaction, row: KeyRow) -> None:
+    tx.execute(insert(api_keys), row._asdict())
+
+
+def revoke(tx: Transaction, key_id: str) -> None:
+    tx.execute(update(api_keys).where(api_keys.c.key_id == key_id, _LIVE).values(revoked_at=datetime.now(UTC)))
+
+
+def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] | None:
+    """How many verifies in a row have failed, and when the last did."""
+    return tx.execute(_FAILURES, {"caller": key_id, "person": person}).tuples().first()
+
+
+def add_failure(tx: Transaction, key_id: str, person: int, forget_before: datetime) -> None:
+    # The lock keeps an erasure from slipping in before the insert.
+    present = select(people.c.key).where(people.c.key == person).with_for_update(read=True, key_share=True)
+    if tx.scalar(present) is None:
+        return
+    now = datetime.now(UTC)
+    upsert = sqlite.insert if tx.dialect.name == "sqlite" else postgresql.insert
+    count = case((failed_verifies.c.last_at < forget_before, 1), else_=failed_verifies.c.failures + 1)
+    tx.execute(
+        upsert(failed_verifies)
+        .values(person_key=person, key_id=key_id, failures=1, last_at=now)
+        .on_conflict_do_update(index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now})
+    )
+
+
+def clear_failures(tx: Transaction, key_id: str, person: int) -> None:
+    tx.execute(delete(failed_verifies).where(*_OF_PAIR), {"caller": key_id, "person": person})

@@ -1,0 +1,74 @@
+"""Bringing a database up to this release's schema, safely beside others doing the same."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from app.errors import Refusal
+from app.storage.database import WRITE_WAIT_SECONDS, Database, Transaction
+from app.storage.tables import SQLITE_PAGE_BYTES
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package in a wheel, beside it in a checkout.
+_SCRIPTS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+_ADVISORY_LOCK = int.from_bytes(b"lbph")
+
+
+def migrate(database: Database) -> str:
+    """Returns the schema version."""
+    config = Config()
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+    scripts = ScriptDirectory.from_config(config)
+    head = str(scripts.get_current_head())
+    if database.is_sqlite:
+        _create_sqlite_file(Path(str(database.url.database)))
+    with database.connect() as connection:
+        if _known_version(connection, scripts) == head:
+            return head
+        if database.is_sqlite:
+            connection.exec_driver_sql("PRAGMA foreign_keys = OFF")  # or rebuilding a table would cascade
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+        _known_version(connection, scripts)
+        config.attributes["connection"] = connection
+        command.upgrade(config, head)
+        connection.exec_driver_sql("COMMIT")
+    database.close()  # drops the connection that has foreign keys off
+    return head
+
+
+def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | None:
+    version = MigrationContext.configure(connection).get_current_revision()
+    if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
+        raise Refusal(
+            "invalid_request",
+            f"The database has schema version {version}, from a newer release or another program; this "
+            f"release knows up to {scripts.get_current_head()}. Upgrade lbph-service or use another database.",
+        )
+    return version
+
+
+def _create_sqlite_file(path: Path) -> None:
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    while True:
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            with closing(sqlite3.connect(path)) as connection:
+                connection.execute(f"PRAGMA page_size = {SQLITE_PAGE_BYTES}")
+                connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except (OSError, sqlite3.DatabaseError) as error:
+            # Switching to WAL does not wait for another process that is doing the same.
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                detail = f"Cannot open {path}: {error}. Point LBPH_DATABASE_URL at a writable SQLite file."
+                raise Refusal("invalid_request", detail) from None
+            time.sleep(0.05)

@@ -1,0 +1,120 @@
+"""Queries on people."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+
+from app.schemas.common import metadata_text
+from app.storage import feed
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.tables import people, samples
+
+
+class PersonRow(NamedTuple):
+    key: int
+    person_id: str
+    metadata: dict[str, Any]
+    expires_at: datetime | None
+    created_at: datetime
+    sample_count: int
+    face_sample_id: str | None
+
+
+_OWN = samples.c.person_key == people.c.key
+_IN_COLLECTION = people.c.collection_key == bindparam("collection")
+_ROWS = select(
+    *people.c["key", "person_id", "metadata", "expires_at", "created_at"],
+    select(func.count()).where(_OWN).scalar_subquery(),
+    select(samples.c.sample_id)
+    .where(_OWN, samples.c.has_face)
+    .order_by(samples.c.key + 0)  # the sum keeps planners from walking all samples in key order
+    .limit(1)
+    .scalar_subquery(),
+)
+_BY_ID = _ROWS.where(_IN_COLLECTION, people.c.id_digest == bindparam("digest"))
+_KEY_BY_ID = _BY_ID.with_only_columns(people.c.key)
+_PAGE = (
+    _ROWS.where(_IN_COLLECTION, people.c.key > bindparam("after"))
+    .order_by(people.c.key)
+    .limit(bindparam("limit"))
+)
+_COUNT = select(func.count()).select_from(people).where(_IN_COLLECTION)
+_INSERT = insert(people)
+_CHANGE = update(people).where(people.c.key == bindparam("person"))
+
+
+def _digest(person_id: str) -> bytes:
+    return hashlib.sha256(person_id.encode()).digest()
+
+
+def _folded(text: str) -> str:
+    """Without case or accents, the same on both databases."""
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+
+
+def _columns(values: dict[str, Any]) -> dict[str, Any]:
+    if "person_id" in values:
+        values |= {"id_digest": _digest(values["person_id"]), "folded_id": _folded(values["person_id"])}
+    if "metadata" in values:
+        values["metadata"] = metadata_text(values["metadata"] or {})
+    return values
+
+
+def _person(row: Row[Any]) -> PersonRow:
+    key, person_id, metadata, *rest = row
+    return PersonRow(key, person_id, json.loads(metadata), *rest)
+
+
+def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
+    row = tx.execute(_BY_ID, {"collection": collection, "digest": _digest(person_id)}).first()
+    return row and _person(row)
+
+
+def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
+    key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "digest": _digest(person_id)})
+    return key
+
+
+def page(tx: Transaction, collection: int, after: int, limit: int, search: str = "") -> list[PersonRow]:
+    query = _PAGE.where(people.c.folded_id.contains(_folded(search), autoescape=True)) if search else _PAGE
+    rows = tx.execute(query, {"collection": collection, "after": after, "limit": limit})
+    return [_person(row) for row in rows]
+
+
+def pages(tx: Transaction, collection: int) -> Iterator[list[PersonRow]]:
+    after = 0
+    while rows := page(tx, collection, after, 500):
+        yield rows
+        after = rows[-1].key
+
+
+def count(tx: Transaction, collection: int) -> int:
+    return int(tx.execute(_COUNT, {"collection": collection}).scalar_one())
+
+
+def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> int:
+    fresh = {"collection_key": collection, "person_id": person_id, "created_at": datetime.now(UTC)}
+    result = tx.execute(_INSERT, _columns(fresh | {"metadata": {}} | values))
+    return int(result.inserted_primary_key_rows[0][0])
+
+
+def change(tx: Transaction, key: int, **values: Any) -> None:
+    if values:
+        tx.execute(_CHANGE, {"person": key, **_columns(values)})
+
+
+def expired(tx: Transaction, collection: int) -> list[int]:
+    query = select(people.c.key).where(_IN_COLLECTION, people.c.expires_at <= datetime.now(UTC))
+    return list(tx.scalars(query, {"collection": collection}))
+
+
+def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:
+    for key in keys:
+        feed.remove_samples(tx, collection, samples.c.person_key == key)
+        tx.execute(delete(people).where(people.c.key == key))

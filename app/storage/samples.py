@@ -1,0 +1,132 @@
+"""Queries on samples and their templates."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, func, insert, select, update
+
+from app.storage import feed
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.tables import people, samples, templates
+
+
+class SampleRow(NamedTuple):
+    sample_id: str
+    digest: str
+    box: dict[str, int] | None
+    has_face: bool
+    created_at: datetime
+
+
+class Template(NamedTuple):
+    """The biometric part of a sample. `framing` says where the face lies in the `face` crop."""
+
+    histograms: bytes
+    vector: bytes | None
+    face: bytes | None
+    framing: dict[str, Any] | None
+
+
+class WholeSample(NamedTuple):
+    key: int
+    person_id: str
+    row: SampleRow
+    template: Template
+
+
+class Label(NamedTuple):
+    """What a reply says about a sample that the index knows by key."""
+
+    sample_id: str
+    person_id: str
+    metadata_json: str
+
+
+_ROW = samples.c[SampleRow._fields]
+_TEMPLATE = templates.c[Template._fields]
+_IN_COLLECTION = samples.c.collection_key == bindparam("collection")
+_OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).order_by(samples.c.key + 0)
+_KEY_BY_ID = select(samples.c.key).where(_IN_COLLECTION, samples.c.sample_id == bindparam("sample_id"))
+_TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
+_LABELS = (
+    select(samples.c.key, samples.c.sample_id, people.c.person_id, people.c.metadata)
+    .join(people)
+    .where(samples.c.key.in_(bindparam("keys", expanding=True)))
+)
+_WHOLE = (
+    select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE)
+    .join_from(samples, people)
+    .join_from(samples, templates)
+    .where(_IN_COLLECTION, samples.c.key > bindparam("after"))
+    .order_by(samples.c.key)
+    .limit(128)
+)
+_COUNT = select(func.count()).select_from(samples).where(_IN_COLLECTION)
+_INSERT = insert(samples)
+_INSERT_TEMPLATE = insert(templates)
+_CHANGE_TEMPLATE = update(templates).where(templates.c.sample_key == bindparam("sample"))
+_KEYS_A_QUERY = 5000
+
+
+def of_person(tx: Transaction, person: int) -> list[SampleRow]:
+    return [SampleRow(*row) for row in tx.execute(_OF_PERSON, {"person": person})]
+
+
+def key_of(tx: Transaction, collection: int, sample_id: str) -> int | None:
+    key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id})
+    return key
+
+
+def template(tx: Transaction, key: int) -> Template | None:
+    row = tx.execute(_TEMPLATE_BY_KEY, {"sample": key}).first()
+    return row and Template(*row)
+
+
+def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
+    """Samples that have been erased are left out."""
+    wanted = list(keys)
+    return {
+        key: Label(*label)
+        for start in range(0, len(wanted), _KEYS_A_QUERY)
+        for key, *label in tx.execute(_LABELS, {"keys": wanted[start : start + _KEYS_A_QUERY]}).all()
+    }
+
+
+def stream(tx: Transaction, collection: int) -> Iterator[WholeSample]:
+    """Every sample, in the order of enrolment, a few in memory at a time."""
+    after, split = 0, len(SampleRow._fields)
+    while rows := tx.execute(_WHOLE, {"collection": collection, "after": after}).all():
+        for key, person_id, *columns in rows:
+            yield WholeSample(key, person_id, SampleRow(*columns[:split]), Template(*columns[split:]))
+        after = rows[-1].key
+
+
+def count(tx: Transaction, collection: int) -> int:
+    return int(tx.execute(_COUNT, {"collection": collection}).scalar_one())
+
+
+def count_without_face(tx: Transaction, collection: int) -> int:
+    return int(tx.execute(_COUNT.where(~samples.c.has_face), {"collection": collection}).scalar_one())
+
+
+def add(tx: Transaction, collection: int, person: int, new: Sequence[tuple[SampleRow, Template]]) -> None:
+    for row, stored in new:
+        result = tx.execute(_INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
+        tx.execute(_INSERT_TEMPLATE, {"sample_key": result.inserted_primary_key_rows[0][0], **stored._asdict()})
+
+
+def redescribe(tx: Transaction, key: int, stored: Template) -> None:
+    tx.execute(_CHANGE_TEMPLATE, {"sample": key, "histograms": stored.histograms, "vector": stored.vector})
+
+
+def drop_faces(tx: Transaction, collection: int) -> None:
+    theirs = samples.c.collection_key == collection
+    with_face = select(samples.c.key).where(theirs, samples.c.has_face)
+    tx.execute(update(templates).where(templates.c.sample_key.in_(with_face)).values(face=None, framing=None))
+    tx.execute(update(samples).where(theirs).values(has_face=False))
+
+
+def erase(tx: Transaction, collection: CollectionRow, key: int) -> None:
+    feed.remove_samples(tx, collection, samples.c.key == key)

@@ -1,0 +1,156 @@
+"""The tables. `migrations/` creates them, and a test keeps the two in step."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.engine.interfaces import ExecutionContext
+
+SQLITE_PAGE_BYTES = 4096
+
+Key = BigInteger().with_variant(Integer, "sqlite")
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """Stored as UTC without a zone, so that neither database shifts it."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _padding() -> Column[Any]:
+    """Pushes the columns after it out of SQLite's tree pages.
+
+    When SQLite rebalances a tree it can leave stale copies of rows in a page's unused space, which
+    `secure_delete` never finds. Whatever follows a page of padding lives in overflow pages, which never
+    move and are zeroed when freed. For the same reason no personal value is indexed.
+    """
+
+    def fill(context: ExecutionContext) -> bytes | None:
+        return bytes(SQLITE_PAGE_BYTES) if context.dialect.name == "sqlite" else None
+
+    return Column("padding", LargeBinary, default=fill)
+
+
+def _owner(name: str, table: str, **options: Any) -> Column[int]:
+    return Column(name, Key, ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
+
+
+schema = MetaData()
+
+collections = Table(
+    "collections",
+    schema,
+    Column("key", Key, primary_key=True),
+    Column("name", String(64), nullable=False, unique=True),
+    Column("options", JSON, nullable=False),
+    Column("pipeline", String(128), nullable=False),
+    Column("threshold", Double),
+    Column("identify_target", Double, nullable=False),
+    Column("verify_target", Double, nullable=False),
+    # Raised by every write, whose row lock also makes the collection's writers take turns.
+    Column("revision", BigInteger, nullable=False),
+    # Replaced when an index must be loaded afresh instead of following the feed.
+    Column("generation", String(32), nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+people = Table(
+    "people",
+    schema,
+    Column("key", Key, primary_key=True),
+    _owner("collection_key", "collections"),
+    Column("id_digest", LargeBinary, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Column("expires_at", UtcTime),
+    _padding(),
+    Column("person_id", Text, nullable=False),
+    Column("folded_id", Text, nullable=False),
+    Column("metadata", Text, nullable=False),
+    UniqueConstraint("collection_key", "id_digest", name="people_by_id"),
+    Index("people_in_order", "collection_key", "key"),
+    Index("people_by_expiry", "collection_key", "expires_at"),
+    sqlite_autoincrement=True,
+)
+
+samples = Table(
+    "samples",
+    schema,
+    Column("key", Key, primary_key=True),
+    _owner("collection_key", "collections"),
+    _owner("person_key", "people"),
+    Column("sample_id", String(32), nullable=False),
+    Column("digest", String(64), nullable=False),
+    Column("box", JSON(none_as_null=True)),
+    Column("has_face", Boolean, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    UniqueConstraint("sample_id", "collection_key", name="samples_by_id"),
+    UniqueConstraint("person_key", "digest", name="samples_by_digest"),
+    Index("samples_in_order", "collection_key", "key"),
+    sqlite_autoincrement=True,
+)
+
+templates = Table(
+    "templates",
+    schema,
+    _owner("sample_key", "samples", primary_key=True, autoincrement=False),
+    _padding(),
+    # A cache of what the profile derives from the histograms; null where it searches them as they are.
+    Column("vector", LargeBinary),
+    Column("histograms", LargeBinary, nullable=False),
+    Column("framing", JSON(none_as_null=True)),
+    Column("face", LargeBinary),
+)
+
+removals = Table(
+    "removals",
+    schema,
+    _owner("collection_key", "collections", primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("sample_key", BigInteger, primary_key=True),
+)
+
+api_keys = Table(
+    "api_keys",
+    schema,
+    Column("key_id", String(16), primary_key=True),
+    Column("digest", String(64), nullable=False, unique=True),
+    Column("role", String(16), nullable=False),
+    Column("collection", String(64)),
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
+)
+
+failed_verifies = Table(
+    "failed_verifies",
+    schema,
+    _owner("person_key", "people", primary_key=True),
+    Column("key_id", String(16), primary_key=True),
+    Column("failures", Integer, nullable=False),
+    Column("last_at", UtcTime, nullable=False),
+)
