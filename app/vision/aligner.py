@@ -1,0 +1,107 @@
+"""Five landmarks by cascaded regression on LBP histograms, and a check that they lie on a face.
+
+Each step looks at the face through the pose found so far and says where the landmarks are in that view
+(after Xiong and De la Torre's supervised descent, 2013). `training/aligner.py` makes the weights.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from app.lbph.contracts import Grey
+from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity
+from app.vision.network import Network, Window
+from app.vision.warp import warp
+
+WEIGHTS = Path(__file__).parent / "weights" / "aligner.npz"
+
+WINDOWS = {
+    "coarse": Window(55.5 + 64j, side=116, cells=8, cell_side=6),
+    "medium": Window(55.5 + 66j, side=92, cells=8, cell_side=6),
+    "fine": Window(55.5 + 64j, side=76, cells=9, cell_side=6),
+    "check": Window(55.5 + 68j, side=80, cells=7, cell_side=6),
+}
+# Units of the canonical frame to a pixel of the smooth copy that all the windows are cut from.
+PATCH_STEP = 1.6
+_PATCH_SIDE = 96
+
+# An image that is said to be a face: the side of the face's box over the image's shorter side, and how far
+# down the image its centre lies. A head, a crop from brows to lips, a loose crop, head and shoulders.
+_FRAMINGS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
+# A score that makes it pointless to try another framing.
+_CERTAIN = 5.0
+# The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
+_GLANCES = [
+    Similarity(factor, BOX_CENTRE * (1 - factor) + shift)
+    for factor, shift in (
+        (1.02 + 0.02j, 0.7),
+        (0.98 - 0.02j, -0.7),
+        (1.02 - 0.02j, 0.7j),
+        (0.98 + 0.02j, -0.7j),
+    )
+]
+
+
+class Sighting(NamedTuple):
+    """A pose, and the log-odds that a face has it."""
+
+    pose: Similarity
+    score: float
+
+
+class Aligner:
+    def __init__(self, networks: Mapping[str, Network]) -> None:
+        self.networks = networks
+
+    def locate(self, pixels: Grey, start: Similarity) -> Sighting:
+        """The face near `start`, which may be off by a fifth of its size, a third in scale and 30 degrees."""
+        patch, to_pixels = _patch(pixels, start)
+        pose = self.approach(patch, start.then(to_pixels.inverse()))
+        return Sighting(pose.then(to_pixels), float(self._ask("check", patch, pose)[0]))
+
+    def locate_in_crop(self, pixels: Grey) -> Sighting:
+        """The face that fills `pixels`, however tightly."""
+        height, width = pixels.shape
+        sightings = []
+        for share, drop in _FRAMINGS:
+            start = Similarity.of_square(complex((width - 1) / 2, height * drop), share * min(width, height))
+            sightings.append(self.locate(pixels, start))
+            if sightings[-1].score > _CERTAIN:
+                break
+        return max(sightings, key=lambda sighting: sighting.score)
+
+    def landmarks(self, pixels: Grey, located: Similarity) -> Points:
+        patch, to_pixels = _patch(pixels, located)
+        pose = self._descend(("fine",), patch, located.then(to_pixels.inverse()))
+        glances = [self._step("fine", patch, glance.then(pose)) for glance in _GLANCES]
+        return to_pixels.apply(np.add.reduce(glances) / len(glances))
+
+    def approach(self, patch: Grey, pose: Similarity) -> Similarity:
+        return self._descend(("coarse", "coarse", "medium", "medium"), patch, pose)
+
+    def _descend(self, stages: Sequence[str], patch: Grey, pose: Similarity) -> Similarity:
+        for stage in stages:
+            pose = Similarity.of_landmarks(self._step(stage, patch, pose))
+        return pose
+
+    def _step(self, stage: str, patch: Grey, pose: Similarity) -> Points:
+        return pose.apply(CANONICAL + self._ask(stage, patch, pose).view(np.complex128))
+
+    def _ask(self, stage: str, patch: Grey, pose: Similarity) -> np.ndarray:
+        return self.networks[stage].predict(WINDOWS[stage].features(patch, pose))
+
+
+def _patch(pixels: Grey, pose: Similarity) -> tuple[Grey, Similarity]:
+    """A small smooth copy of the surroundings of `pose`, and the map from it back to `pixels`."""
+    step = abs(pose.factor) * PATCH_STEP
+    to_pixels = Similarity(step, pose.centre - step * (_PATCH_SIDE - 1) / 2 * (1 + 1j))
+    return warp(pixels, to_pixels, (_PATCH_SIDE, _PATCH_SIDE)), to_pixels
+
+
+@cache
+def load_aligner(weights: Path = WEIGHTS) -> Aligner:
+    with np.load(weights) as arrays:
+        return Aligner({name: Network.from_arrays(name, arrays) for name in WINDOWS})

@@ -1,0 +1,90 @@
+"""A face: the crop that is stored, and everything that follows from the crop alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from app.errors import Refusal
+from app.lbph.contracts import Grey
+from app.vision.aligner import load_aligner
+from app.vision.decode import open_photo
+from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
+from app.vision.quality import Quality, judge
+from app.vision.warp import warp
+
+_MAX_CROP_PIXELS = 50_000_000
+_UNCHANGED = Similarity(1, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A face and some margin. `box` lies inside `pixels`; `roll` is the face's tilt, in degrees clockwise.
+
+    Unless `detected`, the caller said that the image is a face, and `box` is the whole of it.
+    """
+
+    pixels: Grey
+    box: Box
+    roll: float
+    detected: bool
+
+    def to_png(self) -> bytes:
+        return cv2.imencode(".png", self.pixels)[1].tobytes()
+
+    @classmethod
+    def from_png(cls, png: bytes, box: Box, roll: float, detected: bool) -> "Crop":
+        photo = open_photo(png, _MAX_CROP_PIXELS)
+        if not box.area or box.intersection(photo.bounds) != box or not abs(roll) <= 180:
+            raise Refusal("invalid_image", "The stored face's box or tilt does not fit its picture.")
+        return cls(photo.grey(), box, roll, detected)
+
+
+class Face:
+    """`box` is in pixels of the upright, full-size photo, and `to_photo` leads there from the crop."""
+
+    def __init__(self, crop: Crop, box: Box | None = None, to_photo: Similarity = _UNCHANGED) -> None:
+        self.crop = crop
+        self.box = crop.box if box is None else box
+        self._to_photo = to_photo
+
+    @cached_property
+    def landmarks(self) -> NDArray[np.float64]:
+        """Five rows of (x, y) in the crop, in the order of `geometry.CANONICAL`."""
+        aligner, crop = load_aligner(), self.crop
+        if crop.detected:
+            start = Similarity.of_square(crop.box.centre, crop.box.width, crop.roll)
+        else:
+            start = aligner.locate_in_crop(crop.pixels).pose
+        return as_coordinates(aligner.landmarks(crop.pixels, start))
+
+    @property
+    def photo_landmarks(self) -> NDArray[np.float64]:
+        return as_coordinates(self._to_photo.apply(as_points(self.landmarks)))
+
+    @cached_property
+    def quality(self) -> Quality:
+        return judge(self.crop.pixels[self.crop.box.slices])
+
+    @property
+    def pose(self) -> Similarity:
+        """The map from the canonical frame to the crop."""
+        return Similarity.of_landmarks(as_points(self.landmarks))
+
+    def aligned(
+        self,
+        region: Region = (0, 0, FRAME_SIDE, FRAME_SIDE),
+        size: tuple[int, int] = (FRAME_SIDE, FRAME_SIDE),
+    ) -> Grey:
+        """A `region` (x, y, width, height) of the canonical frame, as an image of `size` (width, height)."""
+        return align(self.crop.pixels, self.pose, region, size)
+
+
+def align(pixels: Grey, pose: Similarity, region: Region, size: tuple[int, int]) -> Grey:
+    """What `Face.aligned` gives for a face at `pose`."""
+    x, y, width, height = region
+    step_x, step_y = width / size[0], height / size[1]
+    to_frame = Similarity(step_x, complex(x + (step_x - 1) / 2, y + (step_y - 1) / 2))
+    return warp(pixels, to_frame.then(pose), size, stretch=step_y / step_x)

@@ -1,0 +1,131 @@
+"""Boxes, and the canonical frame in which every face has the same place, size and tilt.
+
+Points are complex numbers, x + yj, with whole numbers at the centres of pixels.
+"""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Points = NDArray[np.complex128]
+Region = tuple[float, float, float, float]
+
+FRAME_SIDE = 112
+# The viewer's right eye (outer, inner corner), the left eye (outer, inner), and the base of the nose.
+CANONICAL: Points = np.array([79.8 + 53.5j, 66.0 + 53.9j, 31.1 + 53.7j, 44.9 + 54.0j, 55.5 + 80.5j])
+# Where a face's box lies in the frame: about where the Haar cascade draws it.
+BOX_CENTRE = 55.5 + 64j
+BOX_SIDE = 92
+
+_CANONICAL_MEAN = complex(CANONICAL.mean())
+_CENTRED = CANONICAL - _CANONICAL_MEAN
+_LEAST_SQUARES = np.array([_CENTRED.conj() / np.vdot(_CENTRED, _CENTRED).real, np.full(5, 1 / 5)])
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, centre: complex, side: float) -> "Box":
+        whole = max(1, round(side))
+        return cls(round(centre.real - (whole - 1) / 2), round(centre.imag - (whole - 1) / 2), whole, whole)
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
+    def centre(self) -> complex:
+        return complex(self.x + (self.width - 1) / 2, self.y + (self.height - 1) / 2)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """`pixels[box.slices]` is what a box inside `pixels` holds."""
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+    def intersection(self, other: "Box") -> "Box":
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Box(x, y, max(0, right - x), max(0, bottom - y))
+
+    def hull(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
+        return Box(x, y, right - x, bottom - y)
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        shared = self.intersection(other).area
+        return shared / (self.area + other.area - shared) if shared else 0.0
+
+
+class Similarity(NamedTuple):
+    """The map `point * factor + shift`. A face's pose is the one from the canonical frame to its image."""
+
+    factor: complex
+    shift: complex
+
+    @classmethod
+    def of_landmarks(cls, landmarks: Points) -> "Similarity":
+        """The pose that takes the canonical points nearest to `landmarks`."""
+        factor, mean = (_LEAST_SQUARES @ landmarks).tolist()
+        return cls(factor, mean - factor * _CANONICAL_MEAN)
+
+    @classmethod
+    def of_square(cls, centre: complex, side: float, roll: float = 0.0) -> "Similarity":
+        """The pose of a face whose box is this square, turned `roll` degrees clockwise."""
+        factor = cmath.rect(side / BOX_SIDE, math.radians(roll))
+        return cls(factor, centre - factor * BOX_CENTRE)
+
+    @classmethod
+    def of_grid(cls, step: float, x: float = 0, y: float = 0) -> "Similarity":
+        """From pixels `step` wide, whose grid starts at the corner of pixel (x, y), to the pixels beneath."""
+        return cls(step, complex(x, y) + (step - 1) / 2 * (1 + 1j))
+
+    @property
+    def centre(self) -> complex:
+        return self.factor * BOX_CENTRE + self.shift
+
+    @property
+    def side(self) -> float:
+        return abs(self.factor) * BOX_SIDE
+
+    @property
+    def roll(self) -> float:
+        return math.degrees(cmath.phase(self.factor))
+
+    @property
+    def box(self) -> Box:
+        return Box.around(self.centre, self.side)
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        factor, shift = self
+        return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
+
+    def apply(self, points: Points) -> Points:
+        return points * self.factor + self.shift
+
+    def then(self, other: "Similarity") -> "Similarity":
+        return Similarity(self.factor * other.factor, self.shift * other.factor + other.shift)
+
+    def inverse(self) -> "Similarity":
+        return Similarity(1 / self.factor, -self.shift / self.factor)
+
+
+def as_points(coordinates: NDArray[np.float64]) -> Points:
+    """Rows of (x, y) as complex numbers."""
+    return np.ascontiguousarray(coordinates, np.float64).view(np.complex128)[..., 0]
+
+
+def as_coordinates(points: Points) -> NDArray[np.float64]:
+    return np.ascontiguousarray(points)[..., None].view(np.float64)

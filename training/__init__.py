@@ -1,0 +1,1 @@
+"""Makes the shipped weights from a folder of labelled photos."""

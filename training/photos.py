@@ -1,0 +1,20 @@
+"""A folder of labelled photos: a sub-folder a person."""
+
+import csv
+from collections.abc import Collection
+from pathlib import Path
+
+VALIDATION_FOLDS = (6, 7)
+
+
+def validation_people(pairs_csv: Path, folds: Collection[int] = VALIDATION_FOLDS) -> set[str]:
+    """Everybody in these folds of a CSV with the columns fold, image_a and image_b."""
+    with pairs_csv.open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if int(row["fold"]) in folds]
+    return {Path(row[column]).parent.name for row in rows for column in ("image_a", "image_b")}
+
+
+def labelled_photos(folder: Path, excluded_people: Collection[str] = ()) -> dict[str, list[Path]]:
+    """Each person's photos, in an order that does not depend on the file system."""
+    people = (path for path in sorted(folder.iterdir()) if path.is_dir() and path.name not in excluded_people)
+    return {person.name: sorted(person.glob("[!.]*")) for person in people}
