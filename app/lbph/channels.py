@@ -6,7 +6,7 @@ import numpy as np
 from app.lbph.contracts import Grey
 from app.lbph.uniform import UNIFORM_BINS, uniform_histograms
 
-FACE_REGION = (12.0, 20.0, 100.0, 108.0)
+FACE_REGION = (12.0, 20.0, 88.0, 88.0)
 FACE_SIDE = 88
 MARGIN = 4
 GRID = 10

@@ -12,7 +12,7 @@ from app.vision import aligner
 from app.vision.face import Face
 
 # The part of the canonical frame that the classic profile sees of a detected face.
-CLASSIC_REGION = (16.0, 24.0, 96.0, 104.0)
+CLASSIC_REGION = (16.0, 24.0, 80.0, 80.0)
 CLASSIC_SIDE = 100
 # A face's box is kept at this many pixels a side, which is finer than the canonical frame.
 KEPT_SIDE = 112
