@@ -12,7 +12,10 @@ Item = TypeVar("Item", bound=np.generic)
 
 
 class Blocks(Generic[Item]):
-    """Zeroed arrays of `smallest` to `largest` slots each, in steps of `smallest`."""
+    """Zeroed arrays of `smallest` to `largest` slots each.
+
+    Sizes are odd multiples of `smallest`: rows a power of two apart would evict each other from the cache.
+    """
 
     def __init__(self, allocate: Callable[[int], NDArray[Item]], smallest: int, largest: int) -> None:
         self._allocate, self._smallest, self._largest = allocate, smallest, largest
@@ -27,7 +30,7 @@ class Blocks(Generic[Item]):
         while (capacity := int(self._starts[-1])) < extent:
             # Growing by half keeps a small gallery small, and a large one in few blocks.
             wanted = min(max(extent - capacity, capacity // 2), self._largest)
-            size = -(-wanted // self._smallest) * self._smallest
+            size = (-(-wanted // self._smallest) | 1) * self._smallest
             self._arrays.append(self._allocate(size))
             self._starts = np.append(self._starts, capacity + size)
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.errors import Refusal
 from app.lbph.classic_store import ClassicStore
@@ -13,6 +11,7 @@ from app.lbph.contracts import Distances, Grey, Histograms, Index, Vector
 from app.lbph.index import ExactIndex
 from app.lbph.metrics import TERMS, Metric, MetricName, Shares
 from app.lbph.operator import grid_counts, pattern_codes
+from app.lbph.sparse import narrowest
 
 MAX_RADIUS = 16
 MAX_NEIGHBORS = 16
@@ -79,7 +78,7 @@ class ClassicProfile:
         """Counts of each code in each cell, row by row, in the narrowest type that holds them."""
         cell = self._cell_shape(face)
         codes = pattern_codes(face, self.radius, self.neighbors)
-        return _narrowest(grid_counts(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell))
+        return narrowest(grid_counts(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell))
 
     def vector(self, histograms: Histograms) -> Vector:
         return histograms
@@ -100,7 +99,7 @@ class ClassicProfile:
             for area in _possible_areas(np.unique(shares[shares > 0])):
                 counts = np.rint(shares * np.float64(area)).astype(np.uint32)
                 if self._cell_area(counts) == area:
-                    return _narrowest(counts)
+                    return narrowest(counts)
         raise Refusal("invalid_request", "A histogram does not hold LBP counts divided by their cell's area.")
 
     def read_histograms(self, stored: bytes) -> Histograms:
@@ -162,11 +161,6 @@ class ClassicProfile:
 def _require_between(name: str, value: object, lowest: int, highest: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
         raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")
-
-
-def _narrowest(counts: NDArray[np.uint32]) -> Histograms:
-    narrowest: np.dtype[Any] = np.min_scalar_type(counts.max())
-    return counts.astype(narrowest.newbyteorder("<"))
 
 
 def _possible_areas(shares: Shares) -> list[int]:

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from app.lbph.contracts import Distances, Vector
 from app.lbph.jit import kernel
+from app.lbph.sparse import SparseBatch, Wide, batch_of, to_sparse
 
 MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 Shares = NDArray[np.float32]
@@ -24,6 +26,10 @@ TERMS: dict[MetricName, int] = {
     "normalized_euclidean": SQUARED,
     "absolute": ABSOLUTE,
 }
+
+_STACKED = 16  # dense histograms copied side by side at once; few enough to stay in cache
+# Adding this to a term, which is at most 2, leaves it in the low bits as a whole number of 2**-50ths.
+_FIXED_POINT = 4.0
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,9 @@ class Metric:
         if counts.shape != (self.bins,):
             raise ValueError(f"expected {self.bins} bins, not an array of shape {counts.shape}")
 
-    def pixel_share(self, counts: Vector) -> np.float32:
-        """What one pixel adds to a normalised bin: one over the area of a cell."""
-        return np.float32(1.0 / int(counts[: self.patterns].sum()))
-
     def normalised(self, counts: Vector) -> Shares:
         self.check(counts)
-        return np.multiply(counts, self.pixel_share(counts), dtype=np.float32)
+        return np.multiply(counts, pixel_share(int(counts[: self.patterns].sum())), dtype=np.float32)
 
     def finish(self, sums: Distances) -> Distances:
         """From sums of terms to distances. It keeps their order, so it also carries lower bounds over."""
@@ -67,29 +69,105 @@ class Metric:
         return np.sqrt(sums) / (math.sqrt(self.bins) if self.name == "normalized_euclidean" else 1.0)
 
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
-        shares = self.normalised(probe)
-        return self.finish(np.array([sum_terms(self.term, shares, self.normalised(one)) for one in others]))
+        for counts in (probe, *others):
+            self.check(counts)
+        batch, distances = batch_of([to_sparse(probe)]), np.empty(len(others))
+        for start in range(0, len(others), _STACKED):
+            part = slice(start, start + _STACKED)
+            distances[part] = self.between(others[part], batch)[:, 0]
+        return distances
+
+    def between(self, dense: Sequence[Vector], sparse: SparseBatch) -> Distances:
+        """Every distance, shape (dense, sparse). Which of a pair is on which side changes no digit."""
+        sums = np.empty((len(dense), len(sparse.starts) - 1))
+        facing = np.empty(min(self.bins, len(sparse.counts)), np.uint32)
+        _sum_terms(self.term, self.cells, np.array(dense), *sparse, facing, sums)
+        return self.finish(sums)
 
     def cell_shares(self, a: Vector, b: Vector) -> Distances:
         """The distance, split among the cells in proportion to their terms."""
-        cells_a, cells_b = (self.normalised(counts).reshape(self.cells, -1) for counts in (a, b))
-        sums = np.array([sum_terms(self.term, *pair) for pair in zip(cells_a, cells_b, strict=True)])
-        total = sums.sum(keepdims=True)
-        return sums * (self.finish(total) / total) if total[0] else sums
+        terms = term_of(self.term, self.normalised(a), self.normalised(b))
+        sums: Distances = terms.reshape(self.cells, -1).sum(axis=1)
+        return sums * (self.distances(a, [b]) / sums.sum()) if sums.any() else sums
 
 
-@kernel(inline="always")
+# These two run on arrays in NumPy, and on single values inside kernels.
+@register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
+def pixel_share(area: Any) -> Any:
+    """What one pixel adds to a normalised bin, rounded as in OpenCV."""
+    return np.float32(1.0 / area)
+
+
+@register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
 def term_of(term: int, a: Any, b: Any) -> Any:
     difference = np.float64(a - b)
     if term == CHI_SQUARE:
         # The tiny addend changes no sum above zero, and makes 0/0 a 0 without a branch.
         return 2.0 * difference * difference / (np.float64(a + b) + 1e-100)
-    return difference * difference if term == SQUARED else abs(difference)
+    return difference * difference if term == SQUARED else np.abs(difference)
 
 
-@kernel(fastmath={"reassoc"})
-def sum_terms(term: int, a: Shares, b: Shares) -> float:
-    total = 0.0
-    for at in range(len(a)):
-        total += term_of(term, a[at], b[at])
-    return total
+@kernel()
+def _totals(counts: Vector, squared: bool) -> tuple[int, int]:
+    """The sum of the counts, and their weight: the same again, or the sum of their squares."""
+    total = squares = 0
+    for at in range(len(counts)):
+        count = np.int64(counts[at])
+        total += count
+        squares += count * count
+    return total, squares if squared else total
+
+
+@kernel()
+def _sum_terms(
+    term: int,
+    cells: int,
+    dense: Vector,
+    gaps: Wide,
+    counts: Wide,
+    starts: NDArray[np.int64],
+    facing: Wide,
+    sums: Distances,
+) -> None:
+    """Terms are worked out only for the bins that both sides use.
+
+    Against an empty bin, a term is that of one pixel times the count's weight, so all the other bins
+    follow from whole-number totals. Those cancel exactly, and identical histograms give 0.0.
+    """
+    for one in range(len(dense)):
+        counts_a = dense[one]
+        pixels_a, weight_a = _totals(counts_a, term == SQUARED)
+        share_a = pixel_share(pixels_a // cells)
+        for other in range(len(starts) - 1):
+            start, stop = starts[other], starts[other + 1]
+            gaps_b, counts_b = gaps[start:stop], counts[start:stop]
+            pixels_b, weight_b = _totals(counts_b, term == SQUARED)
+            share_b = pixel_share(pixels_b // cells)
+            at = np.uint64(0)
+            for used in range(len(gaps_b)):
+                at += gaps_b[used]
+                facing[used] = counts_a[at]
+            shared, shared_a, shared_b = _shared_terms(term, facing, share_a, counts_b, share_b)
+            alone_a = (weight_a - shared_a) * term_of(term, share_a, np.float32(0))
+            alone_b = (weight_b - shared_b) * term_of(term, share_b, np.float32(0))
+            sums[one, other] = shared + (alone_a + alone_b)
+
+
+@kernel()
+def _shared_terms(
+    term: int, counts_a: Wide, share_a: np.float32, counts_b: Wide, share_b: np.float32
+) -> tuple[float, int, int]:
+    """Over the bins where a is not empty: the sum of the terms, and each side's weight.
+
+    The sum is in fixed point, where order does not matter, so every route and processor gives the same digits.
+    """
+    total, origin = np.uint64(0), np.float64(_FIXED_POINT).view(np.uint64)
+    weight_a = weight_b = 0
+    for at in range(len(counts_b)):
+        a = counts_a[at]
+        b = np.uint32(counts_b[at] if a else 0)
+        value = term_of(term, np.float32(np.int32(a)) * share_a, np.float32(np.int32(b)) * share_b)
+        total += np.float64(value + _FIXED_POINT).view(np.uint64) - origin
+        weight_a += np.int64(a) * np.int64(a) if term == SQUARED else np.int64(a)
+        weight_b += np.int64(b) * np.int64(b) if term == SQUARED else np.int64(b)
+    return float(total) * 2.0**-50, weight_a, weight_b

@@ -16,7 +16,7 @@ def with_room(values: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
     """`values` if it has `length` items, else a longer copy with an eighth to spare."""
     if length <= len(values):
         return values
-    longer = np.full(length + length // 8, fill, values.dtype)
+    longer = np.full((length + length // 8, *values.shape[1:]), fill, values.dtype)
     longer[: len(values)] = values
     return longer
 

@@ -1,0 +1,139 @@
+"""Processor operations that Numba cannot express, for use inside kernels.
+
+They are written in LLVM IR that is valid on any processor. LLVM turns the table look-up into a byte shuffle
+where there is one: PSHUFB on x86, TBL on ARM.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+CACHE_LINE = 64
+LINE_WORDS = CACHE_LINE // 2
+DOT_STEP = 32
+
+_BYTE, _WORD, _INT = ir.IntType(8), ir.IntType(16), ir.IntType(32)
+_BYTES, _WORDS = ir.VectorType(_BYTE, CACHE_LINE), ir.VectorType(_WORD, LINE_WORDS)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_lookups(_: Any, sums: Any, tables: Any, table: Any, words: Any, rows: Any, column: Any) -> Any:
+    """For each of the tuple `rows`, each nibble n and each c of the `LINE_WORDS` columns from `column`:
+
+    sums[n, c] += tables[table, words[row, c] >> 4 * n & 15]
+
+    `sums` and `words` are uint16, `tables` is uint8 and 16 wide, and all are C-contiguous.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(argument: int, row: Any, column: Any, vector: Any) -> Any:
+            pointer = _item(context, builder, signature.args[argument], arguments[argument], row, column)
+            return builder.bitcast(pointer, vector.as_pointer())
+
+        def splat(value: int) -> Any:
+            return ir.Constant(_WORDS, [value] * LINE_WORDS)
+
+        column = arguments[5]
+        entries = builder.load(address(1, arguments[2], column.type(0), ir.VectorType(_BYTE, 16)), align=1)
+        targets = [address(0, column.type(nibble), column, _WORDS) for nibble in range(4)]
+        totals = [builder.load(target, align=2) for target in targets]
+        for row in cgutils.unpack_tuple(builder, arguments[4]):
+            levels = builder.load(address(3, row, column, _WORDS), align=2)
+            for nibble in (0, 1):
+                indexes = builder.and_(builder.lshr(levels, splat(4 * nibble)), splat(0x0F0F))
+                found = _look_up(context, builder, entries, builder.bitcast(indexes, _BYTES))
+                found = builder.bitcast(found, _WORDS)
+                totals[nibble] = builder.add(totals[nibble], builder.and_(found, splat(0xFF)))
+                totals[nibble + 2] = builder.add(totals[nibble + 2], builder.lshr(found, splat(8)))
+        for total, target in zip(totals, targets, strict=True):
+            builder.store(total, target, align=2)
+
+    return types.void(sums, tables, types.intp, words, rows, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def dot_product(_: Any, words: Any, rows: Any, row: Any, steps: Any) -> Any:
+    """int16 `words` times int8 `rows[row]`, over their first `steps * DOT_STEP` items."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def widened(argument: int, item: Any, *indexes: Any) -> Any:
+            pointer = _item(context, builder, signature.args[argument], arguments[argument], *indexes)
+            values = builder.load(
+                builder.bitcast(pointer, ir.VectorType(item, DOT_STEP).as_pointer()), align=1
+            )
+            return builder.sext(values, ir.VectorType(_INT, DOT_STEP))
+
+        totals = cgutils.alloca_once(builder, ir.VectorType(_INT, DOT_STEP // 2), zfill=True)
+        with cgutils.for_range(builder, arguments[3]) as loop:
+            at = builder.mul(loop.index, loop.index.type(DOT_STEP))
+            products = builder.mul(widened(0, _WORD, at), widened(1, _BYTE, arguments[2], at))
+            # Adding neighbouring products is what x86 has one instruction for.
+            even, odd = (_lanes(builder, products, products, range(first, DOT_STEP, 2)) for first in (0, 1))
+            builder.store(builder.add(builder.load(totals), builder.add(even, odd)), totals)
+        return _call(builder, f"llvm.vector.reduce.add.v{DOT_STEP // 2}i32", _INT, builder.load(totals))
+
+    return types.int32(words, rows, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start loading `array[row, column]` into the cache. An address out of bounds does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(_item(context, builder, signature.args[0], *arguments), cgutils.voidptr_t)
+        read, keep_close, data = _INT(0), _INT(3), _INT(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep_close, data)
+
+    return types.void(array, types.intp, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_set_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest 1 in a uint64 that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.uint64(types.uint64), generate
+
+
+def _item(context: Any, builder: Any, array_type: Any, array: Any, *indexes: Any) -> Any:
+    view = context.make_array(array_type)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, array_type, view, indexes)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _lanes(builder: Any, first: Any, second: Any, chosen: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(chosen)), [*chosen]))
+
+
+def _look_up(context: Any, builder: Any, entries: Any, indexes: Any) -> Any:
+    def shuffle_32(start: int) -> Any:
+        table = _lanes(builder, entries, entries, range(32))
+        part = _lanes(builder, indexes, indexes, range(start, start + 32))
+        return _call(builder, "llvm.x86.avx2.pshuf.b", part.type, table, part)
+
+    def gather_16(start: int) -> Any:
+        part, found = (
+            _lanes(builder, indexes, indexes, range(start, start + 16)),
+            ir.Constant(entries.type, None),
+        )
+        for lane in map(_INT, range(16)):
+            entry = builder.extract_element(entries, builder.extract_element(part, lane))
+            found = builder.insert_element(found, entry, lane)
+        return found
+
+    _triple, _processor, features = context.codegen().magic_tuple()
+    if "+avx2" in features.split(","):  # LLVM would not find the 32-byte shuffle by itself
+        halves = [shuffle_32(start) for start in (0, 32)]
+    else:
+        halves = [_lanes(builder, gather_16(start), gather_16(start + 16), range(32)) for start in (0, 32)]
+    return _lanes(builder, halves[0], halves[1], range(64))
