@@ -55,7 +55,8 @@ class ClassicProfile:
                 raise Refusal(
                     "invalid_request",
                     f"{name} {cells} is finer than the face: face_size {self.face_size} with radius "
-                    f"{self.radius} leaves {coded} pixels a side. Lower {name} or radius, or raise face_size.",
+                    f"{self.radius} leaves {coded} pixels a side. Lower {name} or radius, "
+                    "or raise face_size.",
                 )
 
     @property

@@ -103,7 +103,7 @@ def _distances(probe: Vector, rows: Rows) -> Distances:
 
 @kernel()
 def _scan(probe: NDArray[np.int16], rows: Rows, as_int32: NDArray[np.int32], distances: Distances) -> None:
-    """Fill `distances` from the first rows. Rounding cannot take them past 0 or 2, as the squares are exact."""
+    """Fill `distances` from the first rows. The squares are exact, so no rounding passes 0 or 2."""
     probe_square, steps = 0, len(probe) // DOT_STEP
     for value in probe:
         probe_square += value * value

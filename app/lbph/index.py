@@ -67,9 +67,11 @@ class ExactIndex:
         for vector in vectors:
             self._store.check(vector)
         self.remove(samples)
-        self._store.write(self._table.vacancies(len(samples)), vectors)
+        keys = np.array(samples, np.int64)
+        slots = self._table.reserve(keys)
+        self._store.write(slots, vectors)
         with self._lock:
-            self._table.occupy(np.array(samples, np.int64), np.array(people, np.int64))
+            self._table.occupy(slots, keys, np.array(people, np.int64))
 
     def remove(self, samples: Iterable[int]) -> None:
         slots = self._table.find(np.fromiter(set(samples), np.int64))

@@ -55,12 +55,16 @@ class Metric:
 
     def check(self, counts: Vector) -> None:
         """Kernels do not check their bounds, so nothing of another shape may reach them."""
-        if counts.shape != (self.bins,):
-            raise ValueError(f"expected {self.bins} bins, not an array of shape {counts.shape}")
+        if counts.shape != (self.bins,) or counts.dtype.kind != "u":
+            raise ValueError(
+                f"expected {self.bins} unsigned counts, not {counts.dtype} of shape {counts.shape}"
+            )
 
     def normalised(self, counts: Vector) -> Shares:
         self.check(counts)
-        return np.multiply(counts, pixel_share(int(counts[: self.patterns].sum())), dtype=np.float32)
+        area = int(counts[: self.patterns].sum())
+        shares: Shares = np.multiply(counts, pixel_share(area), dtype=np.float32)
+        return shares
 
     def finish(self, sums: Distances) -> Distances:
         """From sums of terms to distances. It keeps their order, so it also carries lower bounds over."""
@@ -108,9 +112,9 @@ def term_of(term: int, a: Any, b: Any) -> Any:
 
 
 @kernel()
-def _totals(counts: Vector, squared: bool) -> tuple[int, int]:
+def _totals(counts: Vector, squared: bool) -> tuple[np.int64, np.int64]:
     """The sum of the counts, and their weight: the same again, or the sum of their squares."""
-    total = squares = 0
+    total = squares = np.int64(0)
     for at in range(len(counts)):
         count = np.int64(counts[at])
         total += count
@@ -156,13 +160,13 @@ def _sum_terms(
 @kernel()
 def _shared_terms(
     term: int, counts_a: Wide, share_a: np.float32, counts_b: Wide, share_b: np.float32
-) -> tuple[float, int, int]:
+) -> tuple[float, np.int64, np.int64]:
     """Over the bins where a is not empty: the sum of the terms, and each side's weight.
 
-    The sum is in fixed point, where order does not matter, so every route and processor gives the same digits.
+    The sum is in fixed point, where order does not matter, so every route gives the same digits.
     """
     total, origin = np.uint64(0), np.float64(_FIXED_POINT).view(np.uint64)
-    weight_a = weight_b = 0
+    weight_a = weight_b = np.int64(0)
     for at in range(len(counts_b)):
         a = counts_a[at]
         b = np.uint32(counts_b[at] if a else 0)

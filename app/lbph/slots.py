@@ -1,7 +1,7 @@
 """Which slot of an index holds which sample, in flat arrays: a dict would outweigh a small vector."""
 
 from array import array
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,40 +21,49 @@ def with_room(values: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
     return longer
 
 
+class _Directory(NamedTuple):
+    """Samples sorted by key, with their slots. One that is removed stays until the arrays are next full."""
+
+    samples: Keys
+    slots: NDArray[np.int32]
+    length: int
+
+
 class SlotTable:
-    """The sample and person in each slot, and the way back from a sample to its slot. Not thread-safe."""
+    """The sample and person in each slot, and the way back from a sample to its slot.
+
+    The owner keeps readers out during `occupy` and `vacate`. Whatever takes time in proportion to the table
+    is done in `reserve`, which may run beside them.
+    """
 
     def __init__(self) -> None:
         self.samples: Keys = np.empty(0, np.int64)
         self.people: Keys = np.empty(0, np.int64)
         self.extent = 0  # slots from here on have never been used
         self.occupied = 0
-        self._free = array("q")
-        # Sorted by key. A removed sample stays listed, and is known by its slot no longer holding it.
-        self._listed_keys: Keys = np.empty(0, np.int64)
-        self._listed_slots: NDArray[np.int32] = np.empty(0, np.int32)
-        self._listed = 0
+        self._free = array("i")
+        self._directory = _Directory(np.empty(0, np.int64), np.empty(0, np.int32), 0)
 
     @property
     def nbytes(self) -> int:
-        arrays = (self.samples, self.people, self._listed_keys, self._listed_slots)
+        arrays = (self.samples, self.people, self._directory.samples, self._directory.slots)
         return sum(values.nbytes for values in arrays) + len(self._free) * self._free.itemsize
 
-    def vacancies(self, count: int) -> Slots:
-        """The slots that the next `count` samples will get, freed ones first."""
-        reused = self._free[max(0, len(self._free) - count) :]
-        fresh = np.arange(self.extent, self.extent + count - len(reused))
-        return np.concatenate([np.array(reused, np.int64), fresh])
+    def reserve(self, samples: Keys) -> Slots:
+        """Slots, freed ones first, for samples that are sorted and not present."""
+        kept_free = max(0, len(self._free) - len(samples))
+        reused = np.array(self._free[kept_free:], np.int64)
+        extent = self.extent + len(samples) - len(reused)
+        slots = np.concatenate([reused, np.arange(self.extent, extent)])
+        self.samples = with_room(self.samples, extent, EMPTY)
+        self.people = with_room(self.people, extent, EMPTY)
+        self._directory = self._directory_with(samples, slots)
+        del self._free[kept_free:]
+        return slots
 
-    def occupy(self, samples: Keys, people: Keys) -> None:
-        """Put new samples, sorted by key, into their `vacancies`."""
-        slots = self.vacancies(len(samples))
-        del self._free[max(0, len(self._free) - len(slots)) :]
-        self._list(samples, slots)
-        self.extent = max(self.extent, int(slots.max()) + 1)
-        self.samples = with_room(self.samples, self.extent, EMPTY)
-        self.people = with_room(self.people, self.extent, EMPTY)
+    def occupy(self, slots: Slots, samples: Keys, people: Keys) -> None:
         self.samples[slots], self.people[slots] = samples, people
+        self.extent = max(self.extent, int(slots.max()) + 1)
         self.occupied += len(slots)
 
     def vacate(self, slots: Slots) -> None:
@@ -64,23 +73,22 @@ class SlotTable:
 
     def find(self, samples: Keys) -> Slots:
         """The slots of those of `samples` that are present."""
-        if not self._listed:
+        keys, places, length = self._directory
+        if not length:
             return np.empty(0, np.int64)
-        positions = self._listed_keys[: self._listed - 1].searchsorted(samples)
-        slots = self._listed_slots[positions].astype(np.int64)
+        # Leaving out the last key makes it the answer for anything beyond it.
+        slots = places[keys[: length - 1].searchsorted(samples)].astype(np.int64)
         present: Slots = slots[self.samples[slots] == samples]
         return present
 
-    def _list(self, samples: Keys, slots: Slots) -> None:
-        keys, places = self._listed_keys[: self._listed], self._listed_slots[: self._listed]
-        in_order = not len(keys) or keys[-1] < samples[0]
-        if in_order and len(keys) + len(samples) <= len(self._listed_keys):
-            added = slice(len(keys), len(keys) + len(samples))
-            self._listed_keys[added], self._listed_slots[added], self._listed = samples, slots, added.stop
-            return
-        present = self.samples[places] == keys
-        keys, places = keys[present], places[present]
+    def _directory_with(self, samples: Keys, slots: Slots) -> _Directory:
+        keys, places, length = self._directory
+        end = length + len(samples)
+        if length and end <= len(keys) and keys[length - 1] < samples[0]:
+            keys[length:end], places[length:end] = samples, slots
+            return _Directory(keys, places, end)
+        present = self.samples[places[:length]] == keys[:length]
+        keys, places = keys[:length][present], places[:length][present]
         positions = keys.searchsorted(samples)
-        self._listed = len(keys) + len(samples)
-        self._listed_keys = with_room(np.insert(keys, positions, samples), self._listed + 1, EMPTY)
-        self._listed_slots = with_room(np.insert(places, positions, slots), self._listed + 1, 0)
+        keys, places = np.insert(keys, positions, samples), np.insert(places, positions, slots)
+        return _Directory(with_room(keys, len(keys) + 1, 0), with_room(places, len(keys) + 1, 0), len(keys))

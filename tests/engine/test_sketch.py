@@ -1,0 +1,57 @@
+"""Search is exact only if no bound exceeds its distance, and fast only if bounds come close."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from app.lbph.classic import ClassicProfile
+from app.lbph.metrics import Metric
+from app.lbph.sketch import Sketch
+from app.lbph.sparse import to_sparse
+from tests.data import ROOT
+from tests.engine.reference import METRICS
+from tests.engine.synthetic import picture
+
+
+def bounds_and_distances(profile, faces, usual_area, copies=1):
+    samples = [profile.histograms(face) for face in faces]
+    sketch = Sketch(Metric(profile.metric, profile.grid_x * profile.grid_y, 2**profile.neighbors), usual_area)
+    sketch.write(np.arange(len(samples) * copies), [to_sparse(counts) for counts in samples] * copies)
+    bounds = [sketch.lower_bounds(to_sparse(probe), len(samples) * copies) for probe in samples]
+    return np.array(bounds), np.tile([profile.distances(probe, samples) for probe in samples], copies)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("parameters", [(1, 8, 8, 8), (1, 1, 1, 1), (2, 12, 2, 2), (1, 4, 20, 20)], ids=str)
+@pytest.mark.parametrize("usual_area", [1, 144, 10**6])
+def test_no_bound_exceeds_its_distance(metric, parameters, usual_area):
+    noise = np.random.default_rng(0).integers(0, 256, (150, 150), np.uint8)
+    faces = [picture(size, size) for size in (22, 23, 100, 101, 300)] + [noise, noise * 0]
+    bounds, distances = bounds_and_distances(ClassicProfile(*parameters, metric), faces, usual_area)
+    assert (bounds <= distances).all()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_bounds_come_close_in_every_block(metric):
+    profile, faces = (
+        ClassicProfile(metric=metric, grid_x=4, grid_y=4),
+        [picture(seed, 50) for seed in range(23)],
+    )
+    bounds, distances = bounds_and_distances(profile, faces, usual_area=144, copies=200)
+    assert (bounds <= distances).all()
+    assert (bounds == np.tile(bounds[:, :23], 200)).all()
+    assert bounds.sum() > 0.6 * distances.sum()
+
+
+def test_a_processor_without_avx2_gives_the_same_bounds(tmp_path):
+    script = (
+        "from tests.engine.test_sketch import *;"
+        "print(bounds_and_distances(ClassicProfile(), [picture(0), picture(1)], 144, 64)[0].round(6).tolist())"
+    )
+    generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=generic, cwd=ROOT, text=True)
+    here, _ = bounds_and_distances(ClassicProfile(), [picture(0), picture(1)], 144, 64)
+    assert printed.strip() == str(here.round(6).tolist())
