@@ -1,4 +1,41 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from fastapi.testclient import TestClient
 from hypothesis import settings
+
+from tests.databases import fresh_database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _away_from_own_settings(tmp_path, monkeypatch):
+    """A developer's own .env, variables and database must never be reached."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("LBPH_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    with fresh_database(request.param, tmp_path) as url:
+        yield url
+
+
+@pytest.fixture
+def start():
+    """Start an app with these settings and return its client. All are stopped when the test ends."""
+    from app.main import create_app
+    from app.settings import Settings
+
+    with ExitStack() as running:
+        yield lambda **given: running.enter_context(TestClient(create_app(Settings(**given))))
+
+
+@pytest.fixture
+def http(database_url, start):
+    """On each database, with a classic `default`, which tells made-up people apart."""
+    return start(database_url=database_url, profile="classic")

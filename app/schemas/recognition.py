@@ -66,7 +66,9 @@ class Verification(BaseModel):
 
 
 class Explanation(Verification):
-    shares: list[list[float]] = Field(description="Each grid cell's share, by row. They add up to `distance`.")
+    shares: list[list[float]] = Field(
+        description="Each grid cell's share, by row. They add up to `distance`."
+    )
     face: str = Field(description="The part of the aligned face under the grid, as a PNG data URL.")
     pattern: str = Field(description="Its LBP codes, as a PNG data URL.")
 

@@ -34,6 +34,17 @@ def photos_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[P
             yield path
 
 
+def read_photo(path: Path, max_bytes: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise Refusal("invalid_image", "This is not a regular file, or it is a broken link.")
+        if path.stat().st_size > max_bytes:
+            raise Refusal("too_large", f"The file is over LBPH_MAX_REQUEST_BYTES, which is {max_bytes:,}.")
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal("invalid_image", f"The file cannot be read: {error.strerror}.") from None
+
+
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     try:
         compiled = re.compile(pattern)
@@ -44,11 +55,13 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return compiled
 
 
-def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str | None:
-    """Whose photo a path inside the folder is, or None if `pattern` does not fit it."""
+def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str:
+    """Whose photo a path inside the folder is. Raises ValueError if `pattern` does not fit it."""
     if pattern:
         found = pattern.search(relative.as_posix())
-        return found and found.group("id" if "id" in pattern.groupindex else 1)
+        if not found:
+            raise ValueError("does not fit --pattern")
+        return found.group("id" if "id" in pattern.groupindex else 1) or ""
     if len(relative.parts) > 1:
         return relative.parts[0]
     tutorial = _TUTORIAL_NAME.fullmatch(relative.stem)

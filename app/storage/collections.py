@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from sqlalchemy import bindparam, delete, func, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
-from app.storage.database import Transaction
+from app.storage.database import Transaction, insert_or_conflict
 from app.storage.tables import collections, people, removals
 
 
@@ -39,7 +38,7 @@ _LOCK = (
 
 def find(tx: Transaction, name: str) -> CollectionRow | None:
     row = tx.execute(_BY_NAME, {"name": name}).first()
-    return row and CollectionRow(*row)
+    return CollectionRow(*row) if row else None
 
 
 def every(tx: Transaction) -> list[CollectionRow]:
@@ -54,9 +53,8 @@ def lock(tx: Transaction, name: str) -> CollectionRow | None:
 
 def create(tx: Transaction, **values: Any) -> bool:
     """False when the name is taken."""
-    insert = sqlite.insert if tx.dialect.name == "sqlite" else postgresql.insert
     fresh = {"revision": 0, "generation": uuid4().hex, "created_at": datetime.now(UTC)}
-    statement = insert(collections).values(fresh | values).on_conflict_do_nothing()
+    statement = insert_or_conflict(tx, collections).values(fresh | values).on_conflict_do_nothing()
     return tx.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
 
 

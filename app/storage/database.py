@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Refusal
 
@@ -55,16 +56,27 @@ def _prepare_sqlite(connection: Any, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:
+    """Returns the new row's key."""
+    keys = tx.execute(statement, values).inserted_primary_key
+    assert keys
+    return int(keys[0])
+
+
+def insert_or_conflict(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can say what to do on a conflict, which both databases spell alike."""
+    return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
+
+
 class Database:
-    def __init__(self, url: str, connections: int = 4) -> None:
+    def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.kind = self.url.get_backend_name()
         # Transactions are begun by hand, so a lone query costs one round trip.
         self._engine = create_engine(
             self.url,
             isolation_level="AUTOCOMMIT",
-            pool_size=connections,
-            max_overflow=-1,
+            pool_size=0,  # as many as there are threads that use it
             pool_use_lifo=True,
             hide_parameters=True,
         )
@@ -95,7 +107,9 @@ class Database:
         except (exc.OperationalError, exc.InterfaceError) as error:
             cause = str(error.orig).partition("\n")[0]
             log.warning("database error", extra={"facts": {"cause": cause}})
-            reason = "is out of disk space" if "full" in cause or "space" in cause else "is unavailable or busy"
+            reason = (
+                "is out of disk space" if "full" in cause or "space" in cause else "is unavailable or busy"
+            )
             raise Refusal("database_unavailable", f"The database {reason}. Try again shortly.") from error
 
     @contextmanager
@@ -121,7 +135,9 @@ class Database:
         """SQLite's own way of waiting is to sleep and retry, which is slow and starves some writers."""
         turn = self._turns["" if self.is_sqlite else lane]
         if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
-            raise Refusal("database_unavailable", "The database is busy with a long write. Try again shortly.")
+            raise Refusal(
+                "database_unavailable", "The database is busy with a long write. Try again shortly."
+            )
         try:
             yield
         finally:

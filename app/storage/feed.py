@@ -30,7 +30,7 @@ _PRUNE = delete(removals).where(_LOGGED, removals.c.revision <= bindparam("throu
 
 def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[tuple[int, int, bytes]]]:
     """Batches of sample key, person key and vector."""
-    while rows := tx.execute(_ADDED, {"collection": collection, "after": after_sample}).tuples().all():
+    while rows := tx.execute(_ADDED, {"collection": collection, "after": after_sample}).all():
         yield rows
         if len(rows) < _BATCH:
             return

@@ -4,10 +4,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, case, delete, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from app.schemas.common import Role
-from app.storage.database import Transaction
+from app.storage.database import Transaction, insert_or_conflict
 from app.storage.tables import api_keys, failed_verifies, people
 
 
@@ -32,12 +31,18 @@ _FAILURES = select(failed_verifies.c.failures, failed_verifies.c.last_at).where(
 
 def live(tx: Transaction, digest: str) -> KeyRow | None:
     row = tx.execute(_BY_DIGEST, {"digest": digest}).first()
-    return row and KeyRow(*row)
+    return KeyRow(*row) if row else None
 
 
 def any_made(tx: Transaction) -> bool:
     """Revoked keys count, so that revoking the last one does not reopen the service."""
     return tx.execute(_ANY).first() is not None
+
+
+def lock(tx: Transaction) -> None:
+    """Keep other processes from adding a key until this write ends, as SQLite does by itself."""
+    if tx.dialect.name == "postgresql":
+        tx.exec_driver_sql("LOCK TABLE api_keys IN SHARE ROW EXCLUSIVE MODE")
 
 
 def every(tx: Transaction) -> list[KeyRow]:
@@ -49,12 +54,14 @@ def add(tx: Transaction, row: KeyRow) -> None:
 
 
 def revoke(tx: Transaction, key_id: str) -> None:
-    tx.execute(update(api_keys).where(api_keys.c.key_id == key_id, _LIVE).values(revoked_at=datetime.now(UTC)))
+    tx.execute(
+        update(api_keys).where(api_keys.c.key_id == key_id, _LIVE).values(revoked_at=datetime.now(UTC))
+    )
 
 
 def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] | None:
     """How many verifies in a row have failed, and when the last did."""
-    return tx.execute(_FAILURES, {"caller": key_id, "person": person}).tuples().first()
+    return tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
 
 
 def add_failure(tx: Transaction, key_id: str, person: int, forget_before: datetime) -> None:
@@ -63,12 +70,13 @@ def add_failure(tx: Transaction, key_id: str, person: int, forget_before: dateti
     if tx.scalar(present) is None:
         return
     now = datetime.now(UTC)
-    upsert = sqlite.insert if tx.dialect.name == "sqlite" else postgresql.insert
     count = case((failed_verifies.c.last_at < forget_before, 1), else_=failed_verifies.c.failures + 1)
     tx.execute(
-        upsert(failed_verifies)
+        insert_or_conflict(tx, failed_verifies)
         .values(person_key=person, key_id=key_id, failures=1, last_at=now)
-        .on_conflict_do_update(index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now})
+        .on_conflict_do_update(
+            index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now}
+        )
     )
 
 

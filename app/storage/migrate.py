@@ -50,7 +50,7 @@ def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | N
         raise Refusal(
             "invalid_request",
             f"The database has schema version {version}, from a newer release or another program; this "
-            f"release knows up to {scripts.get_current_head()}. Upgrade lbph-service or use another database.",
+            f"release knows up to {scripts.get_current_head()}. Upgrade it, or use another database.",
         )
     return version
 

@@ -3,16 +3,16 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from app.schemas.common import metadata_text
 from app.storage import feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
+from app.storage.database import Transaction, insert_row
 from app.storage.tables import people, samples
 
 
@@ -66,14 +66,14 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _person(row: Row[Any]) -> PersonRow:
+def _person(row: Sequence[Any]) -> PersonRow:
     key, person_id, metadata, *rest = row
     return PersonRow(key, person_id, json.loads(metadata), *rest)
 
 
 def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
     row = tx.execute(_BY_ID, {"collection": collection, "digest": _digest(person_id)}).first()
-    return row and _person(row)
+    return _person(row) if row else None
 
 
 def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
@@ -100,8 +100,7 @@ def count(tx: Transaction, collection: int) -> int:
 
 def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> int:
     fresh = {"collection_key": collection, "person_id": person_id, "created_at": datetime.now(UTC)}
-    result = tx.execute(_INSERT, _columns(fresh | {"metadata": {}} | values))
-    return int(result.inserted_primary_key_rows[0][0])
+    return insert_row(tx, _INSERT, _columns(fresh | {"metadata": {}} | values))
 
 
 def change(tx: Transaction, key: int, **values: Any) -> None:

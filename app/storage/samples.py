@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 from app.storage import feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
+from app.storage.database import Transaction, insert_row
 from app.storage.tables import people, samples, templates
 
 
@@ -81,7 +81,7 @@ def key_of(tx: Transaction, collection: int, sample_id: str) -> int | None:
 
 def template(tx: Transaction, key: int) -> Template | None:
     row = tx.execute(_TEMPLATE_BY_KEY, {"sample": key}).first()
-    return row and Template(*row)
+    return Template(*row) if row else None
 
 
 def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
@@ -113,8 +113,8 @@ def count_without_face(tx: Transaction, collection: int) -> int:
 
 def add(tx: Transaction, collection: int, person: int, new: Sequence[tuple[SampleRow, Template]]) -> None:
     for row, stored in new:
-        result = tx.execute(_INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
-        tx.execute(_INSERT_TEMPLATE, {"sample_key": result.inserted_primary_key_rows[0][0], **stored._asdict()})
+        key = insert_row(tx, _INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
+        tx.execute(_INSERT_TEMPLATE, {"sample_key": key, **stored._asdict()})
 
 
 def redescribe(tx: Transaction, key: int, stored: Template) -> None:

@@ -1,0 +1,71 @@
+"""The routes for collections."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from app.api.guard import Call, guarded_router
+from app.api.parameters import After, Limit, NamedCollection
+from app.schemas.collections import (
+    Audit,
+    Calibration,
+    CalibrationRequest,
+    Collection,
+    CollectionChange,
+    NewCollection,
+)
+from app.schemas.common import Page
+from app.services import audit as auditing
+from app.services import calibration, collections
+
+router = guarded_router("Collections")
+
+Confirmation = Annotated[str, Query(description="The collection's name; needed when it holds people.")]
+SampleLimit = Annotated[
+    int, Query(ge=1, le=100_000, description="Stop at the person after this many samples.")
+]
+
+
+@router.post("/collections", status_code=201)
+async def create_collection(call: Call, collection: NewCollection) -> Collection:
+    """A separate gallery, with a profile and thresholds of its own."""
+    return await call.runtime.run("write", collections.create_collection, call.service, collection)
+
+
+@router.get("/collections")
+async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
+    return await call.runtime.run(
+        "read", collections.list_collections, call.service, call.caller, after, limit
+    )
+
+
+@router.get("/collections/{name}")
+async def get_collection(call: Call, name: NamedCollection) -> Collection:
+    return await call.runtime.run("read", collections.get_collection, call.service, name)
+
+
+@router.patch("/collections/{name}")
+async def change_collection(call: Call, name: NamedCollection, change: CollectionChange) -> Collection:
+    """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic."""
+    return await call.runtime.run("write", collections.change_collection, call.service, name, change)
+
+
+@router.delete("/collections/{name}", status_code=204)
+async def erase_collection(call: Call, name: NamedCollection, confirm: Confirmation = "") -> None:
+    """Erase the collection and everyone in it. `default` is emptied, not removed."""
+    await call.runtime.run("write", collections.erase_collection, call.service, name, confirm)
+
+
+@router.post("/collections/{name}/calibrate")
+async def calibrate(
+    call: Call, name: NamedCollection, asked: CalibrationRequest | None = None
+) -> Calibration:
+    """Error rates at each threshold, measured on the gallery. It changes nothing."""
+    rate = (asked or CalibrationRequest()).false_accept_rate
+    return await call.runtime.run("report", calibration.calibrate, call.service, name, rate)
+
+
+@router.get("/collections/{name}/audit")
+async def audit(call: Call, name: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
+    """People who seem to be enrolled twice, and samples that seem to be somebody else's."""
+    return await call.runtime.run("report", auditing.audit, call.service, name, after, limit)

@@ -1,0 +1,88 @@
+"""The way into every route: a place in the queue, then the caller's rights, and only then the body."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from app.api.callers import admit
+from app.api.intake import Intake
+from app.api.rules import OPEN, RULES
+from app.api.runtime import Runtime
+from app.errors import Refusal
+from app.services.access import Caller
+from app.services.service import Service
+
+IMAGE_TAG = "Faces"
+# Other bodies are small JSON objects, which the framework parses on the event loop.
+_MAX_JSON_BYTES = 256 * 1024
+
+
+class Admitted(NamedTuple):
+    runtime: Runtime
+    service: Service
+    caller: Caller
+    request: Request
+    body: bytes
+
+
+async def _admitted(request: Request) -> Admitted:
+    admitted: Admitted = request.state.admitted
+    return admitted
+
+
+Call = Annotated[Admitted, Depends(_admitted)]
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, rule = super().get_route_handler(), RULES[self.name]
+        if rule is OPEN:
+            return handle
+        takes_images = IMAGE_TAG in self.tags
+        query_names = set(_query_names(self.dependant))
+
+        async def guarded(request: Request) -> Response:
+            runtime: Runtime = request.app.state.runtime
+            intake: Intake = request.app.state.intake
+            max_bytes = runtime.settings.max_request_bytes
+            async with intake.place():
+                caller = await admit(runtime, request, rule)
+                if not takes_images:
+                    _check_query(request, query_names)
+                    max_bytes = min(max_bytes, _MAX_JSON_BYTES)
+                async with intake.body(request, max_bytes) as body:
+
+                    async def replay() -> Message:
+                        return {"type": "http.request", "body": body}
+
+                    request.state.key_id = caller.key_id
+                    request.state.admitted = Admitted(runtime, runtime.service, caller, request, body)
+                    try:
+                        return await handle(Request(request.scope, replay))
+                    finally:
+                        del request.state.admitted  # a cycle, which would hold the body until a collection
+
+        return guarded
+
+
+def guarded_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, tags=[tag])
+
+
+def _query_names(dependant: Dependant) -> Iterator[str]:
+    yield from (parameter.alias for parameter in dependant.query_params)
+    for inner in dependant.dependencies:
+        yield from _query_names(inner)
+
+
+def _check_query(request: Request, known: set[str]) -> None:
+    """A misspelt `collection` must not erase somebody from the default one."""
+    for name in request.query_params:
+        if name not in known:
+            raise Refusal("invalid_request", f"{name[:40]}: unknown option.")
+        if len(set(request.query_params.getlist(name))) > 1:
+            raise Refusal("invalid_request", f"{name}: given twice, with different values.")

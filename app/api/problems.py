@@ -1,0 +1,68 @@
+"""Every error as RFC 9457 `application/problem+json`."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app.errors import ErrorCode, Refusal
+from app.schemas.common import Problem, describe_errors
+
+MEDIA_TYPE = "application/problem+json"
+CODES: dict[int, tuple[ErrorCode, ...]] = {
+    401: ("unauthenticated",),
+    403: ("forbidden",),
+    404: ("not_found", "person_not_found", "sample_not_found", "collection_not_found"),
+    405: ("method_not_allowed",),
+    408: ("request_timeout",),
+    409: ("face_already_enrolled", "face_mismatch", "already_exists", "not_empty"),
+    413: ("too_large",),
+    422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),
+    429: ("too_many_attempts",),
+    500: ("internal_error",),
+    503: ("overloaded", "database_unavailable"),
+}
+_STATUS = {code: status for status, codes in CODES.items() for code in codes}
+
+
+def problem_response(refusal: Refusal) -> Response:
+    status = _STATUS[refusal.code]
+    # A detail may name a field that the caller spelt with broken Unicode.
+    detail = refusal.detail.encode(errors="replace").decode()
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=refusal.code, detail=detail, **refusal.extra
+    )
+    response = Response(problem.model_dump_json(exclude_none=True), status, media_type=MEDIA_TYPE)
+    if status in (429, 503):
+        response.headers["Retry-After"] = str(refusal.extra.get("retry_after", 1))
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def refused(request: Request, refusal: Refusal) -> Response:
+        request.state.code = refusal.code
+        return problem_response(refusal)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        errors = list(error.errors())
+        if any(item["loc"] == ("body",) and item["type"] != "value_error" for item in errors):
+            detail = "Send a JSON object, with Content-Type: application/json."
+        else:
+            detail = describe_errors(errors)
+        return await refused(request, Refusal("invalid_request", detail))
+
+    @app.exception_handler(HTTPException)
+    async def from_framework(request: Request, error: HTTPException) -> Response:
+        refusal = Refusal("invalid_request", "The request cannot be read. Send well-formed JSON in UTF-8.")
+        if error.status_code == 404:
+            refusal = Refusal("not_found", "There is no such route. /docs lists them.")
+        if error.status_code == 405:
+            refusal = Refusal("method_not_allowed", "This route does not take that method. See /docs.")
+        response = await refused(request, refusal)
+        response.headers.update(error.headers or {})
+        return response

@@ -1,0 +1,76 @@
+"""What a server process owns: the service, and the threads that keep its work off the event loop."""
+
+import asyncio
+import contextvars
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, ParamSpec, TypeVar
+
+from app.services.housekeeping import Housekeeper
+from app.services.service import Service
+from app.services.startup import open_service, warm_up
+from app.settings import Settings
+from app.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+# Separate pools, so that a write waiting for its turn, or a long report, never holds up a match.
+Lane = Literal["match", "write", "read", "report"]
+
+
+class _Running:
+    def __init__(self, settings: Settings) -> None:
+        self.service = open_service(settings, Database(settings.database_url))
+        warm_up(self.service)
+        sizes: dict[Lane, int] = {
+            "match": settings.threads,
+            "write": settings.threads,
+            "read": 2,
+            "report": 1,
+        }
+        self.pools = {lane: ThreadPoolExecutor(size, lane) for lane, size in sizes.items()}
+        self.housekeeper = Housekeeper(self.service)
+        facts = {"database": self.service.database.name, "detector": self.service.faces.detector}
+        log.info("ready", extra={"facts": facts})
+
+    def stop(self) -> None:
+        for pool in self.pools.values():
+            pool.shutdown()
+        self.housekeeper.stop()
+        self.service.database.close()
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._running: _Running | None = None
+        self._starting = threading.Lock()
+
+    def start(self) -> _Running:
+        """The lifespan calls this. Under a TestClient outside `with` there is none, and a request does."""
+        with self._starting:
+            if self._running is None:
+                self._running = _Running(self.settings)
+            return self._running
+
+    def stop(self) -> None:
+        if self._running:
+            self._running.stop()
+            self._running = None
+
+    @property
+    def service(self) -> Service:
+        return self.start().service
+
+    async def run(
+        self, lane: Lane, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        context = contextvars.copy_context()  # carries the request id into the log
+        pool = self.start().pools[lane]
+        return await asyncio.get_running_loop().run_in_executor(
+            pool, lambda: context.run(work, *args, **kwargs)
+        )

@@ -1,0 +1,62 @@
+"""Probes, metrics and facts about the service."""
+
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+
+from app import __version__
+from app.api.guard import Call, guarded_router
+from app.api.runtime import Runtime
+from app.lbph.classic import ClassicProfile
+from app.lbph.robust import RobustProfile
+from app.schemas.common import DEFAULT_COLLECTION
+from app.schemas.system import Caller, Info, Limits, Status
+from app.services.collections import gallery_sizes
+from app.services.metrics import exposition
+from app.services.pipeline import pipeline_version
+
+router = guarded_router("System")
+
+_LIBRARIES = ("fastapi", "numba", "numpy", "opencv-python-headless", "pillow", "sqlalchemy")
+
+
+@router.get("/healthz")
+async def healthz() -> Status:
+    """The process is alive."""
+    return Status(status="ok")
+
+
+@router.get("/readyz")
+async def readyz(request: Request) -> Status:
+    """The kernels are warm, the galleries loaded and the database within reach."""
+    runtime: Runtime = request.app.state.runtime
+    await runtime.run("read", runtime.service.galleries.view, DEFAULT_COLLECTION)
+    return Status(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(call: Call) -> Response:
+    """For Prometheus."""
+    text = await call.runtime.run("read", lambda: exposition(gallery_sizes(call.service)))
+    return Response(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get("/info")
+async def info(call: Call) -> Info:
+    """Versions, the detector in use, the limits, and what this caller may do."""
+    return Info(
+        version=__version__,
+        versions=_versions(),
+        detector=call.service.faces.detector,
+        database=call.service.database.kind,
+        limits=Limits(**call.service.settings.model_dump(include=set(Limits.model_fields))),
+        caller=Caller(role=call.caller.role, collection=call.caller.collection),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    pipelines = {"robust": pipeline_version(RobustProfile()), "classic": pipeline_version(ClassicProfile())}
+    return pipelines | {name: version(name) for name in _LIBRARIES}

@@ -1,0 +1,161 @@
+"""The three ways of sending an image, read into one: checked options and the images' bytes."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import pybase64
+from pydantic import ValidationError
+from python_multipart import FormParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File, parse_options_header
+
+from app.api.guard import Admitted
+from app.errors import Refusal
+from app.schemas.common import describe_errors
+from app.schemas.options import ImageOptions
+
+Options = TypeVar("Options", bound=ImageOptions)
+Fields = list[tuple[str, Any]]
+
+# Parsing turns each value into an object many times its size, so their number is capped beforehand.
+_MAX_JSON_VALUES = 20_000
+_MAX_OPTION_BYTES = 256 * 1024
+_MAX_OPTION_PARTS = 50
+
+
+def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
+    media_type, parameters = parse_options_header(call.request.headers.get("content-type"))
+    max_images = call.service.settings.max_images if model.many_images else 1
+    media_type = media_type.lower()
+    if media_type == b"multipart/form-data":
+        fields = _multipart(call.body, parameters.get(b"boundary"), model, call.service.settings.max_images)
+    elif media_type == b"application/json":
+        fields = list(_json(call.body, model))
+    elif len(model.image_fields) == 1:
+        fields = [("image", call.body)]
+    else:
+        raise Refusal("invalid_request", "Two images need multipart/form-data or application/json.")
+
+    images: dict[str, list[bytes]] = {name: [] for name in model.image_fields}
+    given = [(name, value) for name, value in call.request.query_params.multi_items() if value]
+    for name, value in fields:
+        if name in images:
+            images[name].append(value)
+        else:
+            given.append((name, value))
+    options = _options(model, given)
+    call.caller.require_collection(options.collection)
+    for name, sent in images.items():
+        if not sent:
+            raise Refusal("invalid_request", f"{name}: missing. Send the photo under this name.")
+        if len(sent) > max_images:
+            raise (
+                _too_many(max_images)
+                if model.many_images
+                else Refusal("invalid_request", f"{name}: send one.")
+            )
+    return options, [image for sent in images.values() for image in sent]
+
+
+def _too_many(max_images: int) -> Refusal:
+    return Refusal("too_large", f"One request takes at most {max_images} images. Send the rest in another.")
+
+
+def _options(model: type[Options], given: Fields) -> Options:
+    first = dict(reversed(given))
+    try:
+        options = model.model_validate(first)
+        for name, value in given:
+            # Compared once read, since the query's "0.5" and a JSON body's 0.5 agree.
+            if value is not first[name] and model.model_validate(first | {name: value}) != options:
+                raise Refusal("invalid_request", f"{name}: given twice, with different values.")
+    except ValidationError as error:
+        raise Refusal("invalid_request", describe_errors(error)) from None
+    return options
+
+
+def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], max_images: int) -> Fields:
+    parts: list[tuple[str, bytes, bool]] = []
+    ended = []
+
+    def add(name: bytes | None, value: bytes, is_file: bool) -> None:
+        parts.append(((name or b"").decode(errors="replace"), value, is_file))
+        if len(parts) > max_images + _MAX_OPTION_PARTS:
+            raise _too_many(max_images)
+
+    def on_field(field: Field) -> None:
+        add(field.field_name, field.value or b"", is_file=False)
+
+    def on_file(file: File) -> None:
+        file.file_object.seek(0)
+        add(file.field_name, file.file_object.read(), is_file=bool(file.file_name))
+
+    try:
+        in_memory = {"MAX_MEMORY_FILE_SIZE": len(body)}
+        parser = FormParser(
+            "multipart/form-data", on_field, on_file, lambda: ended.append(True), boundary, config=in_memory
+        )
+        parser.write(body)
+    except FormParserError:
+        ended.clear()
+    if not ended:
+        detail = "The multipart body is malformed or cut short. Let your HTTP library set Content-Type."
+        raise Refusal("invalid_request", detail)
+    return [
+        (name, value if name in model.image_fields else _text(name, value))
+        for name, value, is_file in parts
+        if value or (is_file and name in model.image_fields)
+    ]
+
+
+def _text(name: str, value: bytes) -> str:
+    try:
+        if len(value) <= _MAX_OPTION_BYTES:
+            return value.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        pass
+    detail = (
+        f"{name[:40]}: an option must be short text in UTF-8. If this is the photo, check its field's name."
+    )
+    raise Refusal("invalid_request", detail)
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers a name given twice."""
+
+    def __init__(self, pairs: Fields) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def _json(body: bytes, model: type[ImageOptions]) -> Iterator[tuple[str, Any]]:
+    try:
+        document = json.loads(body, object_pairs_hook=_Object) if _is_modest(body) else None
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, _Object):
+        detail = "The body is not a JSON object of options. To send raw bytes, use another Content-Type."
+        raise Refusal("invalid_request", detail)
+    for name, value in document.pairs:
+        if name in model.image_fields and value is not None:
+            yield from (
+                (name, _decoded(name, text)) for text in (value if isinstance(value, list) else [value])
+            )
+        elif value is not None or name not in (*model.model_fields, *model.image_fields):
+            yield name, value
+
+
+def _is_modest(body: bytes) -> bool:
+    return len(body) < _MAX_JSON_VALUES or body.count(b",") < _MAX_JSON_VALUES
+
+
+def _decoded(name: str, text: object) -> bytes:
+    if not isinstance(text, str):
+        raise Refusal("invalid_request", f"{name}: must be base64 text or a data URL.")
+    encoded = text.partition(",")[2] if text.startswith("data:") else text
+    try:
+        return pybase64.b64decode(encoded.replace("\n", "").replace("\r", ""), validate=True)
+    except ValueError:
+        detail = f"{name} is not base64 or a data URL. Send the photo's bytes: no URL or path is ever opened."
+        raise Refusal("invalid_image", detail) from None

@@ -1,0 +1,59 @@
+"""`lbph keys`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.terminal import named_database, say
+from app.schemas.common import Role
+from app.settings import load_settings
+
+if TYPE_CHECKING:
+    from app.storage.database import Database
+
+keys = typer.Typer(no_args_is_help=True, help="API keys. Once one exists, every data route needs one.")
+
+
+@contextmanager
+def _database() -> Iterator["Database"]:
+    from app.storage.migrate import migrate
+
+    with closing(named_database(load_settings())) as database:
+        migrate(database)
+        yield database
+
+
+@keys.command()
+def create(
+    role: Annotated[Role, typer.Option(help="match asks; enroll also enrols; monitor reads /metrics.")],
+    collection: Annotated[str | None, typer.Option(help="The only collection that it may use.")] = None,
+) -> None:
+    """Print a new key. Only its hash is stored, so it cannot be shown again."""
+    from app.services.access import create_key
+
+    with _database() as database:
+        print(create_key(database, role, collection))
+
+
+@keys.command("list")
+def list_() -> None:
+    """Show each key's id, role and collection."""
+    from app.services.access import list_keys
+
+    with _database() as database:
+        rows = list_keys(database)
+    print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}COLLECTION")
+    for row in rows:
+        state = "revoked" if row.revoked_at else "active"
+        print(f"{row.key_id:14}{row.role:9}{row.created_at:%Y-%m-%d}  {state:9}{row.collection or '(all)'}")
+
+
+@keys.command()
+def revoke(key: Annotated[str, typer.Argument(help="The key, or its id from `lbph keys list`.")]) -> None:
+    """Refuse a key from now on, on every server."""
+    from app.services.access import revoke_key
+
+    with _database() as database:
+        say(f"Revoked {revoke_key(database, key)}.")

@@ -1,0 +1,67 @@
+"""The `lbph` command. Each command imports what it needs, so that `--help` answers at once."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from app import __version__
+from app.cli import keys, serve, transfer
+from app.cli.terminal import opened_service, say
+from app.errors import Refusal
+from app.settings import load_settings
+
+# A traceback with locals would show faces and passwords.
+cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+models = typer.Typer(no_args_is_help=True, help="Optional model files.")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lbph-service {__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def lbph(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Face identification on Local Binary Pattern Histograms. Settings are LBPH_* variables, or .env."""
+
+
+def migrate() -> None:
+    """Bring the database and its samples up to this release. The server does this too when it starts."""
+    with opened_service():
+        say("The database is up to date.")
+
+
+@models.command()
+def pull() -> None:
+    """Download the YuNet face detector into LBPH_MODEL_DIR. The server uses it from its next start."""
+    from app.vision.yunet_file import pull_yunet
+
+    say(f"YuNet is in {pull_yunet(load_settings().model_dir)}. Restart the server to use it.")
+
+
+cli.command()(serve.serve)
+cli.command("import")(transfer.import_)
+cli.command()(transfer.export)
+cli.command()(migrate)
+cli.add_typer(keys.keys, name="keys")
+cli.add_typer(models, name="models")
+
+
+def main() -> None:
+    logging.getLogger("app").addHandler(logging.NullHandler())
+    try:
+        cli(prog_name="lbph")
+    except Refusal as refusal:
+        # On the server's own terminal, the driver's reason helps and leaks nothing.
+        cause = str(getattr(refusal.__cause__, "orig", "")).partition("\n")[0]
+        say(f"Error: {refusal.detail}" + (f" ({cause})" if cause else ""))
+        raise SystemExit(1) from None
+    except OSError as error:
+        say(f"Error: {error}")
+        raise SystemExit(1) from None

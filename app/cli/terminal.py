@@ -1,0 +1,38 @@
+"""What the commands share: opening the service, and talking to the person at the terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from app.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from app.services.service import Service
+    from app.storage.database import Database
+
+
+def printable(text: object) -> str:
+    """File names and ids may hold characters that a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def named_database(settings: Settings) -> "Database":
+    from app.storage.database import Database
+
+    database = Database(settings.database_url)
+    say(f"Database: {database.name}")
+    return database
+
+
+@contextmanager
+def opened_service() -> Iterator["Service"]:
+    from app.services.startup import open_service
+
+    settings = load_settings()
+    with closing(named_database(settings)) as database:
+        yield open_service(settings, database)

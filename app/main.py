@@ -1,0 +1,61 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+
+from app import __version__
+from app.api import collections, faces, people, system
+from app.api.console import serve_console
+from app.api.intake import Intake
+from app.api.observing import Observed
+from app.api.openapi import DESCRIPTION, complete_schema
+from app.api.problems import answer_errors_with_problems
+from app.api.runtime import Runtime
+from app.logs import log_as_json
+from app.settings import Settings, load_settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    runtime = Runtime(settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        log_as_json(settings.log_level)
+        runtime.start()
+        yield
+        runtime.stop()
+
+    app = FastAPIOffline(
+        title="lbph-service",
+        version=__version__,
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+    )
+    app.state.runtime = runtime
+    app.state.intake = Intake(settings)
+    for resource in (faces, people, collections, system):
+        app.include_router(resource.router)
+    serve_console(app)
+    answer_errors_with_problems(app)
+    complete_schema(app)
+    app.add_middleware(Observed)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    return app
+
+
+app = create_app(load_settings())

@@ -1,0 +1,128 @@
+"""API keys, and what their holders may do."""
+
+import hashlib
+import hmac
+import math
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from app.errors import Refusal
+from app.schemas.common import DEFAULT_COLLECTION, Role
+from app.schemas.system import Limits
+from app.settings import Settings
+from app.storage import collections, keys
+from app.storage.database import Database, Transaction
+
+HOW_TO_GET_A_KEY = (
+    "Make one on the server with `lbph keys create --role admin`, and send it as "
+    "`Authorization: Bearer KEY` or `X-API-Key: KEY`."
+)
+
+
+class Caller(NamedTuple):
+    role: Role
+    collection: str | None = None
+    key_id: str | None = None
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
+
+    def require_collection(self, name: str) -> None:
+        if self.collection not in (None, name):
+            detail = f"This key is bound to one collection. Pass collection={self.collection}."
+            raise Refusal("forbidden", detail)
+
+
+ADMIN = Caller("admin")
+
+
+def _digest(key: str) -> str:
+    """Keys are 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def is_configured_key(settings: Settings, key: str | None) -> bool:
+    configured = settings.api_key
+    return bool(
+        key and configured and hmac.compare_digest(_digest(key), _digest(configured.get_secret_value()))
+    )
+
+
+def authenticate(settings: Settings, database: Database, key: str | None, is_local: bool) -> Caller:
+    """Who is calling, for any key but `LBPH_API_KEY`. Asks the database each time, so revoking is instant."""
+    with database.connect() as tx:
+        if key and (row := keys.live(tx, _digest(key))):
+            return Caller(row.role, row.collection, row.key_id)
+        keyless = settings.api_key is None and not keys.any_made(tx)
+    if keyless and (is_local or settings.allow_anonymous):
+        return ADMIN
+    if keyless:
+        reason = "No API key exists yet, so only direct callers on the server's own machine are served."
+    else:
+        reason = "That API key is unknown or revoked." if key else "This route needs an API key."
+    raise Refusal("unauthenticated", f"{reason} {HOW_TO_GET_A_KEY}")
+
+
+def create_key(database: Database, role: Role, collection: str | None) -> str:
+    with database.write() as tx:
+        # `default` is made at the first start, which may be yet to come.
+        if collection not in (None, DEFAULT_COLLECTION) and not collections.lock(tx, str(collection)):
+            raise Refusal(
+                "collection_not_found", f"There is no collection named {collection}. Create it first."
+            )
+        return _add_key(tx, role, collection)
+
+
+def create_first_key(database: Database) -> str | None:
+    """An admin key, unless a key has ever been made. Of servers that start together, one makes it."""
+    with database.write() as tx:
+        keys.lock(tx)
+        return None if keys.any_made(tx) else _add_key(tx, "admin", None)
+
+
+def _add_key(tx: Transaction, role: Role, collection: str | None) -> str:
+    key_id = secrets.token_hex(6)
+    key = f"lbph_{key_id}_{secrets.token_hex(32)}"
+    keys.add(tx, keys.KeyRow(key_id, _digest(key), role, collection, datetime.now(UTC), None))
+    return key
+
+
+def list_keys(database: Database) -> list[keys.KeyRow]:
+    with database.connect() as tx:
+        return keys.every(tx)
+
+
+def revoke_key(database: Database, key_or_id: str) -> str:
+    """Returns the key's id."""
+    with database.write() as tx:
+        for row in keys.every(tx):
+            if key_or_id == row.key_id or _digest(key_or_id) == row.digest:
+                keys.revoke(tx, row.key_id)
+                return row.key_id
+    raise Refusal("not_found", "There is no such key. `lbph keys list` shows their ids.")
+
+
+def count_attempt(database: Database, limits: Limits, key_id: str, person: int) -> Callable[[bool], None]:
+    """Refuse a key that keeps failing to verify one person. Call the result with this attempt's outcome."""
+    lockout = timedelta(seconds=limits.lockout_seconds)
+    with database.connect() as tx:
+        earlier = keys.failures(tx, key_id, person)
+    if earlier and earlier[0] >= limits.max_failed_verifies:
+        wait = math.ceil((earlier[1] + lockout - datetime.now(UTC)).total_seconds())
+        if wait > 0:
+            detail = f"This key has failed to verify this person too often. Try again in {wait} s."
+            raise Refusal("too_many_attempts", detail, retry_after=wait)
+
+    def record(matched: bool) -> None:
+        if matched and not earlier:
+            return
+        with database.write() as tx:
+            if matched:
+                keys.clear_failures(tx, key_id, person)
+            else:
+                keys.add_failure(tx, key_id, person, forget_before=datetime.now(UTC) - lockout)
+
+    return record

@@ -1,0 +1,86 @@
+"""A collection's error rates, measured on its own samples."""
+
+import math
+import random
+
+import numpy as np
+
+from app.lbph.contracts import Distances, Vector
+from app.schemas.collections import Calibration, CalibrationRow
+from app.services.galleries import View
+from app.services.screening import nearest_other
+from app.services.service import Service
+
+MAX_SAMPLES = 1000
+MAX_SAMPLES_EACH = 10
+ROWS = 101
+# With no error in n trials, the true rate may still be 3/n (the rule of three).
+_ERRORS_EXPECTED = 3
+
+
+def calibrate(service: Service, name: str, rate: float) -> Calibration:
+    view = service.galleries.view(name)
+    owners, vectors = _drawn(view)
+    genuine, impostor = _pair_distances(view, owners, vectors)
+    others = (nearest_other(view, vector, owner) for owner, vector in zip(owners, vectors, strict=True))
+    strangers = np.sort([other.distance for other in others if other])
+    needed = math.ceil(_ERRORS_EXPECTED / rate)
+    threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None
+    if threshold is None:
+        message = (
+            f"Too few pairs: a rate of {rate:g} takes at least {needed:,} pairs of different people, and the "
+            f"gallery gives {len(impostor):,}. Enrol more people, or keep the automatic threshold."
+        )
+    else:
+        message = (
+            f"Under {threshold:.4g}, at most {rate:g} of {len(impostor):,} pairs of different people pass. "
+            "That is a rate for verify. Identify compares a face with everyone: see stranger_rate."
+        )
+    farthest = max([0.0, *genuine[-1:], *impostor[-1:]])
+    steps = np.linspace(0, min(farthest * 1.01, view.profile.max_distance), ROWS if farthest else 0)
+    return Calibration(
+        samples_used=len(vectors),
+        genuine_pairs=len(genuine),
+        impostor_pairs=len(impostor),
+        false_accept_rate=rate,
+        enough_pairs=threshold is not None,
+        threshold=threshold,
+        message=message,
+        table=[_row(step, genuine, impostor, strangers) for step in steps.tolist()],
+    )
+
+
+def _drawn(view: View) -> tuple[list[int], list[Vector]]:
+    """Whole people, in an order that is random but the same on every call."""
+    everyone = view.gallery.people()
+    random.Random(0).shuffle(everyone)
+    owners: list[int] = []
+    vectors: list[Vector] = []
+    for person in everyone:
+        theirs = list(view.vectors_of(person, MAX_SAMPLES_EACH).values())
+        if len(vectors) + len(theirs) > MAX_SAMPLES:
+            break
+        owners += [person] * len(theirs)
+        vectors += theirs
+    return owners, vectors
+
+
+def _pair_distances(view: View, owners: list[int], vectors: list[Vector]) -> tuple[Distances, Distances]:
+    """Sorted distances within people, and between them."""
+    rows = [view.profile.distances(vectors[index], vectors[:index]) for index in range(1, len(vectors))]
+    distances = np.concatenate([np.empty(0), *rows])
+    later, earlier = np.tril_indices(len(owners), -1)
+    same = np.take(owners, later) == np.take(owners, earlier)
+    return np.sort(distances[same]), np.sort(distances[~same])
+
+
+def _row(threshold: float, genuine: Distances, impostor: Distances, strangers: Distances) -> CalibrationRow:
+    accepts, matches, named = (int(np.searchsorted(d, threshold)) for d in (impostor, genuine, strangers))
+    return CalibrationRow(
+        threshold=threshold,
+        false_accepts=accepts,
+        false_accept_rate=accepts / len(impostor) if len(impostor) else None,
+        false_rejects=len(genuine) - matches,
+        false_reject_rate=1 - matches / len(genuine) if len(genuine) else None,
+        stranger_rate=named / len(strangers) if len(strangers) else None,
+    )

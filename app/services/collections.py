@@ -1,0 +1,115 @@
+"""Creating, changing and erasing collections."""
+
+from typing import Any
+
+from app.errors import Refusal
+from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
+from app.schemas.common import DEFAULT_COLLECTION, Page
+from app.services.access import Caller
+from app.services.pipeline import pipeline_version
+from app.services.profiles import check_threshold, profile_for, settle_options
+from app.services.rebuild import rebuild
+from app.services.service import Service
+from app.storage import collections, keys, people, samples
+from app.storage.database import Database
+
+_PROFILE_FIELDS = set(ProfileOptions.model_fields)
+_THRESHOLD_FIELDS = set(CollectionChange.model_fields) - _PROFILE_FIELDS
+
+
+def stored_settings(asked: CollectionChange) -> dict[str, Any]:
+    """The columns of a new collection, checked."""
+    options = settle_options(asked.model_dump(include=_PROFILE_FIELDS, exclude_unset=True))
+    profile = profile_for(options)
+    check_threshold(asked.threshold, profile)
+    return {
+        "options": options,
+        "pipeline": pipeline_version(profile),
+        **asked.model_dump(include=_THRESHOLD_FIELDS),
+    }
+
+
+def ensure_collection(database: Database, name: str, asked: CollectionChange) -> bool:
+    """Whether it had to be made."""
+    settings = stored_settings(asked)
+    with database.write(name) as tx:
+        return collections.create(tx, name=name, **settings)
+
+
+def create_collection(service: Service, asked: NewCollection) -> Collection:
+    if not ensure_collection(service.database, asked.name, asked):
+        raise Refusal("already_exists", f"There is a collection named {asked.name}. Choose another name.")
+    return get_collection(service, asked.name)
+
+
+def get_collection(service: Service, name: str) -> Collection:
+    view = service.galleries.view(name)
+    identify_threshold, verify_threshold = service.thresholds(view)
+    with service.database.connect() as tx:
+        person_count = people.count(tx, view.row.key)
+    return Collection(
+        **view.row._asdict(),
+        **view.row.options,
+        identify_threshold=identify_threshold,
+        verify_threshold=verify_threshold,
+        max_distance=view.profile.max_distance,
+        person_count=person_count,
+        sample_count=view.gallery.sample_count,
+    )
+
+
+def list_collections(service: Service, caller: Caller, after: int, limit: int) -> Page[Collection]:
+    with service.database.connect() as tx:
+        rows = [
+            row for row in collections.every(tx) if row.key > after and caller.collection in (None, row.name)
+        ]
+    items = []
+    for row in rows[:limit]:
+        try:
+            items.append(get_collection(service, row.name))
+        except Refusal as refusal:
+            if refusal.code != "collection_not_found":  # deleted a moment ago
+                raise
+    return Page[Collection](items=items, next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None)
+
+
+def gallery_sizes(service: Service) -> dict[str, tuple[int, int]]:
+    """People and samples in each collection."""
+    with service.database.snapshot() as tx:
+        return {
+            row.name: (people.count(tx, row.key), samples.count(tx, row.key)) for row in collections.every(tx)
+        }
+
+
+def change_collection(service: Service, name: str, change: CollectionChange) -> Collection:
+    columns = change.model_dump(include=_THRESHOLD_FIELDS, exclude_unset=True)
+    with service.galleries.changing(name) as (tx, row):
+        options = settle_options(change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True), row.options)
+        profile = profile_for(options)
+        check_threshold(change.threshold, profile)
+        if profile != profile_for(row.options):
+            rebuild(service, tx, row, options)
+            columns.setdefault("threshold", None)
+        drops_faces = row.options["keep_faces"] and not options["keep_faces"]
+        if drops_faces:
+            samples.drop_faces(tx, row.key)
+        collections.change(tx, row.key, options=options, **columns)
+    if drops_faces:
+        service.finish_erasure()
+    return get_collection(service, name)
+
+
+def erase_collection(service: Service, name: str, confirm: str) -> None:
+    with service.galleries.changing(name) as (tx, row):
+        if confirm != name and (count := people.count(tx, row.key)):
+            detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
+            raise Refusal("not_empty", detail)
+        if name == DEFAULT_COLLECTION:
+            collections.empty(tx, row.key)
+        else:
+            collections.remove(tx, row.key)
+            # Or they would open whichever collection next takes the name.
+            for key in keys.every(tx):
+                if key.collection == name:
+                    keys.revoke(tx, key.key_id)
+    service.finish_erasure()

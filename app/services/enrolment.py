@@ -1,0 +1,143 @@
+"""Enrolment: describing a person's photos, checking them, and storing them in one transaction."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+from uuid import uuid4
+
+from app.errors import Refusal
+from app.lbph.contracts import Vector
+from app.schemas.options import EnrollOptions
+from app.schemas.recognition import EnrolledSample, Enrolment
+from app.services import metrics
+from app.services.access import Caller
+from app.services.faces import blame, blaming
+from app.services.galleries import View, current_profile
+from app.services.people import check_metadata
+from app.services.pipeline import describe
+from app.services.screening import identity_refusal, judge_identity, quality_refusal
+from app.services.service import Service
+from app.services.templates import template_of
+from app.storage import people, samples
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.samples import SampleRow, Template
+
+
+class NewSample(NamedTuple):
+    """A photo, described and ready to store."""
+
+    row: SampleRow
+    template: Template
+    vector: Vector
+    poor_quality: Refusal | None
+
+
+class Holdings(NamedTuple):
+    """A person's key, if they exist, and their samples by the digest of the photo."""
+
+    person: int | None
+    samples: dict[str, SampleRow]
+
+
+def digest_of(image: bytes) -> str:
+    return hashlib.sha256(image).hexdigest()
+
+
+def holdings(tx: Transaction, collection: int, person_id: str) -> Holdings:
+    person = people.key_of(tx, collection, person_id)
+    return Holdings(
+        person, {} if person is None else {row.digest: row for row in samples.of_person(tx, person)}
+    )
+
+
+def prepare(service: Service, collection: CollectionRow, options: EnrollOptions, image: bytes) -> NewSample:
+    """The slow part, which needs no lock. Raises what `force` cannot override."""
+    profile = current_profile(collection)
+    face = service.faces.only(image, profile, options.detect, options.box)
+    poor_quality = quality_refusal(face.quality)
+    if poor_quality and (face.quality.featureless or not options.force):
+        raise poor_quality
+    with metrics.DESCRIBE.time():
+        histograms, vector = describe(face, profile)
+    template = template_of(histograms, vector, face.crop if collection.options["keep_faces"] else None)
+    row = SampleRow(uuid4().hex, digest_of(image), face.box._asdict(), bool(template.face), datetime.now(UTC))
+    return NewSample(row, template, vector, poor_quality)
+
+
+def screen(
+    tx: Transaction, view: View, person: int | None, new: Sequence[NewSample], name_lookalikes: bool
+) -> list[Refusal | None]:
+    """Why each of one person's new samples does not belong to them."""
+    with metrics.SEARCH.time():
+        verdicts = judge_identity(view, person, [sample.vector for sample in new])
+    lookalikes = [other.sample for objection, other in verdicts if objection and other and name_lookalikes]
+    names = {key: label.person_id for key, label in samples.labels(tx, lookalikes).items()}
+    return [
+        objection and identity_refusal(objection, other and names.get(other.sample))
+        for objection, other in verdicts
+    ]
+
+
+def store(
+    tx: Transaction, collection: int, options: EnrollOptions, person: int | None, new: list[NewSample]
+) -> None:
+    given = options.model_dump(include={"metadata", "expires_at"}, exclude_none=True)
+    with metrics.STORE.time():
+        if person is None:
+            person = people.create(tx, collection, options.person_id, **given)
+        else:
+            people.change(tx, person, **given)
+        samples.add(tx, collection, person, [(sample.row, sample.template) for sample in new])
+
+
+def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: bytes) -> Enrolment:
+    """All of the images are stored, or none."""
+    if options.force and not caller.is_admin:
+        raise Refusal("forbidden", "Only an admin key may use force.")
+    check_metadata(service, options.metadata)
+    digests = [digest_of(image) for image in images]
+    labels = [index if len(images) > 1 else None for index in range(len(images))]
+    firsts = [index for index, digest in enumerate(digests) if digest not in digests[:index]]
+
+    before = service.galleries.row(options.collection)
+    with service.database.connect() as tx:
+        held = holdings(tx, before.key, options.person_id)
+    prepared = {}
+    for index in firsts:
+        if digests[index] not in held.samples:
+            with blaming(labels[index]):
+                prepared[index] = prepare(service, before, options, images[index])
+
+    warnings = []
+    with service.galleries.changing(options.collection) as (tx, collection):
+        held = holdings(tx, collection.key, options.person_id)
+        created = [index for index in firsts if digests[index] not in held.samples]
+        overtaken = collection.options != before.options or not prepared.keys() >= set(created)
+        if not overtaken:
+            new = [prepared[index] for index in created]
+            refusals = screen(
+                tx, service.galleries.view_before(collection), held.person, new, caller.is_admin
+            )
+            for index, refusal in zip(created, refusals, strict=True):
+                if refusal and not options.force:
+                    raise blame(refusal, labels[index])
+                for overridden in filter(None, (prepared[index].poor_quality, refusal)):
+                    warnings.append(f"{overridden.code}: {blame(overridden, labels[index]).detail}")
+            store(tx, collection.key, options, held.person, new)
+    if overtaken:  # by a rebuild, or by the erasure of a sample that seemed to be there
+        return enrol(service, caller, options, *images)
+
+    rows = held.samples | {sample.row.digest: sample.row for sample in new}
+    metrics.OUTCOMES.labels("enroll", "stored" if new else "unchanged").inc()
+    return Enrolment(
+        person_id=options.person_id,
+        collection=options.collection,
+        sample_count=len(rows),
+        warnings=warnings,
+        samples=[
+            EnrolledSample(**rows[digest]._asdict(), created=index in created)
+            for index, digest in enumerate(digests)
+        ],
+    )

@@ -1,0 +1,37 @@
+"""Where on the face a distance comes from."""
+
+import cv2
+import pybase64
+
+from app.errors import Refusal
+from app.lbph.contracts import Grey
+from app.schemas.options import VerifyOptions
+from app.schemas.recognition import Explanation
+from app.services.access import Caller
+from app.services.pipeline import face_image
+from app.services.recognition import attempt
+from app.services.service import Service
+from app.storage import collections, samples
+
+
+def explain(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Explanation:
+    reply, view, probe, nearest = attempt(service, caller, options, image)
+    if nearest is None:
+        raise Refusal("sample_not_found", "This person has no samples to compare with. Enrol a photo first.")
+    with service.database.snapshot() as tx:
+        row, stored = collections.find(tx, options.collection), samples.template(tx, nearest.sample)
+    if not stored or not row or row.generation != view.row.generation:  # erased or rebuilt meanwhile
+        return explain(service, caller, options, image)
+    profile = view.profile
+    shares = profile.cell_shares(probe.description.histograms, profile.read_histograms(stored.histograms))
+    face = face_image(probe.face, profile)
+    return Explanation(
+        **dict(reply),
+        shares=shares.tolist(),
+        face=_data_url(profile.grid_area(face)),
+        pattern=_data_url(profile.pattern_image(face)),
+    )
+
+
+def _data_url(picture: Grey) -> str:
+    return "data:image/png;base64," + pybase64.b64encode_as_string(cv2.imencode(".png", picture)[1].tobytes())

@@ -1,0 +1,142 @@
+"""The export file: one JSON record a line, between a header and a checksum. See docs/export-format.md."""
+
+import codecs
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Annotated, BinaryIO, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+
+from app.errors import Refusal
+from app.schemas.collections import CollectionChange
+from app.schemas.common import Box, CollectionName, Metadata, Moment, PersonId, SampleId, describe_errors
+
+FORMAT = "lbph-export"
+VERSION = 1
+_MAX_LINE_BYTES = 256 * 1024 * 1024
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Header(BaseModel):
+    format: Literal["lbph-export"] = "lbph-export"
+    version: int = VERSION
+    collections: list[CollectionName] = []
+
+
+class CollectionRecord(BaseModel):
+    type: Literal["collection"] = "collection"
+    name: CollectionName
+    settings: CollectionChange
+    pipeline: str
+    created_at: Moment
+    person_count: int
+
+
+class PersonRecord(BaseModel):
+    type: Literal["person"] = "person"
+    person_id: PersonId
+    metadata: Metadata
+    expires_at: Moment | None
+    created_at: Moment
+    digests: list[Digest]
+
+
+class Framing(BaseModel):
+    box: tuple[int, int, int, int]
+    roll: float
+    detected: bool
+
+
+class SampleRecord(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    type: Literal["sample"] = "sample"
+    person_id: PersonId
+    sample_id: SampleId
+    digest: Digest
+    box: Box | None
+    created_at: Moment
+    histograms: bytes
+    face: bytes | None
+    framing: Framing | None
+
+    @model_validator(mode="after")
+    def _face_has_framing(self) -> Self:
+        if bool(self.face) != bool(self.framing):
+            raise ValueError("face and framing go together")
+        return self
+
+
+class _End(BaseModel):
+    type: Literal["end"] = "end"
+    sha256: str
+
+
+Record = CollectionRecord | PersonRecord | SampleRecord
+_LINE: TypeAdapter[Record | _End] = TypeAdapter(Annotated[Record | _End, Field(discriminator="type")])
+
+
+def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> None:
+    checksum = hashlib.sha256()
+
+    def write(record: BaseModel) -> None:
+        # Settings list only what applies to their profile.
+        unset = _unset_settings(record)
+        line = record.__pydantic_serializer__.to_json(record, exclude=unset)
+        checksum.update(line)
+        file.writelines((line, b"\n"))
+
+    write(header)
+    for record in records:
+        write(record)
+    write(_End(sha256=checksum.hexdigest()))
+
+
+def _unset_settings(record: BaseModel) -> dict[str, set[str]] | None:
+    if not isinstance(record, CollectionRecord):
+        return None
+    return {"settings": set(CollectionChange.model_fields) - record.settings.model_fields_set}
+
+
+def is_export(file: BinaryIO) -> bool:
+    start = file.read(64)
+    file.seek(0)
+    return FORMAT.encode() in start
+
+
+def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
+    """The records end in a refusal, and not in silence, if the file is cut short or altered."""
+    first = file.readline(_MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip()
+    try:
+        header = Header.model_validate_json(first)
+    except ValidationError as error:
+        raise damaged(f"line 1: {describe_errors(error)}") from None
+    if header.version != VERSION:
+        detail = (
+            f"The export has format version {header.version}, and this release reads {VERSION}. Upgrade it."
+        )
+        raise Refusal("invalid_request", detail)
+    return header, _records(file, first)
+
+
+def _records(file: BinaryIO, first: bytes) -> Iterator[Record]:
+    checksum = hashlib.sha256(first)
+    lines = iter(lambda: file.readline(_MAX_LINE_BYTES), b"")
+    filled = ((number, text) for number, line in enumerate(lines, 2) if (text := line.strip()))
+    for number, line in filled:
+        try:
+            record = _LINE.validate_json(line)
+        except ValidationError as error:
+            raise damaged(f"line {number}: {describe_errors(error)}") from None
+        if isinstance(record, _End):
+            if record.sha256 != checksum.hexdigest() or next(filled, None):
+                raise damaged("its checksum does not match.")
+            return
+        checksum.update(line)
+        yield record
+    raise damaged("it ends before its checksum.")
+
+
+def damaged(why: str) -> Refusal:
+    return Refusal("invalid_request", f"The export is truncated or damaged, so nothing was imported: {why}")

@@ -1,0 +1,93 @@
+"""From an upload and its options to the faces that a request is about."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from app.errors import Refusal
+from app.lbph.contracts import Profile
+from app.schemas import common, recognition
+from app.services import metrics
+from app.services.pipeline import KEPT_SIDE, face_side
+from app.settings import Settings
+from app.vision.decode import open_photo
+from app.vision.face import Face
+from app.vision.finder import FaceFinder, rivals, whole_image
+from app.vision.geometry import Box
+from app.vision.quality import ADVICE
+
+# Photos larger than this are decoded one at a time, which bounds memory however many cores there are.
+_LARGE_PIXELS = 16_000_000
+
+
+class FaceReader:
+    def __init__(self, settings: Settings) -> None:
+        self._finder = FaceFinder(settings.model_dir, settings.min_face_fraction)
+        self._max_pixels = settings.max_pixels
+        self._large_photo = threading.Lock()
+        self.detector = self._finder.name
+
+    def find(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
+        """Largest first; there may be none."""
+        photo, side = open_photo(image, self._max_pixels), face_side(profile)
+        turn: AbstractContextManager[object] = nullcontext()
+        if photo.width * photo.height > _LARGE_PIXELS:
+            turn = self._large_photo
+        with turn, metrics.DETECT.time():
+            if not detect:
+                return [whole_image(photo, side)]
+            if box is None:
+                return self._finder.find(photo, side or KEPT_SIDE)
+            face = self._finder.find_at(photo, Box(**box.model_dump()), side or KEPT_SIDE)
+            return [face] if face else []
+
+    def require(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
+        if faces := self.find(image, profile, detect, box):
+            return faces
+        raise Refusal(
+            "no_face",
+            f"No face was found {'at that box' if box else 'in the image'}. Send an upright, well-lit photo "
+            "of someone facing the camera, or pass detect=false if the image is already a face crop.",
+        )
+
+    def only(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> Face:
+        """The face to enrol, when there can be no doubt which that is."""
+        faces = rivals(self.require(image, profile, detect, box))
+        if len(faces) > 1:
+            raise Refusal(
+                "multiple_faces",
+                f"The image shows {len(faces)} faces of similar size. Pick one with box=x,y,width,height, "
+                "or send a photo of one person.",
+                boxes=[box_of(face) for face in faces],
+            )
+        return faces[0]
+
+
+@contextmanager
+def blaming(image: int | str | None) -> Iterator[None]:
+    """Say in a refusal which of a request's images it is about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise blame(refusal, image) from None
+
+
+def blame(refusal: Refusal, image: int | str | None) -> Refusal:
+    if image is None:
+        return refusal
+    name = f"Image {image + 1}" if isinstance(image, int) else image
+    return Refusal(refusal.code, f"{name}: {refusal.detail}", **refusal.extra, image=image)
+
+
+def box_of(face: Face) -> common.Box:
+    return common.Box(**face.box._asdict())
+
+
+def quality_of(face: Face) -> recognition.Quality:
+    reasons = face.quality.reasons
+    return recognition.Quality(
+        acceptable=not reasons,
+        judgeable=face.quality.judgeable,
+        reasons=list(reasons),
+        advice=[ADVICE[reason] for reason in reasons],
+    )

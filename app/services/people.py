@@ -1,0 +1,104 @@
+"""Reading, changing and erasing people and their samples."""
+
+from typing import Any
+
+from app.errors import Refusal
+from app.schemas.common import Page
+from app.schemas.people import Person, PersonChange, PersonSummary, Sample
+from app.services.service import Service
+from app.storage import people, samples
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+
+
+def no_such_person(collection: str) -> Refusal:
+    detail = f"The collection {collection} has nobody with this id. Ids are case-sensitive; enrol it first."
+    return Refusal("person_not_found", detail)
+
+
+def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
+    level: list[Any] = [metadata]
+    for _ in range(service.settings.max_metadata_depth):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        level = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
+    if any(isinstance(item, dict | list) for item in level):
+        limit = service.settings.max_metadata_depth
+        raise Refusal("invalid_request", f"metadata may nest {limit} levels deep at most. Flatten it.")
+
+
+def list_people(service: Service, name: str, search: str, after: int, limit: int) -> Page[PersonSummary]:
+    collection = service.galleries.row(name)
+    with service.database.connect() as tx:
+        rows = people.page(tx, collection.key, after, limit + 1, search.strip())
+    return Page[PersonSummary](
+        items=[PersonSummary(**row._asdict(), collection=name) for row in rows[:limit]],
+        next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None,
+    )
+
+
+def get_person(service: Service, name: str, person_id: str) -> Person:
+    collection = service.galleries.row(name)
+    with service.database.snapshot() as tx:
+        return _person(tx, collection, person_id)
+
+
+def change_person(service: Service, name: str, person_id: str, change: PersonChange) -> Person:
+    check_metadata(service, change.metadata)
+    new_id = change.person_id or person_id
+    with service.galleries.changing(name) as (tx, collection):
+        key = _person_key(tx, collection, person_id)
+        if new_id != person_id and people.key_of(tx, collection.key, new_id) is not None:
+            raise Refusal(
+                "already_exists", "Somebody in this collection already has that id. Choose another."
+            )
+        people.change(tx, key, **change.model_dump(exclude_unset=True))
+        person = _person(tx, collection, new_id)
+    service.database.needs_scrub = True  # of the old id and metadata
+    return person
+
+
+def erase_person(service: Service, name: str, person_id: str) -> None:
+    with service.galleries.changing(name) as (tx, collection):
+        people.erase(tx, collection, [_person_key(tx, collection, person_id)])
+    service.finish_erasure()
+
+
+def erase_sample(service: Service, name: str, sample_id: str) -> None:
+    with service.galleries.changing(name) as (tx, collection):
+        samples.erase(tx, collection, _sample_key(tx, collection, sample_id))
+    service.finish_erasure()
+
+
+def sample_face(service: Service, name: str, sample_id: str) -> bytes:
+    collection = service.galleries.row(name)
+    with service.database.snapshot() as tx:
+        stored = samples.template(tx, _sample_key(tx, collection, sample_id))
+    if not stored or not stored.face:
+        detail = "This sample has no crop: it came from an OpenCV model, or keep_faces was false."
+        raise Refusal("sample_not_found", detail)
+    return stored.face
+
+
+def _person(tx: Transaction, collection: CollectionRow, person_id: str) -> Person:
+    row = people.find(tx, collection.key, person_id)
+    if row is None:
+        raise no_such_person(collection.name)
+    theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
+    return Person(**row._asdict(), collection=collection.name, samples=theirs)
+
+
+def _person_key(tx: Transaction, collection: CollectionRow, person_id: str) -> int:
+    key = people.key_of(tx, collection.key, person_id)
+    if key is None:
+        raise no_such_person(collection.name)
+    return key
+
+
+def _sample_key(tx: Transaction, collection: CollectionRow, sample_id: str) -> int:
+    key = samples.key_of(tx, collection.key, sample_id)
+    if key is None:
+        detail = f"The collection {collection.name} has no such sample. GET /people/{{id}} lists a person's."
+        raise Refusal("sample_not_found", detail)
+    return key

@@ -1,0 +1,198 @@
+"""Who is this, is it this person, and are these two the same?"""
+
+import json
+from typing import NamedTuple
+
+from app.errors import Refusal
+from app.lbph.contracts import Neighbour
+from app.lbph.decision import decide, near_miss
+from app.schemas.options import CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
+from app.schemas.recognition import (
+    Candidate,
+    Comparison,
+    DetectedFace,
+    Detection,
+    Identification,
+    IdentifiedFace,
+    Landmarks,
+    Point,
+    Verification,
+)
+from app.services import metrics
+from app.services.access import Caller, count_attempt
+from app.services.faces import blaming, box_of, quality_of
+from app.services.galleries import View
+from app.services.people import no_such_person
+from app.services.pipeline import Description, describe
+from app.services.profiles import check_threshold
+from app.services.service import Service
+from app.storage import people, samples
+from app.storage.samples import Label
+from app.vision.face import Face
+
+NEAR_MISS_HINT = "This was a near miss. If it is the right person, more photos from this camera will help."
+
+
+class Probe(NamedTuple):
+    face: Face
+    description: Description
+
+
+class Attempt(NamedTuple):
+    """A verification, and what went into it."""
+
+    reply: Verification
+    view: View
+    probe: Probe
+    nearest: Neighbour | None
+
+
+def identify(service: Service, caller: Caller, options: IdentifyOptions, image: bytes) -> Identification:
+    if "top_k" in options.model_fields_set and options.top_k > service.settings.max_top_k:
+        raise Refusal("invalid_request", f"top_k must be at most {service.settings.max_top_k}.")
+    listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
+    view = service.galleries.view(options.collection)
+    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[0])
+    faces = service.faces.require(image, view.profile, options.detect, options.box)[: options.max_faces]
+    probes = [_probe(view, face) for face in faces]
+    with metrics.SEARCH.time():
+        # It takes two people to see an ambiguity.
+        found = [view.gallery.nearest(probe.description.vector, max(listed, 2)) for probe in probes]
+    labels = _labels(service, [neighbour for neighbours in found for neighbour in neighbours])
+    if labels is None:
+        return identify(service, caller, options, image)
+    largest, *others = (
+        _identified(face, neighbours, labels, threshold, listed)
+        for face, neighbours in zip(faces, found, strict=True)
+    )
+    metrics.OUTCOMES.labels("identify", largest.outcome).inc()
+    return Identification(**dict(largest), other_faces=others)
+
+
+def verify(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Verification:
+    reply = attempt(service, caller, options, image).reply
+    metrics.OUTCOMES.labels("verify", "match" if reply.match else "no_match").inc()
+    return reply
+
+
+def attempt(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Attempt:
+    view = service.galleries.view(options.collection)
+    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
+    with service.database.connect() as tx:
+        person = people.key_of(tx, view.row.key, options.person_id)
+    if person is None:
+        raise no_such_person(options.collection)
+    record = None
+    if caller.key_id and not caller.is_admin:
+        record = count_attempt(service.database, service.settings, caller.key_id, person)
+
+    face = service.faces.require(image, view.profile, options.detect, options.box)[0]
+    probe = _probe(view, face)
+    with metrics.SEARCH.time():
+        nearest = view.gallery.nearest_of(probe.description.vector, person)
+    labels = _labels(service, [nearest] if nearest else [])
+    if labels is None:
+        return attempt(service, caller, options, image)
+    matched = nearest is not None and nearest.distance < threshold and face.quality.judgeable
+    if record:
+        record(matched)
+    reply = Verification(
+        match=matched,
+        person_id=options.person_id,
+        sample_id=labels[nearest.sample].sample_id if nearest else None,
+        distance=nearest.distance if nearest else None,
+        threshold=threshold,
+        box=box_of(face),
+        quality=quality_of(face),
+        hint=_hint(face, nearest, threshold),
+    )
+    return Attempt(reply, view, probe, nearest)
+
+
+def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
+    view = service.galleries.view(options.collection)
+    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
+    probes = []
+    for name, image, box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
+        with blaming(name):
+            faces = service.faces.require(image, view.profile, options.detect, box or options.box)
+            probes.append(_probe(view, faces[0]))
+    first, second = probes
+    distance = float(view.profile.distances(first.description.vector, [second.description.vector])[0])
+    matched = distance < threshold and all(probe.face.quality.judgeable for probe in probes)
+    metrics.OUTCOMES.labels("compare", "match" if matched else "no_match").inc()
+    return Comparison(
+        match=matched,
+        distance=distance,
+        threshold=threshold,
+        quality_a=quality_of(first.face),
+        quality_b=quality_of(second.face),
+    )
+
+
+def detect(service: Service, _caller: Caller, options: ImageOptions, image: bytes) -> Detection:
+    profile = service.galleries.view(options.collection).profile
+    faces = service.faces.find(image, profile, options.detect, options.box)
+    return Detection(
+        faces=[DetectedFace(box=box_of(f), landmarks=_landmarks(f), quality=quality_of(f)) for f in faces]
+    )
+
+
+def _landmarks(face: Face) -> Landmarks:
+    points = (Point(x=x, y=y) for x, y in face.photo_landmarks.round(1).tolist())
+    return Landmarks(**dict(zip(Landmarks.model_fields, points, strict=True)))
+
+
+def _probe(view: View, face: Face) -> Probe:
+    with metrics.DESCRIBE.time():
+        return Probe(face, describe(face, view.profile))
+
+
+def _threshold(view: View, caller: Caller, asked: float | None, in_force: float) -> float:
+    if asked is None:
+        return in_force
+    check_threshold(asked, view.profile)
+    if asked > in_force and not caller.is_admin:
+        raise Refusal("forbidden", f"This key may only tighten the threshold, which is now {in_force:g}.")
+    return asked
+
+
+def _labels(service: Service, neighbours: list[Neighbour]) -> dict[int, Label] | None:
+    """None when a sample has been erased since the search, which must then be made again."""
+    wanted = {neighbour.sample for neighbour in neighbours}
+    with service.database.connect() as tx:
+        labels = samples.labels(tx, wanted)
+    return labels if len(labels) == len(wanted) else None
+
+
+def _hint(face: Face, nearest: Neighbour | None, threshold: float) -> str | None:
+    return (
+        NEAR_MISS_HINT
+        if nearest and face.quality.judgeable and near_miss(nearest.distance, threshold)
+        else None
+    )
+
+
+def _identified(
+    face: Face, neighbours: list[Neighbour], labels: dict[int, Label], threshold: float, listed: int
+) -> IdentifiedFace:
+    outcome = decide(neighbours, threshold) if face.quality.judgeable else "no_match"
+    nearest = neighbours[0] if neighbours else None
+    named = labels[neighbours[0].sample] if outcome == "match" else None
+    return IdentifiedFace(
+        match=named is not None,
+        outcome=outcome,
+        person_id=named.person_id if named else None,
+        distance=nearest.distance if nearest else None,
+        threshold=threshold,
+        metadata=json.loads(named.metadata_json) if named else None,
+        box=box_of(face),
+        quality=quality_of(face),
+        hint=_hint(face, nearest, threshold),
+        candidates=[
+            Candidate(
+                person_id=labels[sample].person_id, sample_id=labels[sample].sample_id, distance=distance
+            )
+            for _, sample, distance in neighbours[:listed]
+        ],
+    )

@@ -1,0 +1,83 @@
+"""The product as real processes on loopback, for tests, soak runs and benchmarks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from tests.data import ROOT
+
+LBPH = [sys.executable, "-m", "app.cli"]
+
+
+def environment(settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LBPH_")}
+    own = {f"LBPH_{name.upper()}": str(value) for name, value in settings.items()}
+    return inherited | own | {"PYTHONPATH": str(ROOT)}
+
+
+def lbph(*arguments, cwd, **settings):
+    command = [*LBPH, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment(settings), capture_output=True, text=True, timeout=900
+    )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`lbph serve`, or another `command` that takes --port. Starts at once; `with` waits for it and ends it."""
+
+    def __init__(self, folder, *arguments, command=(*LBPH, "serve"), **settings):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.stdout, self.log = (Path(folder, f"server-{port}.{kind}") for kind in ("out", "log"))
+        with self.stdout.open("w") as stdout, self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "--port", str(port), *map(str, arguments)],
+                cwd=folder,
+                env=environment(settings),
+                stdout=stdout,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.http = self.client()
+
+    def client(self, **options):
+        return httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=False, **options)
+
+    def __enter__(self):
+        deadline = time.monotonic() + 300
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if self.http.get("/readyz").status_code == 200:
+                    return self
+            time.sleep(0.02)
+        self.kill()
+        raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(40)
+        self.kill()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def memory_mb(self, field="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) / 1024

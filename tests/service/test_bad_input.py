@@ -1,0 +1,171 @@
+"""Bad input gets a clear problem, never a 500, and stores nothing."""
+
+import base64
+import json
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.calls import enrol, everyone, ok, refused, send
+from tests.pictures import blank, declaring, encoded, picture, texture
+
+JSON = {"content-type": "application/json"}
+
+
+@pytest.fixture
+def http(start):
+    return start(profile="classic")
+
+
+def test_files_that_are_no_photo(http):
+    enrol(http, "ann", 0)
+    cut_short = [picture(0)[:3000], encoded(texture(0), "JPEG")[:2000]]
+    for image in (b"", b"%PDF-1.7 not a photo", *cut_short):
+        for route, options in [
+            ("/enroll", {"person_id": "b"}),
+            ("/verify", {"person_id": "ann"}),
+            ("/detect", {}),
+        ]:
+            refused(send(http, route, image, **options), 422, "invalid_image")
+        refused(http.post("/identify", content=image), 422, "invalid_image")
+    assert len(everyone(http)) == 1
+
+
+def test_a_blank_frame_has_no_face(http):
+    assert "detect=false" in refused(send(http, "/enroll", blank(), person_id="a"), 422, "no_face")["detail"]
+    refused(send(http, "/identify", blank()), 422, "no_face")
+    assert ok(send(http, "/detect", blank())) == {"faces": []}
+
+
+def test_a_bad_option_is_named(http):
+    for options in [
+        {"treshold": 5},
+        *({"threshold": value} for value in ("abc", "nan", "inf", -1, 1e9)),
+        *({"top_k": value} for value in (0, 101, 1.5)),
+        *({"box": value} for value in ("1,2,3", "1,2,0,4", "a,b,c,d")),
+        {"box": "1,2,3,4", "detect": False},
+        {"detect": "maybe"},
+        {"collection": "a/b"},
+    ]:
+        for response in (
+            send(http, "/identify", picture(0), **options),
+            http.post("/identify", content=picture(0), params=options),
+        ):
+            assert next(iter(options)) in refused(response, 422, "invalid_request")["detail"]
+    assert "0 to 256" in send(http, "/identify", picture(0), threshold=300).json()["detail"]
+    refused(send(http, "/identify", picture(0), collection="nope"), 404, "collection_not_found")
+
+
+def test_an_option_given_twice_must_agree(http):
+    text = base64.b64encode(picture(0)).decode()
+    for response in (
+        send(http, "/identify?threshold=1", picture(0), threshold=2),
+        http.post("/identify?threshold=1&threshold=2", content=picture(0)),
+        http.post(
+            "/identify", content=f'{{"image": "{text}", "threshold": 1, "threshold": 2}}', headers=JSON
+        ),
+    ):
+        assert "threshold" in refused(response, 422, "invalid_request")["detail"]
+
+
+def test_bad_enrolment_fields(http):
+    for options in [
+        *({"person_id": value} for value in ("", " ", ".", "..", "a\x00b", "a\nb", "x" * 129)),
+        *({"metadata": value} for value in ("[1]", "{", '{"a": NaN}', '{"a": "\\ud800"}', "[" * 5000)),
+        {"metadata": json.dumps({"a": "x" * 17_000})},
+        {"metadata": '{"a":' * 9 + "1" + "}" * 9},
+        *(
+            {"expires_at": value}
+            for value in ("2999-01-01T00:00", "2001-01-01T00:00Z", "9999-12-31T23:59-05:00")
+        ),
+    ]:
+        response = send(http, "/enroll", picture(0), **{"person_id": "ann", "detect": False, **options})
+        assert next(iter(options)) in refused(response, 422, "invalid_request")["detail"]
+    assert everyone(http) == []
+
+
+def test_bad_bodies_are_never_echoed(http):
+    text = base64.b64encode(picture(0)).decode()
+    for body, code in [
+        ({"image": text + "!"}, "invalid_image"),
+        ({"image": "file:///photo.jpg"}, "invalid_image"),
+        ({"image": 5}, "invalid_request"),
+        ({"image": [text, text]}, "invalid_request"),
+        ({"photo": text}, "invalid_request"),
+        ({"image": text, "threshold": text}, "invalid_request"),
+        ({"image": text, "threshold": True}, "invalid_request"),
+        ({"image": text, "\ud800": 1}, "invalid_request"),
+        ({}, "invalid_request"),
+        ([text], "invalid_request"),
+    ]:
+        response = http.post("/identify", content=json.dumps(body), headers=JSON)
+        refused(response, 422, code)
+        assert text[:40] not in response.text
+    refused(http.post("/identify", content=picture(0), headers=JSON), 422, "invalid_request")
+    refused(http.post("/compare", content=picture(0)), 422, "invalid_request")
+    assert (
+        "file"
+        in refused(http.post("/identify", files={"file": picture(0)}), 422, "invalid_request")["detail"]
+    )
+
+
+def test_a_multipart_body_cut_short_loses_no_option(http):
+    whole = http.build_request(
+        "POST", "/identify", files=[("image", picture(0)), ("threshold", (None, "0.001"))]
+    )
+    headers = {"content-type": whole.headers["content-type"]}
+    refused(http.post("/identify", content=whole.read()[:-40], headers=headers), 422, "invalid_request")
+    refused(
+        http.post("/identify", content=b"x", headers={"content-type": "multipart/form-data"}),
+        422,
+        "invalid_request",
+    )
+
+
+def test_the_frameworks_own_errors_are_problems(http):
+    refused(http.get("/nowhere"), 404, "not_found")
+    assert "POST" in http.get("/identify").headers["allow"]
+    refused(http.get("/identify"), 405, "method_not_allowed")
+    for body in (b"{", b"\xff\xfe\xfd", b"[" * 50_000, b"", b'{"\\ud800": 1}'):
+        refused(http.post("/collections", content=body, headers=JSON), 422, "invalid_request")
+    assert "Content-Type" in http.post("/collections", content='{"name": "a"}').json()["detail"]
+
+
+def test_a_crash_is_a_problem_without_a_traceback(http, monkeypatch):
+    monkeypatch.setattr("app.services.people.list_people", lambda *_: 1 / 0)
+    response = http.get("/people")
+    assert response.headers["x-request-id"] in refused(response, 500, "internal_error")["detail"]
+    assert "division" not in response.text
+
+
+def test_limits_are_shown_and_kept(start):
+    http = start(max_request_bytes=100_000, max_images=2)
+    assert ok(http.get("/info"))["limits"]["max_request_bytes"] == 100_000
+    refused(http.post("/identify", content=bytes(100_001)), 413, "too_large")
+    refused(http.post("/identify", content=(bytes(10_000) for _ in range(11))), 413, "too_large")
+    refused(send(http, "/enroll", b"a", b"b", b"c", person_id="ann"), 413, "too_large")
+
+
+def test_too_many_pixels_are_refused_from_the_header(http):
+    for width, height in ((8001, 8000), (10_000, 10_000), (25_000, 20_000)):
+        refused(send(http, "/identify", declaring(width, height)), 413, "too_large")
+
+
+def test_a_large_upload_never_touches_the_disk(http, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/no/such/folder")
+    assert len(image := encoded(texture(0, side=1500), "BMP")) > 2_000_000
+    ok(send(http, "/identify", image, detect=False))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 400), st.binary(min_size=1, max_size=8))
+def test_a_damaged_form_never_gives_a_500(http, position, junk):
+    request = http.build_request("POST", "/identify", data={"detect": False}, files={"image": picture(0)})
+    body = request.read()
+    damaged = body[:position] + junk + body[position + len(junk) :]
+    response = http.post(
+        "/identify", content=damaged, headers={"content-type": request.headers["content-type"]}
+    )
+    assert response.status_code in (200, 413, 422)

@@ -1,0 +1,127 @@
+"""Collections: their settings, their separation and their rebuilds."""
+
+import pytest
+
+from app.errors import Refusal
+from app.lbph.robust import RobustProfile
+from tests.calls import enrol, everyone, identify, ok, refused, send
+from tests.pictures import picture
+
+
+def distances(http, **options):
+    return [(found["person_id"], found["distance"]) for found in identify(http, 0, **options)["candidates"]]
+
+
+def test_collections_never_see_each_other(http):
+    made = ok(http.post("/collections", json={"name": "b", "profile": "classic", "radius": 2}), 201)
+    assert (made["radius"], made["grid_x"], made["threshold"], made["person_count"]) == (2, 8, None, 0)
+    refused(http.post("/collections", json={"name": "b"}), 409, "already_exists")
+    sample_id = enrol(http, "ann", 0)["samples"][0]["sample_id"]
+    assert identify(http, 0, collection="b")["candidates"] == everyone(http, collection="b") == []
+    refused(http.delete(f"/samples/{sample_id}?collection=b"), 404, "sample_not_found")
+    enrol(http, "ann", 1, collection="b")
+    ok(http.delete("/people/ann?collection=b"), 204)
+    assert identify(http, 0)["person_id"] == "ann"
+    first = ok(http.get("/collections?limit=1"))
+    second = ok(http.get("/collections", params={"cursor": first["next_cursor"]}))
+    listed = [(item["name"], item["sample_count"]) for item in first["items"] + second["items"]]
+    assert listed == [("default", 1), ("b", 0)]
+
+
+def test_absurd_or_misplaced_options_are_refused_by_name(start):
+    http = start()
+    for profile, options in [
+        ("classic", {"neighbors": 24}),
+        ("classic", {"grid_x": 60, "face_size": 40}),
+        ("classic", {"metric": "cosine"}),
+        ("robust", {"radius": 2}),
+        ("robust", {"keep_faces": False}),
+        ("robust", {"threshold": 70}),
+        ("robust", {"identify_target": 1}),
+    ]:
+        response = http.post("/collections", json={"name": "a", "profile": profile, **options})
+        assert next(iter(options)) in refused(response, 422, "invalid_request")["detail"]
+
+
+def test_a_stricter_target_never_loosens_the_threshold(http):
+    for number in range(12):
+        enrol(http, f"p{number}", number, force=True)
+    loose = ok(http.patch("/collections/default", json={"identify_target": 0.2, "verify_target": 0.2}))
+    strict = ok(http.patch("/collections/default", json={"identify_target": 1e-6, "verify_target": 1e-6}))
+    assert strict["identify_threshold"] <= loose["identify_threshold"]
+    assert strict["verify_threshold"] <= loose["verify_threshold"]
+    assert identify(http, 0)["threshold"] == strict["identify_threshold"]
+
+
+def test_deleting_needs_confirmation_and_default_is_only_emptied(http):
+    ok(http.post("/collections", json={"name": "b"}), 201)
+    for name in ("default", "b"):
+        enrol(http, "ann", 0, collection=name)
+        refused(http.delete(f"/collections/{name}?confirm=yes"), 409, "not_empty")
+        ok(http.delete(f"/collections/{name}?confirm={name}"), 204)
+    assert identify(http, 0)["candidates"] == []
+    refused(http.get("/collections/b"), 404, "collection_not_found")
+    ok(http.post("/collections", json={"name": "b"}), 201)
+    assert identify(http, 0, collection="b")["candidates"] == []
+
+
+def test_a_rebuild_equals_a_fresh_enrolment(http):
+    ok(http.post("/collections", json={"name": "fresh"}), 201)
+    for number in range(3):
+        for name in ("default", "fresh"):
+            enrol(http, f"p{number}", number, collection=name, force=True)
+    classic = distances(http)
+    ok(http.patch("/collections/default", json={"threshold": 70}))
+    changed = ok(http.patch("/collections/default", json={"profile": "robust"}))
+    assert (changed["threshold"], changed["radius"], changed["sample_count"]) == (None, None, 3)
+    assert distances(http) == distances(http, collection="fresh") != classic
+    ok(http.patch("/collections/default", json={"profile": "classic"}))
+    assert distances(http) == classic
+
+
+def test_a_rebuild_that_fails_changes_nothing(http):
+    ok(http.patch("/collections/default", json={"face_size": None}))
+    enrol(http, "large", 0)
+    ok(send(http, "/enroll", picture(1, side=40), person_id="small", detect=False, force=True), 201)
+    before = identify(http, 0)
+    refused(http.patch("/collections/default", json={"grid_x": 50}), 422, "invalid_image")
+    assert identify(http, 0) == before
+
+
+def test_without_crops_nothing_can_be_rebuilt(http):
+    stored = enrol(http, "ann", 0)["samples"][0]
+    ok(http.patch("/collections/default", json={"keep_faces": False}))
+    for sample in (stored, enrol(http, "bob", 1)["samples"][0]):
+        refused(http.get(f"/samples/{sample['sample_id']}/face"), 404, "sample_not_found")
+    assert (
+        "crop" in refused(http.patch("/collections/default", json={"radius": 2}), 409, "not_empty")["detail"]
+    )
+    assert identify(http, 0)["person_id"] == "ann"
+
+
+def test_a_gallery_from_other_weights_is_rebuilt_at_the_start(database_url, start, monkeypatch):
+    vector = RobustProfile.vector
+    with monkeypatch.context() as older:
+        older.setattr(RobustProfile, "version", "other-weights")
+        older.setattr(RobustProfile, "vector", lambda self, counts: vector(self, counts)[::-1].copy())
+        old_release = start(database_url=database_url)
+        enrol(old_release, "ann", 0)
+    found = identify(start(database_url=database_url), 0, photo=0)
+    assert (found["person_id"], found["distance"]) == ("ann", 0)
+    monkeypatch.setattr(RobustProfile, "version", "other-weights")
+    refused(send(old_release, "/identify", picture(0), detect=False), 503, "database_unavailable")
+    refused(
+        send(old_release, "/enroll", picture(1), person_id="b", detect=False), 503, "database_unavailable"
+    )
+
+
+def test_a_setting_that_does_not_fit_stops_the_start(start):
+    with pytest.raises(Refusal, match="LBPH_RADIUS.*LBPH_PROFILE=classic"):
+        start(radius=2)
+    with pytest.raises(Refusal, match="LBPH_THRESHOLD 70.*0 to 2"):
+        start(threshold=70)
+    assert ok(start(profile="classic", radius=2).get("/collections/default"))["radius"] == 2
+    assert ok(start().get("/collections/default"))["radius"] == 2
+    for disagreeing in ({"radius": 3}, {"profile": "robust"}):
+        with pytest.raises(Refusal, match="PATCH /collections/default"):
+            start(**disagreeing)
