@@ -1,5 +1,6 @@
 import os
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -39,3 +40,21 @@ def start():
 def http(database_url, start):
     """On each database, with a classic `default`, which tells made-up people apart."""
     return start(database_url=database_url, profile="classic")
+
+
+@pytest.fixture
+def lbph(monkeypatch, capsys):
+    """Run a command in this process. Returns its exit status, standard output and standard error."""
+    from app.cli.main import main
+
+    def run(*arguments, **settings):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
+            for name, value in settings.items():
+                patch.setenv(f"LBPH_{name.upper()}", str(value))
+            patch.setattr("sys.argv", ["lbph", *map(str, arguments)])
+            capsys.readouterr()
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code or 0, out=out, err=err)
+
+    return run

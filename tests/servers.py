@@ -22,13 +22,6 @@ def environment(settings):
     return inherited | own | {"PYTHONPATH": str(ROOT)}
 
 
-def lbph(*arguments, cwd, **settings):
-    command = [*LBPH, *map(str, arguments)]
-    return subprocess.run(
-        command, cwd=cwd, env=environment(settings), capture_output=True, text=True, timeout=900
-    )
-
-
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -36,7 +29,7 @@ def free_port():
 
 
 class Server:
-    """`lbph serve`, or another `command` that takes --port. Starts at once; `with` waits for it and ends it."""
+    """`lbph serve`, or any `command` that takes --port. It starts at once; `with` waits, then ends it."""
 
     def __init__(self, folder, *arguments, command=(*LBPH, "serve"), **settings):
         port = free_port()

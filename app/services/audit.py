@@ -1,6 +1,7 @@
 """Finding people who are enrolled twice, and samples filed under the wrong person."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -60,13 +61,14 @@ def _sees(view: View, person: int, wanted: int) -> bool:
 
 
 def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
-    """Two people are one when most samples of each match the other; one misfiled photo is not enough."""
+    """Two people are one when most samples of one match the other, and not just through a misfiled photo."""
     mine, theirs = list(own)[:MAX_COMPARED], view.vectors_of(other, MAX_COMPARED)
     if not theirs:
         return None
     between = np.array([view.profile.distances(own[sample], list(theirs.values())) for sample in mine])
     matching = between < view.thresholds.duplicate
-    if min(matching.any(axis=0).mean(), matching.any(axis=1).mean()) <= 0.5:
+    sides = (matching.any(axis=0), matching.any(axis=1))
+    if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, len(side)) for side in sides):
         return None
     row, column = divmod(int(between.argmin()), len(theirs))
     return _Twins(mine[row], list(theirs)[column], float(between[row, column]))
@@ -74,13 +76,30 @@ def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
 
 def _suspects(view: View, own: dict[int, Vector], others: dict[int, Neighbour | None]) -> Iterator[_Suspect]:
     """Samples that enrolment would refuse, were they sent last."""
-    compared = list(own)[:MAX_COMPARED]
+    compared = dict(islice(own.items(), MAX_COMPARED))
     for sample, vector in own.items():
-        if siblings := [own[key] for key in compared if key != sample]:
-            distance, other = float(view.profile.distances(vector, siblings).min()), others[sample]
-            objection = guard(distance, other.distance if other else None, view.thresholds)
-            if objection:
-                yield _Suspect(sample, distance, other if objection == "face_already_enrolled" else None)
+        distance, other = _to_siblings(view, sample, vector, compared), others[sample]
+        if distance is None:
+            continue
+        if other and other.distance < distance and _fits_worse(view, other, distance):
+            other = None
+        objection = guard(distance, other.distance if other else None, view.thresholds)
+        if objection:
+            yield _Suspect(sample, distance, other if objection == "face_already_enrolled" else None)
+
+
+def _to_siblings(view: View, sample: int, vector: Vector, own: dict[int, Vector]) -> float | None:
+    siblings = [sibling for key, sibling in own.items() if key != sample]
+    return float(view.profile.distances(vector, siblings).min()) if siblings else None
+
+
+def _fits_worse(view: View, other: Neighbour, distance: float) -> bool:
+    """Of two samples that resemble each other, the one farther from its own person is the misfiled one."""
+    theirs = view.vectors_of(other.person)
+    return (
+        other.sample in theirs
+        and (_to_siblings(view, other.sample, theirs[other.sample], theirs) or 0) > distance
+    )
 
 
 def _report(

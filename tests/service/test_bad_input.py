@@ -155,7 +155,8 @@ def test_too_many_pixels_are_refused_from_the_header(http):
 
 def test_a_large_upload_never_touches_the_disk(http, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "/no/such/folder")
-    assert len(image := encoded(texture(0, side=1500), "BMP")) > 2_000_000
+    image = encoded(texture(0, side=1500), "BMP")
+    assert len(image) > 2_000_000
     ok(send(http, "/identify", image, detect=False))
 
 

@@ -116,9 +116,9 @@ def test_a_gallery_from_other_weights_is_rebuilt_at_the_start(database_url, star
 
 
 def test_a_setting_that_does_not_fit_stops_the_start(start):
-    with pytest.raises(Refusal, match="LBPH_RADIUS.*LBPH_PROFILE=classic"):
+    with pytest.raises(Refusal, match=r"LBPH_RADIUS.*LBPH_PROFILE=classic"):
         start(radius=2)
-    with pytest.raises(Refusal, match="LBPH_THRESHOLD 70.*0 to 2"):
+    with pytest.raises(Refusal, match=r"LBPH_THRESHOLD 70.*0 to 2"):
         start(threshold=70)
     assert ok(start(profile="classic", radius=2).get("/collections/default"))["radius"] == 2
     assert ok(start().get("/collections/default"))["radius"] == 2

@@ -1,0 +1,107 @@
+"""Real servers on loopback."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+import pytest
+
+from tests.calls import enrol, identify, ok, person_path, refused
+from tests.data import missing
+from tests.pictures import picture
+from tests.servers import Server
+
+
+def half_sent(server, body):
+    """A request that the server has begun and is waiting to finish."""
+    connection = socket.create_connection(("127.0.0.1", server.http.base_url.port))
+    head = "POST /enroll?person_id=slow&detect=false HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode())
+    assert b" 100 " in connection.recv(1000)
+    return connection
+
+
+def test_plain_uvicorn_on_every_address_serves_only_direct_callers(tmp_path):
+    uvicorn = [sys.executable, "-m", "uvicorn", "app.main:app", "--host", "0.0.0.0"]
+    with Server(tmp_path, command=uvicorn) as server:
+        for person_id in ("50%41", "a/../b"):
+            enrol(server.http, person_id, 0, force=True)
+            assert ok(server.http.get(person_path(person_id)))["person_id"] == person_id
+        for headers in ({"Host": "kiosk.example"}, {"X-Forwarded-For": "testclient", "Host": "testserver"}):
+            refused(server.http.get("/people", headers=headers), 401, "unauthenticated")
+    assert "50%" not in server.log.read_text() + server.stdout.read_text()
+
+
+def test_servers_starting_together_on_a_public_address_make_one_key(database_url, tmp_path):
+    with ExitStack() as running:
+        servers = [Server(tmp_path, "--host", "0.0.0.0", database_url=database_url) for _ in range(3)]
+        for server in servers:
+            running.push(server)
+        for server in servers:
+            server.__enter__()
+        [key] = re.findall(r"lbph_\w+", "".join(server.stdout.read_text() for server in servers))
+        for server in servers:
+            refused(server.http.get("/people"), 401, "unauthenticated")
+            ok(server.http.get("/people", headers={"X-API-Key": key}))
+            assert key[-20:] not in server.log.read_text()
+
+
+def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
+    headers = {"X-API-Key": "hush", "Connection": "close", "X-Request-ID": "trace-1"}
+    with Server(tmp_path, "--workers", 2, profile="classic", api_key="hush") as server:
+        for person in range(8):
+            enrol(server.http, f"secret{person}", person, headers=headers)
+            assert identify(server.http, person, headers=headers)["match"]
+            ok(server.http.delete(f"/people/secret{person}", headers=headers), 204)
+            assert identify(server.http, person, headers=headers)["candidates"] == []
+        enrol(server.http, "secret", 0, headers=headers)
+        metrics = server.http.get("/metrics", headers=headers).text
+    assert 'lbph_outcomes_total{operation="identify",outcome="match"} 8.0' in metrics
+    assert 'lbph_requests_total{method="DELETE",route="/people/{person_id}",status="204"} 8.0' in metrics
+    assert 'lbph_stage_seconds_count{stage="describe"} 25.0' in metrics
+    assert 'lbph_gallery_people{collection="default"} 1.0' in metrics
+    log = server.log.read_text()
+    entries = [json.loads(line) for line in log.splitlines()[2:]]
+    assert sum(entry.get("request_id") == "trace-1" for entry in entries) == 34
+    assert not re.search("secret|hush", log + metrics)
+
+
+@pytest.mark.parametrize("limit", [{"max_queue": 1}, {"max_queue_bytes": 1024}])
+def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, limit):
+    body = picture(0)
+    with Server(tmp_path, **limit) as server, half_sent(server, body) as slow:
+        overloaded = server.http.post("/detect", content=body)
+        refused(overloaded, 503, "overloaded")
+        assert overloaded.headers["retry-after"] == "1"
+        ok(server.http.get("/healthz"))
+        server.process.terminate()
+        time.sleep(0.5)
+        slow.sendall(body)
+        assert b" 201 " in slow.recv(1000)
+    assert "shutdown complete" in server.log.read_text()
+
+
+def test_a_stalled_upload_gives_up_its_place(tmp_path):
+    with Server(tmp_path, max_queue=1, max_upload_seconds=0.3) as server, half_sent(server, b"x") as slow:
+        assert b" 408 " in slow.recv(1000)
+        ok(server.http.get("/people"))
+
+
+def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(database_url, tmp_path):
+    if not find_spec("schemathesis"):
+        missing("needs schemathesis")
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    with Server(tmp_path, database_url=database_url, api_key="hush") as server:
+        enrol(server.http, "ann", 0, headers={"X-API-Key": "hush"})
+        run = ["run", f"{server.url}/openapi.json", "--checks", checks, "-n", "15", "--seed", "1"]
+        command = [sys.executable, "-m", "schemathesis.cli", *run, "--phases", "examples,coverage,fuzzing"]
+        result = subprocess.run(
+            [*command, "-H", "X-API-Key: hush"], capture_output=True, text=True, timeout=400
+        )
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
+    assert '"status": 500' not in server.log.read_text()
