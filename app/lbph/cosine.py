@@ -17,7 +17,7 @@ Rows = NDArray[np.int8]  # each a vector, padded to whole int32s, and then its s
 
 MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a float64
 
-_BYTES_AHEAD = 4096  # the scan waits on memory, and asking early is worth a quarter of its time
+_BYTES_AHEAD = 4096  # the scan waits on memory, so it asks early
 
 
 def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
@@ -39,7 +39,10 @@ class _RowStore:
 
     def __init__(self, dimensions: int) -> None:
         self._dimensions = dimensions
-        self._blocks = Blocks(lambda size: _new_rows(size, dimensions), smallest=16, largest=8192)
+        # Large blocks get huge pages and scan faster, but with long vectors their spare rows would take a
+        # million samples past 400 MB.
+        largest = 2**16 if dimensions <= 320 else 2**13
+        self._blocks = Blocks(lambda size: _new_rows(size, dimensions), smallest=16, largest=largest)
 
     @property
     def nbytes(self) -> int:

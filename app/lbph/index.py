@@ -18,7 +18,7 @@ from app.lbph.slots import EMPTY, Keys, Slots, SlotTable
 
 Copies = TypeVar("Copies")
 
-_LARGEST_ROUND = 256  # samples copied under the lock at once
+_LARGEST_ROUND = 128  # samples copied under the lock at once
 
 
 class Store(Protocol[Copies]):

@@ -36,22 +36,23 @@ def test_no_bound_exceeds_its_distance(metric, parameters, usual_area):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_bounds_come_close_in_every_block(metric):
-    profile, faces = (
-        ClassicProfile(metric=metric, grid_x=4, grid_y=4),
-        [picture(seed, 50) for seed in range(23)],
-    )
+    profile = ClassicProfile(metric=metric, grid_x=4, grid_y=4)
+    faces = [picture(seed, 50) for seed in range(23)]
     bounds, distances = bounds_and_distances(profile, faces, usual_area=144, copies=200)
     assert (bounds <= distances).all()
     assert (bounds == np.tile(bounds[:, :23], 200)).all()
     assert bounds.sum() > 0.6 * distances.sum()
 
 
+def some_bounds():
+    samples = [to_sparse(ClassicProfile().histograms(picture(seed))) for seed in range(7)]
+    sketch = Sketch(Metric("chi_square", 64, 256), usual_area=144)
+    sketch.write(np.arange(140), samples * 20)
+    return sketch.lower_bounds(samples[0], 140).round(6).tolist()
+
+
 def test_a_processor_without_avx2_gives_the_same_bounds(tmp_path):
-    script = (
-        "from tests.engine.test_sketch import *;"
-        "print(bounds_and_distances(ClassicProfile(), [picture(0), picture(1)], 144, 64)[0].round(6).tolist())"
-    )
+    script = "from tests.engine.test_sketch import some_bounds; print(some_bounds())"
     generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=generic, cwd=ROOT, text=True)
-    here, _ = bounds_and_distances(ClassicProfile(), [picture(0), picture(1)], 144, 64)
-    assert printed.strip() == str(here.round(6).tolist())
+    assert printed.strip() == str(some_bounds())
