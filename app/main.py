@@ -11,6 +11,7 @@ from app import __version__
 from app.api import collections, faces, people, system
 from app.api.console import serve_console
 from app.api.intake import Intake
+from app.api.lingering import Lingering
 from app.api.observing import Observed
 from app.api.openapi import DESCRIPTION, complete_schema
 from app.api.problems import answer_errors_with_problems
@@ -47,6 +48,7 @@ def create_app(settings: Settings) -> FastAPI:
     answer_errors_with_problems(app)
     complete_schema(app)
     app.add_middleware(Observed)
+    app.add_middleware(Lingering)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -1,6 +1,7 @@
 """The bounded queue: how many requests, and how many of their bytes, a worker takes on."""
 
 import asyncio
+import io
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -51,17 +52,14 @@ class Intake:
         try:
             declared = request.headers.get("content-length", "")
             reserve(int(declared) if declared.isdecimal() else 0)
-            chunks, received = [], 0
+            received = io.BytesIO()
             try:
                 async with asyncio.timeout(self._limits.max_upload_seconds):
                     async for chunk in request.stream():
-                        received += len(chunk)
-                        reserve(received)
-                        chunks.append(chunk)
+                        reserve(received.tell() + len(chunk))
+                        received.write(chunk)
             except (TimeoutError, ClientDisconnect):
                 raise Refusal("request_timeout", "The body did not arrive in time. Send it again.") from None
-            body = b"".join(chunks)
-            chunks.clear()
-            yield body
+            yield received.getvalue()  # shares the buffer, where joining chunks would hold it twice
         finally:
             self._bytes -= reserved

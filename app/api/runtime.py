@@ -10,7 +10,8 @@ from typing import Literal, ParamSpec, TypeVar
 
 from app.services.housekeeping import Housekeeper
 from app.services.service import Service
-from app.services.startup import open_service, warm_up
+from app.services.startup import open_service
+from app.services.warm_up import warm_up
 from app.settings import Settings
 from app.storage.database import Database
 

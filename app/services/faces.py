@@ -27,6 +27,9 @@ class FaceReader:
         self._large_photo = threading.Lock()
         self.detector = self._finder.name
 
+    def warm_up(self, image: bytes) -> None:
+        self._finder.find(open_photo(image, _LARGE_PIXELS))
+
     def find(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
         """Largest first; there may be none."""
         photo, side = open_photo(image, self._max_pixels), face_side(profile)

@@ -1,16 +1,13 @@
-"""Opening the service: the database, the default collection, and everything that is slow the first time."""
+"""Opening the service: its database, its default collection, and any rebuild that is due."""
 
 import cv2
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
-from app.lbph.contracts import Entry, Profile
-from app.lbph.gallery import Gallery
+from app.lbph.contracts import Profile
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
-from app.services.pipeline import describe
 from app.services.profiles import check_threshold, profile_for, settle_options
 from app.services.rebuild import rebuild_outdated
 from app.services.service import Service
@@ -28,40 +25,6 @@ def open_service(settings: Settings, database: Database) -> Service:
     service = Service(settings, database, _default_profile(settings, database))
     rebuild_outdated(service)
     return service
-
-
-def warm_up(service: Service) -> None:
-    """Compile the kernels and load the galleries, so that the first request is as quick as any."""
-    noise = np.random.default_rng(0).integers(0, 256, (3, 120, 120), dtype=np.uint8)
-    images = [cv2.imencode(".png", cv2.blur(pixels, (3, 3)))[1].tobytes() for pixels in noise]
-    with service.database.connect() as tx:
-        in_use = [profile_for(row.options) for row in collections.every(tx)]
-    for profile in {
-        *in_use,
-        *(profile_for(settle_options({"profile": name})) for name in ("robust", "classic")),
-    }:
-        _exercise(service, profile, images)
-    service.galleries.refresh_all()
-
-
-def _exercise(service: Service, profile: Profile, images: list[bytes]) -> None:
-    service.faces.find(images[0], profile, detect=True, box=None)
-    faces = [service.faces.only(image, profile, detect=False, box=None) for image in images]
-    faces[0].quality, faces[0].aligned()
-    try:
-        described = [describe(face, profile) for face in faces]
-    except Refusal:  # a grid finer than these images
-        return
-    gallery = Gallery(profile)
-    gallery.add(
-        [Entry(key, key, profile.read_vector(d.vector.tobytes())) for key, d in enumerate(described, 1)]
-    )
-    histograms, vector = described[0]
-    gallery.thresholds()
-    gallery.nearest(vector, 2)
-    gallery.nearest_of(vector, 2)
-    gallery.remove([1])
-    profile.cell_shares(histograms, profile.read_histograms(histograms.tobytes()))
 
 
 def _default_profile(settings: Settings, database: Database) -> Profile:

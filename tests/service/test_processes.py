@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from importlib.util import find_spec
 
 import pytest
@@ -84,6 +85,15 @@ def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, lim
         slow.sendall(body)
         assert b" 201 " in slow.recv(1000)
     assert "shutdown complete" in server.log.read_text()
+
+
+def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(tmp_path):
+    with (
+        Server(tmp_path) as server,
+        closing(HTTPConnection("127.0.0.1", server.http.base_url.port)) as client,
+    ):
+        client.request("POST", "/identify", bytes(40_000_000), {"Connection": "close"})
+        assert json.load(client.getresponse())["code"] == "too_large"
 
 
 def test_a_stalled_upload_gives_up_its_place(tmp_path):
