@@ -1,0 +1,192 @@
+"""One method for each route."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from datetime import datetime
+from typing import Any, Self, TypedDict, Unpack
+
+import httpx
+
+from app.client.connection import Connection, Model
+from app.client.images import AnyBox, Image, form_fields, image_bytes
+from app.client.names import checked_collection, person_path, sample_path
+from app.schemas.collections import (
+    DEFAULT_VERIFY_RATE,
+    Audit,
+    Calibration,
+    Collection,
+    CollectionChange,
+    NewCollection,
+)
+from app.schemas.common import DEFAULT_COLLECTION, Page
+from app.schemas.people import Person, PersonChange, PersonSummary
+from app.schemas.recognition import (
+    Comparison,
+    Detection,
+    Enrolment,
+    Explanation,
+    Identification,
+    Verification,
+)
+from app.schemas.system import Info
+
+
+class Finding(TypedDict, total=False):
+    detect: bool
+    box: AnyBox | None
+
+
+class Enrolling(Finding, total=False):
+    metadata: dict[str, Any] | None
+    expires_at: datetime | None
+    force: bool
+
+
+class Matching(Finding, total=False):
+    threshold: float | None
+
+
+class Identifying(Matching, total=False):
+    top_k: int
+    max_faces: int
+
+
+class Comparing(Matching, total=False):
+    box_a: AnyBox | None
+    box_b: AnyBox | None
+
+
+class Client:
+    """Works on one collection. Refusals raise `ApiError`; network failures raise `httpx.TransportError`.
+
+    A 429 or 503 is tried again after its `Retry-After`, up to `retries` times, unless that is over `max_wait`
+    seconds. Pass `http` for your own TLS, proxy and timeout settings; closing it is then up to you.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        api_key: str | None = None,
+        *,
+        collection: str = DEFAULT_COLLECTION,
+        timeout: float = 60,
+        retries: int = 3,
+        max_wait: float = 10,
+        http: httpx.Client | None = None,
+    ) -> None:
+        self.collection_name = checked_collection(collection)
+        self._owns_http = http is None
+        http = http or httpx.Client(timeout=timeout)
+        self._api = Connection(http, url.rstrip("/"), api_key, retries, max_wait)
+
+    def using(self, collection: str) -> Self:
+        """A client for another collection, over the same connections."""
+        other = copy(self)
+        other.collection_name, other._owns_http = checked_collection(collection), False
+        return other
+
+    def close(self) -> None:
+        if self._owns_http:
+            self._api.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def info(self) -> Info:
+        return self._api.ask(Info, "GET", "/info")
+
+    def enroll(self, person_id: str | int, *images: Image, **options: Unpack[Enrolling]) -> Enrolment:
+        """All of the images are stored, or none."""
+        parts = [("image", image) for image in images]
+        return self._upload(Enrolment, "/enroll", parts, person_id=person_id, **options)
+
+    def identify(self, image: Image, **options: Unpack[Identifying]) -> Identification:
+        return self._upload(Identification, "/identify", [("image", image)], **options)
+
+    def verify(self, person_id: str | int, image: Image, **options: Unpack[Matching]) -> Verification:
+        return self._upload(Verification, "/verify", [("image", image)], person_id=person_id, **options)
+
+    def explain(self, person_id: str | int, image: Image, **options: Unpack[Matching]) -> Explanation:
+        return self._upload(Explanation, "/explain", [("image", image)], person_id=person_id, **options)
+
+    def compare(self, image_a: Image, image_b: Image, **options: Unpack[Comparing]) -> Comparison:
+        return self._upload(Comparison, "/compare", [("image_a", image_a), ("image_b", image_b)], **options)
+
+    def detect(self, image: Image, **options: Unpack[Finding]) -> Detection:
+        return self._upload(Detection, "/detect", [("image", image)], **options)
+
+    def people(self, search: str = "", *, page_size: int = 200) -> Iterator[PersonSummary]:
+        """Everyone whose id holds `search`, fetched a page at a time."""
+        return self._api.items(Page[PersonSummary], "/people", q=search, limit=page_size, **self._query)
+
+    def person(self, person_id: str | int) -> Person:
+        return self._api.ask(Person, "GET", person_path(person_id), params=self._query)
+
+    def change_person(self, person_id: str | int, change: PersonChange) -> Person:
+        return self._api.ask(Person, "PATCH", person_path(person_id), params=self._query, json=_given(change))
+
+    def erase_person(self, person_id: str | int) -> None:
+        self._api.send("DELETE", person_path(person_id), params=self._query)
+
+    def sample_face(self, sample_id: str) -> bytes:
+        """The stored grey crop, as a PNG."""
+        return self._api.send("GET", f"{sample_path(sample_id)}/face", params=self._query).content
+
+    def erase_sample(self, sample_id: str) -> None:
+        self._api.send("DELETE", sample_path(sample_id), params=self._query)
+
+    def collections(self) -> Iterator[Collection]:
+        return self._api.items(Page[Collection], "/collections")
+
+    def create_collection(self, collection: str | NewCollection) -> Collection:
+        body = {"name": collection} if isinstance(collection, str) else _given(collection)
+        return self._api.ask(Collection, "POST", "/collections", json=body)
+
+    def collection(self) -> Collection:
+        return self._api.ask(Collection, "GET", self._path)
+
+    def change_collection(self, change: CollectionChange) -> Collection:
+        return self._api.ask(Collection, "PATCH", self._path, json=_given(change))
+
+    def erase_collection(self, *, confirm: str = "") -> None:
+        """When the collection holds people, `confirm` must be its name."""
+        self._api.send("DELETE", self._path, params={"confirm": confirm})
+
+    def calibrate(self, false_accept_rate: float = DEFAULT_VERIFY_RATE) -> Calibration:
+        body = {"false_accept_rate": false_accept_rate}
+        return self._api.ask(Calibration, "POST", f"{self._path}/calibrate", json=body)
+
+    def audit(self) -> Audit:
+        """The findings on the whole collection, however many requests that takes."""
+        whole = Audit(duplicates=[], suspect_samples=[], samples_checked=0, next_cursor="")
+        while whole.next_cursor is not None:
+            part = self._api.ask(Audit, "GET", f"{self._path}/audit", params={"cursor": whole.next_cursor})
+            whole.duplicates += part.duplicates
+            whole.suspect_samples += part.suspect_samples
+            whole.samples_checked += part.samples_checked
+            whole.next_cursor = part.next_cursor
+        return whole
+
+    @property
+    def _query(self) -> dict[str, str]:
+        return {"collection": self.collection_name}
+
+    @property
+    def _path(self) -> str:
+        return f"/collections/{self.collection_name}"
+
+    def _upload(
+        self, reply: type[Model], path: str, images: Sequence[tuple[str, Image]], /, **options: object
+    ) -> Model:
+        files = [(name, ("image", image_bytes(image))) for name, image in images]
+        # Options go in the form, which keeps ids out of a proxy's access log.
+        fields = [(name, (None, text)) for name, text in form_fields(options).items()]
+        return self._api.ask(reply, "POST", path, params=self._query, files=[*fields, *files])
+
+
+def _given(change: PersonChange | CollectionChange) -> dict[str, Any]:
+    """Fields left out keep their values, and a None that was given clears one."""
+    return change.model_dump(mode="json", exclude_unset=True)

@@ -1,0 +1,56 @@
+"""Requests to the service: the key, the retries and the pages."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from time import sleep
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from app.client.errors import ApiError, error_from
+from app.schemas.common import Page
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True, repr=False)
+class Connection:
+    http: httpx.Client
+    url: str
+    api_key: str | None
+    retries: int
+    max_wait: float
+
+    def send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        headers = {b"X-API-Key": self.api_key.strip().encode()} if self.api_key else {}
+        retries_left = self.retries
+        while True:
+            response = self.http.request(method, self.url + path, headers=headers, **request)
+            if response.is_success:
+                return response
+            error = error_from(response)
+            wait = error.retry_after
+            if retries_left <= 0 or wait is None or wait > self.max_wait or not _repeatable(method, error):
+                raise error
+            retries_left -= 1
+            sleep(wait)
+
+    def ask(self, reply: type[Model], method: str, path: str, **request: Any) -> Model:
+        response = self.send(method, path, **request)
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError as cause:
+            raise error_from(response) from cause
+
+    def items(self, page_model: type[Page[Model]], path: str, **query: str | int) -> Iterator[Model]:
+        cursor: str | None = ""
+        while cursor is not None:
+            page = self.ask(page_model, "GET", path, params={**query, "cursor": cursor})
+            yield from page.items
+            cursor = page.next_cursor
+
+
+def _repeatable(method: str, error: ApiError) -> bool:
+    # An erasure can succeed yet report that its bytes await wiping. A retry would hide that in a 404.
+    return error.code == "overloaded" if method == "DELETE" else error.status in (429, 503)

@@ -1,0 +1,33 @@
+"""Names on their way into a URL, where an empty one, `.` or `..` would reach another route."""
+
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import TypeAdapter, ValidationError
+
+from app.client.errors import invalid_request
+from app.schemas.common import CollectionName, PersonId, SampleId, describe_errors
+
+_PERSON: TypeAdapter[str] = TypeAdapter(PersonId)
+_SAMPLE: TypeAdapter[str] = TypeAdapter(SampleId)
+_COLLECTION: TypeAdapter[str] = TypeAdapter(CollectionName)
+
+
+def person_path(person_id: str | int) -> str:
+    return "/people/" + quote(_checked("person_id", _PERSON, person_id), safe="")
+
+
+def sample_path(sample_id: str) -> str:
+    return "/samples/" + _checked("sample_id", _SAMPLE, sample_id)
+
+
+def checked_collection(name: str) -> str:
+    """The server reads an empty one as `default`."""
+    return _checked("collection", _COLLECTION, name)
+
+
+def _checked(field: str, rule: TypeAdapter[str], value: Any) -> str:
+    try:
+        return rule.validate_python(value)
+    except ValidationError as error:
+        raise invalid_request(f"{field}: {describe_errors(error)}") from None

@@ -1,0 +1,45 @@
+// Stored faces. They need the key header, so each is fetched as it scrolls into view and shown from a blob.
+import { inCollection } from "./api.js";
+import { fill, h, icon } from "./dom.js";
+
+const AT_ONCE = 4;
+const queue = [];
+let underWay = 0;
+
+async function load({ frame, sampleId }) {
+  const url = URL.createObjectURL(await inCollection("GET", `samples/${sampleId}/face`));
+  const image = h("img", { src: url, alt: "" });
+  // Once decoded the picture needs no URL, so no face outlives its element.
+  await image.decode().finally(() => URL.revokeObjectURL(url));
+  fill(frame, image);
+}
+
+function pump() {
+  while (underWay < AT_ONCE && queue.length) {
+    const job = queue.shift();
+    if (!job.frame.isConnected) continue;
+    underWay++;
+    load(job)
+      .catch(() => {}) // erased meanwhile, or stored without a crop: the silhouette stays
+      .finally(() => {
+        underWay--;
+        pump();
+      });
+  }
+}
+
+export function thumbnail(sampleId) {
+  const frame = h("span.thumbnail", icon("person"));
+  if (!sampleId) return frame;
+  const watcher = new IntersectionObserver(
+    (entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      watcher.disconnect();
+      queue.push({ frame, sampleId });
+      pump();
+    },
+    { rootMargin: "200px" },
+  );
+  watcher.observe(frame);
+  return frame;
+}

@@ -1,0 +1,38 @@
+// The result of /identify.
+import { button, h } from "../lib/dom.js";
+import { can } from "../lib/session.js";
+import { distanceChart, headline, identityVerdict, qualityAdvice } from "./verdicts.js";
+
+/** Shows one of a picture's faces in full. Live results change too often to hold buttons or thumbnails. */
+export function showIdentities(desk, picture, faces, chosen = 0) {
+  const still = !desk.stage.isLive;
+  const several = faces.length > 1;
+  const verdicts = faces.map(identityVerdict);
+  const pick = (index) => still && several && (() => showIdentities(desk, picture, faces, index));
+  const label = (index) => (several ? `${index + 1} · ` : "") + verdicts[index].title;
+  desk.stage.mark(
+    picture,
+    faces.map(({ box }, index) => ({ box, label: label(index), tone: verdicts[index].tone, onPick: pick(index) })),
+  );
+
+  const face = faces[chosen];
+  const chip = (_, index) => Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen });
+  const rows = face.candidates.map((candidate) => ({
+    label: candidate.person_id,
+    distance: candidate.distance,
+    ...(still && {
+      sampleId: desk.keepsFaces ? candidate.sample_id : null,
+      action: desk.explainButton(picture, candidate.person_id, face.box),
+    }),
+  }));
+  // Only an admin key is told who the candidates are.
+  if (!rows.length && face.distance !== null) rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
+  const enrollable = still && chosen === 0 && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
+  desk.say(
+    still && several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
+    headline(verdicts[chosen], enrollable && button("Enrol this face", () => desk.switchTo("enrol"), "small")),
+    qualityAdvice(face.quality),
+    rows.length > 0 && distanceChart(rows, face.threshold),
+    !still && can("admin") && rows.length > 0 && h("small.muted", "Freeze the picture to have a distance explained."),
+  );
+}
