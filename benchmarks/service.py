@@ -1,0 +1,223 @@
+"""The whole service, as users call it, beside the same jobs on OpenCV (see service_baseline.py).
+
+    ORACLE_PYTHON=... TEST_POSTGRES_URL=... python -m benchmarks.service [SECTION ...]
+
+It needs wrk, GNU time and 20 GB of scratch space. Each row changes one thing in the base case: identify a
+640x480 photo, sent raw by one client, among 10,000 samples, with the robust profile, Haar and SQLite.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import cache
+from itertools import cycle
+from pathlib import Path
+
+from benchmarks.service_inputs import fill, photos, save_baseline_crops
+from benchmarks.service_timing import (
+    Call,
+    Timing,
+    image_call,
+    latencies,
+    summary,
+    timed_command,
+    under_load,
+)
+from tests.data import DATA
+from tests.databases import fresh_database
+from tests.servers import LBPH, Server, environment
+
+BASELINE = [os.environ.get("ORACLE_PYTHON", ""), "-I", str(Path(__file__).with_name("service_baseline.py"))]
+YUNET = {"model_dir": DATA / "models"}
+SIZE = 10_000
+SECTIONS = ("photos", "routes", "variants", "clients", "sizes", "commands")
+HEADER = (
+    "| Job | Baseline ms | Median ms | Ratio | p99 ms | Per second | Memory MB | Baseline MB |\n"
+    "|---|--:|--:|--:|--:|--:|--:|--:|"
+)
+
+
+def report(job: str, ours: Timing, theirs: Timing | None = None) -> None:
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+    ratio = f"{theirs.median_ms / ours.median_ms:.1f}x" if theirs else ""
+    cells = [job, figure(theirs and theirs.median_ms), figure(ours.median_ms), ratio]
+    print(f"| {' | '.join([*cells, *map(figure, (*ours[1:], theirs and theirs.memory_mb))])} |", flush=True)
+
+
+def image_calls(route: str = "identify", kind: str = "640x480", form: str = "raw") -> list[Call]:
+    query = ["detect=false"] * (kind == "crop") + ["person_id=p1"] * (route in ("verify", "explain"))
+    names = ("image_a", "image_b") if route == "compare" else ("image",)
+    return [
+        image_call(f"/{route}?{'&'.join(query)}", form, **dict.fromkeys(names, photo))
+        for photo in photos(kind)
+    ]
+
+
+def repeated(server: Server, calls: list[Call]) -> Timing:
+    latencies(server, calls[:3])
+    return summary(server, latencies(server, cycle(calls)))
+
+
+def side_by_side(job: str, ours: Server, theirs: Server | None, calls: list[Call]) -> None:
+    report(job, repeated(ours, calls), theirs and repeated(theirs, calls))
+
+
+class Bench:
+    def __init__(self, folder: Path, lifetime: ExitStack) -> None:
+        self._folder, self._lifetime = folder, lifetime
+        self.database, self.baseline = cache(self._database), cache(self._baseline)
+
+    def _database(self, kind: str, profile: str, size: int) -> str:
+        url = self._lifetime.enter_context(fresh_database(kind, self._folder))
+        fill(url, profile, size)
+        os.sync()
+        return url
+
+    def _baseline(self, size: int) -> Server:
+        save_baseline_crops(self._folder / f"{size}.npy", size)
+        return self._lifetime.enter_context(Server(self._folder, f"{size}.npy", command=BASELINE))
+
+    def ours(
+        self, kind: str = "sqlite", profile: str = "robust", size: int = SIZE, **settings: object
+    ) -> Server:
+        return Server(self._folder, database_url=self.database(kind, profile, size), **settings)
+
+    def photos(self) -> None:
+        theirs = self.baseline(SIZE)
+        with self.ours() as ours:
+            for kind in ("640x480", "crop", "12 MP", "group"):
+                side_by_side(f"identify, {kind}", ours, theirs, image_calls(kind=kind))
+
+    def routes(self) -> None:
+        theirs = self.baseline(SIZE)
+        with self.ours() as ours:
+            for route in ("identify", "verify", "compare", "detect", "explain"):
+                for form in ("raw", "multipart", "JSON")[route == "compare" :]:
+                    rival = None if route == "explain" else theirs
+                    side_by_side(f"{route}, {form}", ours, rival, image_calls(route, form=form))
+            for form in ("raw", "multipart", "JSON"):
+                self._writes(ours, self.baseline(100), form, only_enrolment=form != "raw")
+            self._gallery(ours)
+
+    def variants(self) -> None:
+        theirs = self.baseline(SIZE)
+        for name, settings in [
+            ("classic", {"profile": "classic"}),
+            ("YuNet", YUNET),
+            ("PostgreSQL", {"kind": "postgresql"}),
+        ]:
+            with self.ours(**settings) as ours:
+                side_by_side(f"identify, {name}", ours, theirs, image_calls())
+                kind = "12 MP" if name == "YuNet" else "crop"
+                side_by_side(f"identify, {kind}, {name}", ours, theirs, image_calls(kind=kind))
+                if name == "PostgreSQL":
+                    self._writes(ours, None, "raw", suffix=", PostgreSQL")
+
+    def clients(self) -> None:
+        theirs = self.baseline(SIZE)
+        with self.ours() as ours:
+            for clients in (1, 16):
+                timings = (
+                    under_load(server, "/identify", photos("640x480"), clients) for server in (ours, theirs)
+                )
+                report(f"identify, wrk with {clients} at once", *timings)
+
+    def sizes(self) -> None:
+        for name, settings in (("", {}), (", YuNet", YUNET)):
+            with self.ours(size=100, **settings) as ours:
+                side_by_side(f"identify, 100 samples{name}", ours, self.baseline(100), image_calls())
+        large = 10 * SIZE
+        self.database("sqlite", "robust", large)
+        theirs = self.baseline(large)
+        with self.ours(size=large) as ours:
+            side_by_side("identify, 100,000", ours, theirs, image_calls())
+            theirs.kill()
+            side_by_side("verify, 100,000", ours, None, image_calls("verify"))
+            self._writes(ours, None, "raw", suffix=", 100,000")
+            self._gallery(ours, suffix=", 100,000")
+
+    def commands(self) -> None:
+        def lbph(url: str, *arguments: object) -> Timing:
+            return timed_command([*LBPH, *arguments], self._folder, environment({"database_url": url}))
+
+        theirs = timed_command([*BASELINE, DATA / "lfw", "--write", "lfw.yml"], self._folder, environment({}))
+        report("`lbph import` of LFW", lbph("sqlite:///lfw.db", "import", DATA / "lfw"), theirs)
+        theirs = self._start_up("lfw.yml", command=BASELINE)
+        report("start-up on that gallery", self._start_up(database_url="sqlite:///lfw.db"), theirs)
+        for size in (SIZE, 10 * SIZE):
+            url = self.database("sqlite", "robust", size)
+            report(f"start-up, {size:,}", self._start_up(database_url=url))
+            report(f"`lbph export`, {size:,}", lbph(url, "export", "backup.lbph"))
+            report(f"`lbph import` of it, {size:,}", lbph(f"sqlite:///{size}.db", "import", "backup.lbph"))
+
+    def _start_up(self, *arguments: str, **settings: object) -> Timing:
+        started = time.perf_counter()
+        with Server(self._folder, *arguments, **settings) as server:
+            return Timing((time.perf_counter() - started) * 1000, memory_mb=server.memory_mb())
+
+    def _writes(
+        self, ours: Server, theirs: Server | None, form: str, suffix: str = "", only_enrolment: bool = False
+    ) -> None:
+        """Each new person is enrolled, sought twice, changed and erased, so the gallery keeps its size."""
+        enrolments = [
+            image_call("/enroll?person_id=new&force=true", form, image=photo) for photo in photos("640x480")
+        ]
+        rest = [Call("PATCH", "/people/new", b'{"metadata": {"a": 1}}'), Call("DELETE", "/people/new")]
+        rounds = [
+            [enrol, probe, probe, *rest] for enrol, probe in zip(enrolments, image_calls(), strict=True)
+        ]
+        searched = _seconds_searching(ours)
+        taken = latencies(ours, [call for each in rounds * 3 for call in each], seconds=600)
+        report(f"enroll, {form}{suffix}", summary(ours, taken[::5]), theirs and repeated(theirs, enrolments))
+        if not only_enrolment:
+            # Each round searches three times, once of them for duplicates.
+            search_ms = (_seconds_searching(ours) - searched) * 1000 / (len(taken) // 5 * 3)
+            report(f"of which the duplicate search{suffix}", Timing(search_ms))
+            jobs = ("first identify after a write", "the next identify", "change a person", "erase a person")
+            for step, job in enumerate(jobs, 1):
+                report(job + suffix, summary(ours, taken[step::5]))
+
+    def _gallery(self, ours: Server, suffix: str = "") -> None:
+        for job, path in {
+            "a page of 100 people": "/people?cursor=1000",
+            "search people, no hit": "/people?q=nobody",
+            "one person": "/people/p1",
+            "a stored face": f"/samples/{1:032x}/face",
+            "a collection": "/collections/default",
+        }.items():
+            side_by_side(job + suffix, ours, None, [Call("GET", path)])
+        for job, call in {
+            "calibrate": Call("POST", "/collections/default/calibrate"),
+            "audit 10,000 samples": Call("GET", "/collections/default/audit"),
+        }.items():
+            report(job + suffix, summary(ours, latencies(ours, [call])))
+
+
+def _seconds_searching(server: Server) -> float:
+    metrics = server.http.get("/metrics").text
+    return float(metrics.partition('lbph_stage_seconds_sum{stage="search"}')[2].split()[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default, all")
+    sections = parser.parse_args().sections or SECTIONS
+    if not BASELINE[0] or set(sections) - set(SECTIONS):
+        parser.error(
+            "set ORACLE_PYTHON to a Python with opencv-contrib and FastAPI, and name only known sections"
+        )
+    print(HEADER)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as lifetime:
+        bench = Bench(Path(folder), lifetime)
+        for section in sections:
+            getattr(bench, section)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Galleries and photos for the service benchmark. No probe's photo is in a gallery."""
+
+import io
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from app.schemas.collections import CollectionChange
+from app.services.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
+from app.services.parallel import in_order
+from app.services.pipeline import describe, pipeline_version
+from app.services.profiles import profile_for, settle_options
+from app.services.restoring import restore
+from app.services.startup import open_service
+from app.services.templates import template_of
+from app.settings import Settings
+from app.storage.database import Database
+from app.vision.face import Crop, Face
+from app.vision.geometry import Box
+from tests.data import DATA
+
+SAMPLES_EACH = 5
+_BOX = Box(28, 28, 112, 112)
+
+
+@cache
+def _lfw() -> list[np.ndarray]:
+    return [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(DATA.glob("lfw/*/*"))]
+
+
+def gallery_crop(number: int) -> Crop:
+    """The middle of an LFW photo, turned, scaled and mirrored at random so that no two are alike."""
+    photos, random = _lfw(), np.random.default_rng(number)
+    move = cv2.getRotationMatrix2D((125, 125), random.uniform(-8, 8), random.uniform(0.9, 1.05))
+    move[:, 2] -= 41 + random.uniform(-3, 3, 2)
+    pixels = cv2.warpAffine(photos[number * 7919 % len(photos)], move, (168, 168))
+    return Crop(cv2.flip(pixels, 1) if random.random() < 0.5 else pixels, _BOX, 0.0, detected=True)
+
+
+def save_baseline_crops(path: Path, size: int) -> None:
+    np.save(
+        path, [cv2.resize(gallery_crop(number).pixels[_BOX.slices], (100, 100)) for number in range(size)]
+    )
+
+
+def fill(url: str, profile_name: str, size: int) -> None:
+    settings = Settings(database_url=url)
+    with closing(Database(url)) as database:
+        restore(open_service(settings, database), _records(profile_name, size, settings.threads))
+
+
+def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
+    profile, now = profile_for(settle_options({"profile": profile_name})), datetime.now(UTC)
+    yield CollectionRecord(
+        name="default",
+        settings=CollectionChange(profile=profile_name),
+        pipeline=pipeline_version(profile),
+        created_at=now,
+        person_count=size // SAMPLES_EACH,
+    )
+    for person in range(size // SAMPLES_EACH):
+        yield PersonRecord(
+            person_id=f"p{person}", metadata={"n": person}, expires_at=None, created_at=now, digests=[]
+        )
+
+    def sample(number: int) -> SampleRecord:
+        crop = gallery_crop(number)
+        return SampleRecord(
+            person_id=f"p{number // SAMPLES_EACH}",
+            sample_id=f"{number:032x}",
+            digest=f"{number:064x}",
+            box=None,
+            created_at=now,
+            **template_of(*describe(Face(crop), profile), crop)._asdict(),
+        )
+
+    _lfw()
+    yield from in_order(sample, range(size), threads)
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+@cache
+def photos(kind: str) -> list[bytes]:
+    """JPEG files of one kind: `crop`, `640x480`, `12 MP` or `group`."""
+    if kind == "crop":
+        return [_jpeg(Image.open(path)) for path in sorted(DATA.glob("orl/*/1.pgm"))]
+    originals = [Image.open(path).convert("RGB") for path in sorted(DATA.glob("caltech/*/*"))[1::6]]
+    frames = [image.resize((726, 480)).crop((43, 0, 683, 480)) for image in originals]
+    # A frame in which the baseline sees nobody would spare it the search.
+    haar = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
+    frames = [
+        f for f in frames if len(haar.detectMultiScale(np.asarray(f.convert("L")), 1.2, 5, 0, (80, 80)))
+    ]
+    if kind == "640x480":
+        return [_jpeg(frame) for frame in frames]
+    if kind == "12 MP":
+        # Grain brings the files up to a phone's size.
+        grain = np.random.default_rng(0).integers(-6, 7, (3000, 4000, 1), np.int16)
+        large = (np.asarray(frame.resize((4000, 3000))) + grain for frame in frames[::5])
+        return [_jpeg(Image.fromarray(pixels.clip(0, 255).astype(np.uint8))) for pixels in large]
+    groups = []
+    for start in range(8):
+        tiles = [np.asarray(frame) for frame in frames[start::8][:4]]
+        groups.append(_jpeg(Image.fromarray(np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])]))))
+    return groups
