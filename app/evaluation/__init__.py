@@ -1,0 +1,1 @@
+"""Measures a profile's accuracy on labelled photos, through the service's own pipeline."""

@@ -1,0 +1,79 @@
+"""Labelled photos, read and described as the service would."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from app.errors import Refusal
+from app.lbph.contracts import Profile, Vector
+from app.services.folders import person_of, photos_in, read_photo
+from app.services.pipeline import KEPT_SIDE, describe, face_side
+from app.vision.decode import open_photo
+from app.vision.finder import FaceFinder, rivals, whole_image
+
+MAX_PIXELS = 50_000_000
+_MAX_FILE_BYTES = 200_000_000
+
+# Called with what is being done, the steps done and the steps in all.
+Progress = Callable[[str, int, int], None]
+
+
+class Shot(NamedTuple):
+    """A photo's largest face. `vector` is None when no face was found."""
+
+    name: str
+    vector: Vector | None = None
+    judgeable: bool = False
+    enrollable: bool = False  # of good enough quality, with no second face of its size
+
+
+People = Mapping[str, Sequence[Shot]]
+
+
+@dataclass
+class Album:
+    people: dict[str, list[Shot]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # file name -> why
+
+
+def no_progress(step: str, done: int, total: int) -> None:
+    """For callers that show none."""
+
+
+def read_shot(
+    name: str, image: bytes, profile: Profile, finder: FaceFinder | None, max_pixels: int = MAX_PIXELS
+) -> Shot:
+    """Without a finder, the image is a face crop."""
+    photo, side = open_photo(image, max_pixels), face_side(profile)
+    faces = finder.find(photo, side or KEPT_SIDE) if finder else [whole_image(photo, side)]
+    if not faces:
+        return Shot(name)
+    quality = faces[0].quality
+    enrollable = not quality.reasons and len(rivals(faces)) == 1
+    return Shot(name, describe(faces[0], profile).vector, quality.judgeable, enrollable)
+
+
+def read_album(
+    folder: Path,
+    profile: Profile,
+    finder: FaceFinder | None,
+    *,
+    paths: Sequence[Path] | None = None,
+    on_progress: Progress = no_progress,
+    max_pixels: int = MAX_PIXELS,
+) -> Album:
+    """Every photo in `folder`, or only `paths` within it. Files that cannot be read are set aside."""
+    paths = list(photos_in(folder)) if paths is None else paths
+    album = Album()
+    for done, path in enumerate(paths, 1):
+        relative = path.relative_to(folder)
+        name = relative.as_posix()
+        try:
+            shot = read_shot(name, read_photo(path, _MAX_FILE_BYTES), profile, finder, max_pixels)
+        except Refusal as refusal:
+            album.skipped[name] = refusal.detail
+        else:
+            album.people.setdefault(person_of(relative, None), []).append(shot)
+        on_progress("Reading photos", done, len(paths))
+    return album

@@ -1,0 +1,145 @@
+"""Seeded trials of a gallery. A photo in which no face was found counts as a miss."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from app.evaluation.photos import People, Shot
+from app.evaluation.scores import Share
+from app.lbph.contracts import Distances, Entry, Neighbour, Profile, Vector
+from app.lbph.decision import decide
+from app.lbph.gallery import Gallery
+
+DRAWS = 20
+# These bound the work on a large folder: beyond them, a random part stands for the whole.
+MAX_PROBES_A_DRAW = 2500
+MAX_PAIRS = 200_000
+MAX_PAIRED_PHOTOS_EACH = 30
+
+
+class Enrolment(NamedTuple):
+    """How a trial's galleries are drawn: `photos` each of `people` people, among the photos `allowed`."""
+
+    people: int
+    photos: int = 3
+    allowed: Callable[[Shot], bool] = lambda shot: True
+    draws: int = DRAWS
+
+    def choices(self, people: People) -> dict[str, list[Shot]]:
+        """What may be enrolled of each person who would still have a photo left to probe with."""
+        usable = {
+            name: [shot for shot in shots if shot.enrollable and self.allowed(shot)]
+            for name, shots in people.items()
+            if len(shots) > self.photos
+        }
+        return {name: shots for name, shots in usable.items() if len(shots) >= self.photos}
+
+
+class Draw(NamedTuple):
+    """The enrolled photos of people 0, 1, 2..., and the other photos with their person; None for strangers."""
+
+    enrolled: list[list[Shot]]
+    probes: list[tuple[int | None, Shot]]
+
+    def gallery(self, profile: Profile) -> Gallery:
+        vectors = [(person, shot.vector) for person, shots in enumerate(self.enrolled) for shot in shots]
+        gallery = Gallery(profile)
+        gallery.add([Entry(key, person, v) for key, (person, v) in enumerate(vectors) if v is not None])
+        return gallery
+
+
+@dataclass
+class Kiosk:
+    """Outcomes under the automatic thresholds, pooled over the draws."""
+
+    people: int
+    photos: int
+    named_rightly: Share = Share()
+    named_wrongly: Share = Share()
+    strangers_named: Share = Share()
+    owners_verified: Share = Share()
+    impostors_verified: Share = Share()
+
+
+def draws(people: People, enrolment: Enrolment, seed: int = 0) -> Iterator[Draw]:
+    rng, choices = random.Random(seed), enrolment.choices(people)
+    for _ in range(enrolment.draws):
+        numbers = {name: number for number, name in enumerate(rng.sample(list(choices), enrolment.people))}
+        enrolled = [rng.sample(choices[name], enrolment.photos) for name in numbers]
+        taken = {shot.name for shots in enrolled for shot in shots}
+        probes = [
+            (numbers.get(name), shot)
+            for name, shots in people.items()
+            for shot in shots
+            if shot.name not in taken
+        ]
+        yield Draw(enrolled, rng.sample(probes, min(len(probes), MAX_PROBES_A_DRAW)))
+
+
+def kiosk(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0) -> Kiosk:
+    """Every photo that is not enrolled is identified, and verified as each enrolled person."""
+    result = Kiosk(enrolment.people, enrolment.photos)
+    for draw in draws(people, enrolment, seed):
+        gallery = draw.gallery(profile)
+        thresholds = gallery.thresholds()
+        for person, shot in draw.probes:
+            nearest = []
+            if shot.vector is not None and shot.judgeable:
+                nearest = _nearest_up_to(gallery, shot.vector, thresholds.verify)
+            named = nearest[0].person if decide(nearest, thresholds.identify) == "match" else None
+            verified = {found.person for found in nearest if found.distance < thresholds.verify}
+            claims = enrolment.people - (person is not None)
+            result.impostors_verified = result.impostors_verified.plus(len(verified - {person}), claims)
+            if person is None:
+                result.strangers_named = result.strangers_named.plus(named is not None)
+            else:
+                result.named_rightly = result.named_rightly.plus(named == person)
+                result.named_wrongly = result.named_wrongly.plus(named not in (None, person))
+                result.owners_verified = result.owners_verified.plus(person in verified)
+    return result
+
+
+def rank_one(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0) -> Share:
+    """How often an enrolled person's other photos have that person as their first candidate."""
+    right = Share()
+    for draw in draws(people, enrolment, seed):
+        gallery = draw.gallery(profile)
+        for person, shot in draw.probes:
+            if person is not None:
+                right = right.plus(
+                    shot.vector is not None and gallery.nearest(shot.vector, 1)[0].person == person
+                )
+    return right
+
+
+def distances_to(shot: Shot, others: Sequence[Shot], profile: Profile) -> Distances:
+    """Infinite where either photo has no face."""
+    distances = np.full(len(others), np.inf)
+    vectors = {at: other.vector for at, other in enumerate(others) if other.vector is not None}
+    if shot.vector is not None and vectors:
+        distances[list(vectors)] = profile.distances(shot.vector, list(vectors.values()))
+    return distances
+
+
+def pair_distances(people: People, profile: Profile, seed: int = 0) -> tuple[Distances, Distances]:
+    """Genuine and impostor distances."""
+    rng = random.Random(seed)
+    kept = [rng.sample(shots, min(len(shots), MAX_PAIRED_PHOTOS_EACH)) for shots in people.values()]
+    genuine = [distances_to(shots[at], shots[:at], profile) for shots in kept for at in range(len(shots))]
+    labelled = [(person, shot) for person, shots in enumerate(kept) for shot in shots]
+    labelled = rng.sample(labelled, min(len(labelled), math.isqrt(2 * MAX_PAIRS)))
+    impostor = [
+        distances_to(shot, [other for owner, other in labelled[:at] if owner != person], profile)
+        for at, (person, shot) in enumerate(labelled)
+    ]
+    return np.concatenate([[], *genuine]), np.concatenate([[], *impostor])
+
+
+def _nearest_up_to(gallery: Gallery, probe: Vector, threshold: float) -> list[Neighbour]:
+    """The two nearest people, and everyone else under the threshold."""
+    nearest = gallery.nearest(probe, 2)
+    return gallery.nearest(probe, gallery.people_count) if nearest[-1].distance < threshold else nearest
