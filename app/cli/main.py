@@ -7,6 +7,7 @@ import typer
 
 from app import __version__
 from app.cli import keys, serve, transfer
+from app.cli.evaluate import evaluate
 from app.cli.terminal import opened_service, say
 from app.errors import Refusal
 from app.settings import load_settings
@@ -48,6 +49,7 @@ def pull() -> None:
 cli.command()(serve.serve)
 cli.command("import")(transfer.import_)
 cli.command()(transfer.export)
+cli.command()(evaluate)
 cli.command()(migrate)
 cli.add_typer(keys.keys, name="keys")
 cli.add_typer(models, name="models")
