@@ -48,6 +48,12 @@ function newCollection(onCreated) {
   const dialog = openDialog(
     "New collection",
     h("p.muted", "A separate gallery, with its own people and threshold."),
-    form(create, field("Name", name, "Letters, digits, dots, dashes and underscores."), field("Profile", profile), errors, submit("Create")),
+    form(
+      create,
+      field("Name", name, "Letters, digits, dots, dashes and underscores."),
+      field("Profile", profile),
+      errors,
+      submit("Create"),
+    ),
   );
 }

@@ -25,7 +25,8 @@ function show(title, build, { focus = true } = {}) {
   shown = new AbortController();
   document.title = `${title} · lbph-service`;
   fill(part("view"), build(shown.signal));
-  if (focus) part("view").querySelector("[autofocus], h1")?.focus({ preventScroll: true });
+  const first = part("view").querySelector("[autofocus]") ?? part("view").querySelector("h1");
+  if (focus) first.focus({ preventScroll: true });
 }
 
 function route(options) {
@@ -34,14 +35,20 @@ function route(options) {
   const current = allowed.find((view) => view.hash === location.hash) ?? allowed[0];
   fill(
     part("views"),
-    allowed.map((view) => h("a", { href: view.hash, "aria-current": view === current && "page" }, view.title)),
+    allowed.map((view) =>
+      h("a", { href: view.hash, "aria-current": view === current && "page" }, view.title),
+    ),
   );
   if (current) show(current.title, current.build, options);
   else show("No access", monitorOnly);
 }
 
 function monitorOnly() {
-  const advice = notice("info", "This key only reads metrics", "Use a match, enroll or admin key for the console.");
+  const advice = notice(
+    "info",
+    "This key only reads metrics",
+    "Use a match, enroll or admin key for the console.",
+  );
   return [heading("Nothing to show"), advice];
 }
 
@@ -70,7 +77,10 @@ async function start() {
   } catch (error) {
     if (error.status === 401) return; // the listener below has asked for a key
     clearChrome();
-    return show("Unavailable", () => [heading("The service is unavailable"), failure(error, button("Try again", start))]);
+    return show("Unavailable", () => [
+      heading("The service is unavailable"),
+      failure(error, button("Try again", start)),
+    ]);
   }
   const { version, detector, caller } = session.info;
   fill(part("about"), `Version ${version} · ${detector} detector`);

@@ -19,14 +19,29 @@ const headerText = (text) => String.fromCharCode(...new TextEncoder().encode(tex
 async function refusal(response) {
   const { status } = response;
   const problem = await response.json().catch(() => null);
-  const fromProxy = { status, code: status === 413 ? "too_large" : "unexpected", detail: `A proxy answered with HTTP ${status}.` };
-  return new ApiError(problem?.code ? problem : fromProxy, Number(response.headers.get("Retry-After")) || null);
+  const fromProxy = {
+    status,
+    code: status === 413 ? "too_large" : "unexpected",
+    detail: `A proxy answered with HTTP ${status}.`,
+  };
+  return new ApiError(
+    problem?.code ? problem : fromProxy,
+    Number(response.headers.get("Retry-After")) || null,
+  );
 }
 
 async function send(method, url, { json, body, signal }) {
   const { key } = session;
-  const headers = { ...(key && { "X-API-Key": headerText(key) }), ...(json && { "Content-Type": "application/json" }) };
-  const response = await fetch(url, { method, headers, body: json ? JSON.stringify(json) : body, signal }).catch(() => {
+  const headers = {
+    ...(key && { "X-API-Key": headerText(key) }),
+    ...(json && { "Content-Type": "application/json" }),
+  };
+  const response = await fetch(url, {
+    method,
+    headers,
+    body: json ? JSON.stringify(json) : body,
+    signal,
+  }).catch(() => {
     signal?.throwIfAborted();
     throw new ApiError({ code: "unreachable", detail: "Check that the service is running, and try again." });
   });
@@ -72,7 +87,7 @@ export function sendPicture(route, picture, options = {}, signal = undefined) {
 
 export async function collectionNames() {
   const names = [];
-  for (let cursor = ""; cursor !== null; ) {
+  for (let cursor = ""; cursor !== null;) {
     const page = await request("GET", "collections", { query: { cursor } });
     names.push(...page.items.map((collection) => collection.name));
     cursor = page.next_cursor;

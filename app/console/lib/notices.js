@@ -36,7 +36,13 @@ export const failure = (error, ...buttons) =>
 export const waiting = (text) => h("p.waiting", text);
 
 export const emptyState = (symbol, title, detail, ...buttons) =>
-  h("div.empty", icon(symbol), h("strong", title), h("p.muted", detail), buttons.length > 0 && actions(buttons));
+  h(
+    "div.empty",
+    icon(symbol),
+    h("strong", title),
+    h("p.muted", detail),
+    buttons.length > 0 && actions(buttons),
+  );
 
 /** Only a refusal is the user's to see. An abandoned request is nobody's, and a bug belongs in the browser's log. */
 export function onRefusal(error, show) {

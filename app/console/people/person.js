@@ -49,7 +49,12 @@ export function openPerson(personId, onChanged) {
       detail: `This removes the name, the details and ${count(person.sample_count, "photo")} for good.`,
       label: "Erase for good",
     };
-    if (!(await confirmThen(question, () => inCollection("DELETE", personPath(personId)).then(() => announce("Erased"))))) return;
+    if (
+      !(await confirmThen(question, () =>
+        inCollection("DELETE", personPath(personId)).then(() => announce("Erased")),
+      ))
+    )
+      return;
     changed = true;
     dialog.close();
   }
@@ -60,8 +65,15 @@ export function openPerson(personId, onChanged) {
       changed = true;
       await load();
     };
-    const control = Object.assign(button("Erase", remove, "small.quiet"), { ariaLabel: `Erase photo ${index + 1}` });
-    return h("li", { title: moment(sample.created_at) }, thumbnail(sample.has_face && sample.sample_id), control);
+    const control = Object.assign(button("Erase", remove, "small.quiet"), {
+      ariaLabel: `Erase photo ${index + 1}`,
+    });
+    return h(
+      "li",
+      { title: moment(sample.created_at) },
+      thumbnail(sample.has_face && sample.sample_id),
+      control,
+    );
   }
 
   function show(person) {
@@ -70,7 +82,9 @@ export function openPerson(personId, onChanged) {
     const input = h("input", { value: personId, required: true, autocomplete: "off" });
     refill(
       body,
-      person.samples.length ? h("ul.samples", person.samples.map(photo)) : h("p.muted", "No photos, so this person never matches."),
+      person.samples.length
+        ? h("ul.samples", person.samples.map(photo))
+        : h("p.muted", "No photos, so this person never matches."),
       facts(person),
       form(() => rename(input.value), h("div.beside", field("Name", input), submit("Rename", ""))),
       actions(button("Erase person", () => erase(person), "wary")),

@@ -17,7 +17,12 @@ export function peopleView(signal) {
   const previous = button("Previous", () => turnTo(cursors.slice(0, -1)));
   const next = button("Next", () => turnTo([...cursors, nextCursor]));
   const pager = h("nav.pager", { "aria-label": "Pages", hidden: true }, previous, place, next);
-  const search = h("input", { type: "search", placeholder: "Search by name", "aria-label": "Search by name", maxlength: 128 });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search by name",
+    "aria-label": "Search by name",
+    maxlength: 128,
+  });
   const nextLoad = latestOnly(signal);
   // The cursor of every page up to the one shown, since the API pages forwards only.
   let cursors = [""];
@@ -51,8 +56,18 @@ export function peopleView(signal) {
   const refresh = () => Promise.all([load(cursors), countEveryone()]);
 
   function card(person) {
-    const label = [h("strong.clipped", name(person.person_id)), h("small.muted", count(person.sample_count, "photo"))];
-    return h("li", button([thumbnail(person.face_sample_id), label], () => openPerson(person.person_id, refresh), "person"));
+    const label = [
+      h("strong", name(person.person_id)),
+      h("small.muted", count(person.sample_count, "photo")),
+    ];
+    return h(
+      "li",
+      button(
+        [thumbnail(person.face_sample_id), label],
+        () => openPerson(person.person_id, refresh),
+        "person",
+      ),
+    );
   }
 
   search.oninput = () => {
@@ -66,5 +81,8 @@ export function peopleView(signal) {
 function nobody(search) {
   if (search) return h("div.card", emptyState("person", "Nobody found", "No name holds that text."));
   const start = h("a.button.primary", { href: "#try" }, "Enrol the first person");
-  return h("div.card", emptyState("person", "Nobody is enrolled yet", "It takes one photo and a name.", start));
+  return h(
+    "div.card",
+    emptyState("person", "Nobody is enrolled yet", "It takes one photo and a name.", start),
+  );
 }

@@ -10,10 +10,16 @@ import { facesIn, followCamera } from "./live.js";
 import { Stage } from "./stage.js";
 import { qualityAdvice } from "./verdicts.js";
 
-const spoken = (region) => [...region.querySelectorAll(".notice :is(strong, p)")].map((part) => part.textContent).join(". ");
+const spoken = (region) =>
+  [...region.querySelectorAll(".notice :is(strong, p)")].map((part) => part.textContent).join(". ");
 
 export class Desk {
-  personInput = h("input", { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  personInput = h("input", {
+    required: true,
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
   /** What the picture is like before anything is asked about it. */
   preview = h("div");
   result = h("div.stack.result");
@@ -51,17 +57,25 @@ export class Desk {
     announce(""); // or the same answer for a new picture would not be read out
     const picture = stage.isLive ? null : await stage.picture();
     const idle = !stage.isLive && !picture;
-    const hint = emptyState("person", "Who is this?", "Add a photo or start the camera, and the answer appears here.");
+    const hint = emptyState(
+      "person",
+      "Who is this?",
+      "Add a photo or start the camera, and the answer appears here.",
+    );
     refill(this.result, naming && (idle ? hint : waiting("Looking for faces…")));
     if (idle || signal.aborted) return;
 
-    const onFaces = (seen, faces) => (naming && faces.length ? showIdentities(this, seen, faces) : this.#showFound(seen, faces));
+    const onFaces = (seen, faces) =>
+      naming && faces.length ? showIdentities(this, seen, faces) : this.#showFound(seen, faces);
     const onError = (error) => {
       stage.mark(null, []);
       fill(naming ? this.result : this.preview, failure(error));
     };
     if (stage.isLive) return followCamera({ stage, naming, signal, onFaces, onError });
-    await facesIn(picture, naming, signal).then((faces) => onFaces(picture, faces), (error) => onRefusal(error, onError));
+    await facesIn(picture, naming, signal).then(
+      (faces) => onFaces(picture, faces),
+      (error) => onRefusal(error, onError),
+    );
   }
 
   /** Stops the camera on this frame. */
@@ -82,11 +96,18 @@ export class Desk {
   explainButton(picture, personId, box) {
     if (!can("admin")) return null;
     const explain = reporting(this.explained, async () => {
-      const reply = await sendPicture("explain", picture, { person_id: personId, box }, this.#nextExplanation());
+      const reply = await sendPicture(
+        "explain",
+        picture,
+        { person_id: personId, box },
+        this.#nextExplanation(),
+      );
       fill(this.explained, explanation(reply)).querySelector("h2").focus({ preventScroll: true });
       this.explained.scrollIntoView({ block: "nearest" });
     });
-    return Object.assign(button("Explain", explain, "small"), { ariaLabel: `Explain the distance to ${personId}` });
+    return Object.assign(button("Explain", explain, "small"), {
+      ariaLabel: `Explain the distance to ${personId}`,
+    });
   }
 
   #stopLooking() {
@@ -95,7 +116,10 @@ export class Desk {
   }
 
   #showFound(picture, faces) {
-    this.stage.mark(picture, faces.map(({ box, quality }) => ({ box, tone: quality.acceptable ? "info" : "warn" })));
+    this.stage.mark(
+      picture,
+      faces.map(({ box, quality }) => ({ box, tone: quality.acceptable ? "info" : "warn" })),
+    );
     const words = faces.length ? qualityAdvice(faces[0].quality) : this.#noFace();
     if (this.naming) return this.say(words);
     fill(this.preview, words);
@@ -108,6 +132,11 @@ export class Desk {
       await this.look();
     };
     const advice = "Face the camera, upright and in even light, and come closer.";
-    return notice("info", "No face found", advice, !this.stage.isLive && button("The photo is already a face crop", asCrop, "small"));
+    return notice(
+      "info",
+      "No face found",
+      advice,
+      !this.stage.isLive && button("The photo is already a face crop", asCrop, "small"),
+    );
   }
 }

@@ -32,9 +32,14 @@ export async function enrol(desk, picture, options) {
   }
 }
 
-function showEnrolled(desk, picture, { person_id: personId, sample_count: photos, samples: [sample], warnings }) {
+function showEnrolled(
+  desk,
+  picture,
+  { person_id: personId, sample_count: photos, samples: [sample], warnings },
+) {
   desk.personInput.value = personId;
-  if (!desk.stage.isLive && sample.box) desk.stage.mark(picture, [{ box: sample.box, tone: "good", label: personId }]);
+  if (!desk.stage.isLive && sample.box)
+    desk.stage.mark(picture, [{ box: sample.box, tone: "good", label: personId }]);
   const more = photos < PHOTOS_ADVISED ? " Three, from the camera that will be used, is a good start." : "";
   desk.say(
     notice(
@@ -50,21 +55,41 @@ function showEnrolled(desk, picture, { person_id: personId, sample_count: photos
 
 const GUIDES = {
   multiple_faces({ desk, picture, options, problem, retry }) {
-    const picks = problem.boxes.map((box, index) => ({ box, tone: "info", label: `Face ${index + 1}`, onPick: retry({ box }) }));
+    const picks = problem.boxes.map((box, index) => ({
+      box,
+      tone: "info",
+      label: `Face ${index + 1}`,
+      onPick: retry({ box }),
+    }));
     desk.stage.mark(picture, picks);
     const buttons = picks.map((pick) => button(pick.label, pick.onPick, "small"));
-    return notice("warn", ["Which face is ", name(options.person_id), "?"], `The photo shows ${picks.length} faces. Pick one.`, buttons);
+    return notice(
+      "warn",
+      ["Which face is ", name(options.person_id), "?"],
+      `The photo shows ${picks.length} faces. Pick one.`,
+      buttons,
+    );
   },
 
   async low_quality({ picture, options, signal, problem, force }) {
     // The refusal's own text is for programmers; /detect has the same advice in plain words.
     const { faces } = await sendPicture("detect", picture, { box: options.box }, signal);
     const forcible = !problem.reasons.includes("featureless");
-    return notice("warn", "Take a better photo", faces[0]?.quality.advice.join(" "), forcible && force("Enrol it anyway"));
+    return notice(
+      "warn",
+      "Take a better photo",
+      faces[0]?.quality.advice.join(" "),
+      forcible && force("Enrol it anyway"),
+    );
   },
 
   face_already_enrolled({ problem: { person_id: owner }, retry, force }) {
-    if (!owner) return notice("warn", "This face is already enrolled", "It is stored under another name. Ask an administrator.");
+    if (!owner)
+      return notice(
+        "warn",
+        "This face is already enrolled",
+        "It is stored under another name. Ask an administrator.",
+      );
     return notice(
       "warn",
       ["This face is already enrolled as ", name(owner)],

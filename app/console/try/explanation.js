@@ -8,6 +8,7 @@ const PLACES = [
   ["bottom left", "bottom", "bottom right"],
 ];
 const STRONGEST_TINT = 0.75;
+const TINT_CONTRAST = 1.8;
 const NEGLIGIBLE = 0.0005;
 
 /** Says where the hottest cell is, for those who cannot see the map. */
@@ -29,14 +30,24 @@ function heatMap({ shares, face }) {
   const cell = (value) =>
     h(`i.${value < 0 ? "closer" : "apart"}`, {
       title: value.toPrecision(2),
-      style: { opacity: (STRONGEST_TINT * (Math.abs(value) - weakest)) / range },
+      style: { opacity: STRONGEST_TINT * ((Math.abs(value) - weakest) / range) ** TINT_CONTRAST },
     });
-  const grid = h("div.cells", { style: { gridTemplateColumns: `repeat(${shares[0].length}, 1fr)` } }, shares.flat().map(cell));
-  return h("div.heat", { role: "img", "aria-label": "Heat map of each cell's share" }, h("img", { src: face, alt: "" }), grid);
+  const grid = h(
+    "div.cells",
+    { style: { gridTemplateColumns: `repeat(${shares[0].length}, 1fr)` } },
+    shares.flat().map(cell),
+  );
+  return h(
+    "div.heat",
+    { role: "img", "aria-label": "Heat map of each cell's share" },
+    h("img", { src: face, alt: "" }),
+    grid,
+  );
 }
 
 export function explanation(reply) {
-  const figure = (picture, title, caption) => h("figure", picture, h("figcaption", h("strong", title), h("small.muted", caption)));
+  const figure = (picture, title, caption) =>
+    h("figure", picture, h("figcaption", h("strong", title), h("small.muted", caption)));
   // Under the learned distance, a cell can also pull two faces together.
   const anyCloser = reply.shares.flat().some((value) => value < 0);
   return h(
@@ -45,10 +56,18 @@ export function explanation(reply) {
       "div.stack",
       h("h2", { tabindex: -1 }, "How this face differs from ", name(reply.person_id)),
       h("p.muted", summary(reply)),
-      h("div.actions", h("span.key", h("i.apart"), "Adds distance"), anyCloser && h("span.key", h("i.closer"), "Takes distance away")),
+      h(
+        "div.actions",
+        h("span.key", h("i.apart"), "Adds distance"),
+        anyCloser && h("span.key", h("i.closer"), "Takes distance away"),
+      ),
     ),
     figure(h("img", { src: reply.face, alt: "The aligned face" }), "Aligned face", "Levelled and cropped"),
-    figure(h("img.codes", { src: reply.pattern, alt: "The face's LBP codes" }), "LBP image", "The texture that is compared"),
+    figure(
+      h("img.codes", { src: reply.pattern, alt: "The face's LBP codes" }),
+      "LBP image",
+      "The texture that is compared",
+    ),
     figure(heatMap(reply), "Heat map", "Stronger colour, larger share"),
   );
 }

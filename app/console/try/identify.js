@@ -12,11 +12,17 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
   const label = (index) => (several ? `${index + 1} · ` : "") + verdicts[index].title;
   desk.stage.mark(
     picture,
-    faces.map(({ box }, index) => ({ box, label: label(index), tone: verdicts[index].tone, onPick: pick(index) })),
+    faces.map(({ box }, index) => ({
+      box,
+      label: label(index),
+      tone: verdicts[index].tone,
+      onPick: pick(index),
+    })),
   );
 
   const face = faces[chosen];
-  const chip = (_, index) => Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen });
+  const chip = (_, index) =>
+    Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen });
   const rows = face.candidates.map((candidate) => ({
     label: candidate.person_id,
     distance: candidate.distance,
@@ -26,13 +32,21 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
     }),
   }));
   // Only an admin key is told who the candidates are.
-  if (!rows.length && face.distance !== null) rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
-  const enrollable = still && chosen === 0 && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
+  if (!rows.length && face.distance !== null)
+    rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
+  const enrollable =
+    still && chosen === 0 && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
   desk.say(
     still && several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
-    headline(verdicts[chosen], enrollable && button("Enrol this face", () => desk.switchTo("enrol"), "small")),
+    headline(
+      verdicts[chosen],
+      enrollable && button("Enrol this face", () => desk.switchTo("enrol"), "small"),
+    ),
     qualityAdvice(face.quality),
     rows.length > 0 && distanceChart(rows, face.threshold),
-    !still && can("admin") && rows.length > 0 && h("small.muted", "Freeze the picture to have a distance explained."),
+    !still &&
+      can("admin") &&
+      rows.length > 0 &&
+      h("small.muted", "Freeze the picture to have a distance explained."),
   );
 }

@@ -4,6 +4,7 @@ import { button, fill, h, icon, name, refill } from "../lib/dom.js";
 import { share } from "../lib/format.js";
 import { emptyState, notice } from "../lib/notices.js";
 import { capture, closeCamera, openCamera } from "./camera.js";
+import { upright } from "./upright.js";
 
 export class Stage {
   #still = null;
@@ -23,7 +24,13 @@ export class Stage {
     this.#onChange = onChange;
     const choose = button([icon("photo"), "Choose a photo"], () => this.#input.click());
     const tools = h("div.actions", choose, this.#cameraButton, this.#freezeButton, this.#input);
-    this.element = h("section.card.stack.stage", { "aria-label": "Photo or camera" }, this.#viewport, tools, this.#trouble);
+    this.element = h(
+      "section.card.stack.stage",
+      { "aria-label": "Photo or camera" },
+      this.#viewport,
+      tools,
+      this.#trouble,
+    );
     this.#video.muted = true;
     this.#video.onresize = () => this.isLive && this.#fit(this.#video.videoWidth, this.#video.videoHeight);
     this.#acceptFiles();
@@ -43,12 +50,18 @@ export class Stage {
   /** Shows a picture in place of the camera, which stays ready to go back to. */
   async hold(picture) {
     this.#still = picture;
-    const image = h(`img.${picture.mirrored ? "mirrored" : ""}`, { src: URL.createObjectURL(picture.blob), alt: "The photo" });
-    // The browser turns the photo upright, so its size is the one that boxes refer to.
-    const decoded = await image.decode().then(() => true, () => false);
-    URL.revokeObjectURL(image.src);
+    const src = URL.createObjectURL(await upright(picture.blob));
+    const image = h(picture.mirrored ? "img.mirrored" : "img", { src, alt: "The photo" });
+    const decoded = await image.decode().then(
+      () => true,
+      () => false,
+    );
+    URL.revokeObjectURL(src);
     if (this.#still !== picture) return;
-    if (!decoded) return this.#show(emptyState("photo", "No preview", "This browser cannot show the file, but the service may read it."));
+    if (!decoded)
+      return this.#show(
+        emptyState("photo", "No preview", "This browser cannot show the file, but the service may read it."),
+      );
     Object.assign(picture, { width: image.naturalWidth, height: image.naturalHeight });
     this.#showMedia(image, picture.width, picture.height);
   }
@@ -63,7 +76,11 @@ export class Stage {
         width: share(box.width, picture.width),
         height: share(box.height, picture.height),
       };
-      const classes = [tone, onPick && "pickable", box.y + box.height > 0.88 * picture.height && "low"].filter(Boolean);
+      const classes = [
+        tone,
+        onPick && "pickable",
+        box.y + box.height > 0.88 * picture.height && "low",
+      ].filter(Boolean);
       return h(`div.box.${classes.join(".")}`, { style, onclick: onPick }, label && h("span", name(label)));
     };
     fill(this.#boxes, picture?.width ? marks.map(drawn) : []);

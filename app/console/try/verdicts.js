@@ -4,23 +4,41 @@ import { distance, share } from "../lib/format.js";
 import { notice } from "../lib/notices.js";
 import { thumbnail } from "../lib/thumbnails.js";
 
-const TOO_POOR = { tone: "warn", title: "Too poor to judge", detail: "A face like this never matches anyone." };
+const TOO_POOR = {
+  tone: "warn",
+  title: "Too poor to judge",
+  detail: "A face like this never matches anyone.",
+};
 
 /** { tone, title, detail } for a face from /identify. */
 export function identityVerdict(face) {
-  if (face.match) return { tone: "good", title: face.person_id, detail: "A match: the distance is under the threshold." };
+  if (face.match)
+    return { tone: "good", title: face.person_id, detail: "A match: the distance is under the threshold." };
   if (!face.quality.judgeable) return TOO_POOR;
   if (face.outcome === "ambiguous") {
-    return { tone: "warn", title: "Not sure", detail: "Two people are too alike to tell apart, so nobody is named." };
+    return {
+      tone: "warn",
+      title: "Not sure",
+      detail: "Two people are too alike to tell apart, so nobody is named.",
+    };
   }
-  const detail = face.distance === null ? "Nobody is enrolled yet." : (face.hint ?? "Nobody enrolled is close enough.");
+  const detail =
+    face.distance === null ? "Nobody is enrolled yet." : (face.hint ?? "Nobody enrolled is close enough.");
   return { tone: "info", title: "Unknown", detail };
 }
 
 export function verifyVerdict(reply) {
-  if (reply.match) return { tone: "good", title: ["Yes, this is ", name(reply.person_id)], detail: "The distance is under the threshold." };
+  if (reply.match)
+    return {
+      tone: "good",
+      title: ["Yes, this is ", name(reply.person_id)],
+      detail: "The distance is under the threshold.",
+    };
   if (!reply.quality.judgeable) return TOO_POOR;
-  const detail = reply.distance === null ? "This person has no photos." : (reply.hint ?? "The distance is not under the threshold.");
+  const detail =
+    reply.distance === null
+      ? "This person has no photos."
+      : (reply.hint ?? "The distance is not under the threshold.");
   return { tone: "bad", title: ["Not a match for ", name(reply.person_id)], detail };
 }
 
@@ -55,7 +73,7 @@ export function distanceChart(rows, threshold) {
   };
   return h(
     "div.distances",
-    h("div.spread", h("h3", "Distance"), h("span.key", h("i.zone"), `Match under ${distance(threshold)}`)),
+    h("div.spread", h("h2", "Distance"), h("span.key", h("i.zone"), `Match under ${distance(threshold)}`)),
     h("ol", rows.map(drawn)),
     h("small.muted", "Lower is closer."),
   );

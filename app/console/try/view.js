@@ -15,12 +15,28 @@ const MODES = {
     help: "A name or a staff number. Use it again to add more photos.",
     ask: (desk, picture, personId) => enrol(desk, picture, { person_id: personId }),
   },
-  verify: { label: "Verify", needs: "match", help: "Checks the largest face against this one person.", ask: verify },
+  verify: {
+    label: "Verify",
+    needs: "match",
+    help: "Checks the largest face against this one person.",
+    ask: verify,
+  },
 };
-const FIRST_STEPS = ["Add a photo of one face, or start the camera", "Type a name and press Enrol", "Identify them in another photo"];
+const FIRST_STEPS = [
+  "Add a photo of one face, or start the camera",
+  "Type a name and press Enrol",
+  "Identify them in another photo",
+];
 
 const welcome = () =>
-  h("section.welcome", h("h2", "Nobody is enrolled yet"), h("ol", FIRST_STEPS.map((step) => h("li", step))));
+  h(
+    "section.welcome",
+    h("h2", "Nobody is enrolled yet"),
+    h(
+      "ol",
+      FIRST_STEPS.map((step) => h("li", step)),
+    ),
+  );
 
 export function tryView(signal) {
   const banner = h("div");
@@ -52,7 +68,11 @@ export function tryView(signal) {
   const choices = Object.entries(MODES)
     .filter(([, { needs }]) => can(needs))
     .map(([mode, { label }]) => {
-      radios[mode] = h("input.visually-hidden", { type: "radio", name: "mode", onchange: () => pickedMode(mode) });
+      radios[mode] = h("input.visually-hidden", {
+        type: "radio",
+        name: "mode",
+        onchange: () => pickedMode(mode),
+      });
       return h("label", radios[mode], label);
     });
 
@@ -70,7 +90,11 @@ export function tryView(signal) {
   return [
     heading("Try it", "Nothing is stored unless you enrol it."),
     banner,
-    h("div.workbench", desk.stage.element, h("section.card.stack", { "aria-label": "Result" }, modes, question, desk.preview, desk.result)),
+    h(
+      "div.workbench",
+      desk.stage.element,
+      h("section.card.stack", { "aria-label": "Result" }, modes, question, desk.preview, desk.result),
+    ),
     desk.explained,
   ];
 }

@@ -17,7 +17,8 @@ export function auditCard(collection, signal, onChanged) {
   let [checked, cursor, shown] = [0, "", FINDINGS_A_PAGE];
 
   const person = (personId) => button(name(personId), () => openPerson(personId, onChanged), "link");
-  const finding = (picture, words, evidence, action) => h("li", picture, h("div", h("p", words), h("small.muted", evidence)), action);
+  const finding = (picture, words, evidence, action) =>
+    h("li", picture, h("div", h("p", words), h("small.muted", evidence)), action);
 
   const duplicate = (pair) =>
     finding(
@@ -29,9 +30,17 @@ export function auditCard(collection, signal, onChanged) {
   const suspect = (sample) =>
     finding(
       thumbnail(collection.keep_faces && sample.sample_id),
-      ["A photo of ", person(sample.person_id), sample.other_person_id ? [" looks like ", person(sample.other_person_id)] : " is unlike their others"],
+      [
+        "A photo of ",
+        person(sample.person_id),
+        sample.other_person_id ? [" looks like ", person(sample.other_person_id)] : " is unlike their others",
+      ],
       `It is ${distance(sample.distance)} from their nearest other photo.`,
-      button("Erase photo", async () => (await eraseSample(sample.person_id, sample.sample_id)) && onChanged(), "small"),
+      button(
+        "Erase photo",
+        async () => (await eraseSample(sample.person_id, sample.sample_id)) && onChanged(),
+        "small",
+      ),
     );
 
   function show() {
@@ -40,11 +49,17 @@ export function auditCard(collection, signal, onChanged) {
       show();
     };
     const progress = `Checked ${count(checked, "photo")}${cursor === null ? "" : " so far"}.`;
-    const more = [findings.length > shown && button("Show more", showMore), cursor !== null && button("Check more photos", check)].filter(Boolean);
+    const more = [
+      findings.length > shown && button("Show more", showMore),
+      cursor !== null && button("Check more photos", check),
+    ].filter(Boolean);
     refill(
       body,
       findings.length
-        ? [h("p", `${count(findings.length, "finding")}. ${progress}`), h("ul.findings", findings.slice(0, shown))]
+        ? [
+            h("p", `${count(findings.length, "finding")}. ${progress}`),
+            h("ul.findings", findings.slice(0, shown)),
+          ]
         : notice("good", "Nothing suspect", progress),
       more.length > 0 && actions(more),
     );
@@ -52,7 +67,9 @@ export function auditCard(collection, signal, onChanged) {
 
   const check = reporting(errors, async () => {
     const query = { cursor, limit: SAMPLES_A_REQUEST };
-    const report = await onCollection("GET", "/audit", { query, signal }).finally(() => body.querySelector(".waiting")?.remove());
+    const report = await onCollection("GET", "/audit", { query, signal }).finally(() =>
+      body.querySelector(".waiting")?.remove(),
+    );
     findings.push(...report.duplicates.map(duplicate), ...report.suspect_samples.map(suspect));
     checked += report.samples_checked;
     cursor = report.next_cursor;

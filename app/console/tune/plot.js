@@ -8,7 +8,9 @@ const ROWS_A_BAR = 2;
 function ticks(end) {
   const magnitude = 10 ** Math.floor(Math.log10(end / 6));
   const step = [1, 2, 5, 10].map((factor) => factor * magnitude).find((size) => end / size <= 7);
-  return Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => Number((index * step).toPrecision(3)));
+  return Array.from({ length: Math.floor(end / step) + 1 }, (_, index) =>
+    Number((index * step).toPrecision(3)),
+  );
 }
 
 /** Returns the element, and a function that moves its threshold. The drawing stretches; its labels do not. */
@@ -31,15 +33,35 @@ export function plot(table, end, inForce) {
   const key = (kind, text) => h("span.key", h(`i.${kind}`), text);
   const element = h(
     "figure.plot",
-    h("figcaption.actions", key("same", "Same person"), key("different", "Different people"), key("strangers", "Strangers named, 0 to 100%"), key("in-force", "In force")),
+    h(
+      "figcaption.actions",
+      key("same", "Same person"),
+      key("different", "Different people"),
+      key("strangers", "Strangers named, 0 to 100%"),
+      key("in-force", "In force"),
+    ),
     h(
       "div.drawing",
-      { role: "img", "aria-label": "Distances between photos of one person, and of different people. The slider reads out the error rates." },
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, bars("same"), bars("different"), svg("polyline", { points })),
+      {
+        role: "img",
+        "aria-label":
+          "Distances between photos of one person, and of different people. The slider reads out the error rates.",
+      },
+      svg(
+        "svg",
+        { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+        bars("same"),
+        bars("different"),
+        svg("polyline", { points }),
+      ),
       h("div.present", { style: { left: share(inForce, end) } }),
       zone,
     ),
-    h("div.axis", { "aria-hidden": "true" }, ticks(end).map((tick) => h("span", { style: { left: share(tick, end) } }, tick))),
+    h(
+      "div.axis",
+      { "aria-hidden": "true" },
+      ticks(end).map((tick) => h("span", { style: { left: share(tick, end) } }, tick)),
+    ),
   );
   const moveTo = (threshold) => {
     zone.style.width = share(threshold, end);

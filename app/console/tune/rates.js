@@ -4,7 +4,11 @@
 export function ratesAt(table, threshold) {
   const looser = table.find((row) => row.threshold >= threshold) ?? table.at(-1);
   const stricter = table.findLast((row) => row.threshold <= threshold) ?? table[0];
-  return { strangers: looser.stranger_rate, impostors: looser.false_accept_rate, missed: stricter.false_reject_rate };
+  return {
+    strangers: looser.stranger_rate,
+    impostors: looser.false_accept_rate,
+    missed: stricter.false_reject_rate,
+  };
 }
 
 /** How many pairs lie between every `step` rows: [{ from, to, same, different }]. */

@@ -15,14 +15,31 @@ function inForce({ threshold, identify_threshold: identify, verify_threshold: ve
 }
 
 function tiles(rates, calibration, target) {
-  const tile = (tone, title, rate, meaning) => h(`div.tile.${tone}`, h("dt", title), h("dd.rate", measured(rate)), h("dd.muted", meaning));
+  const tile = (tone, title, rate, meaning) =>
+    h(`div.tile.${tone}`, h("dt", title), h("dd.rate", measured(rate)), h("dd.muted", meaning));
   const trusted = rates.strangers !== null && calibration.samples_used >= facesNeeded(target);
   const tone = rates.strangers > target ? "bad" : trusted ? "good" : "warn";
-  return [
-    tile(tone, "Strangers named", rates.strangers, `Not enrolled, yet taken for someone. Target: ${percent(target)} at most.`),
-    tile("", "Own photos missed", rates.missed, `Of ${count(calibration.genuine_pairs, "pair")} of photos of one person.`),
-    tile("", "Impostors verified", rates.impostors, `Of ${count(calibration.impostor_pairs, "pair")} of different people.`),
-  ];
+  return h(
+    "dl.tiles",
+    tile(
+      tone,
+      "Strangers named",
+      rates.strangers,
+      `Not enrolled, yet taken for someone. Target: ${percent(target)} at most.`,
+    ),
+    tile(
+      "",
+      "Own photos missed",
+      rates.missed,
+      `Of ${count(calibration.genuine_pairs, "pair")} of photos of one person.`,
+    ),
+    tile(
+      "",
+      "Impostors verified",
+      rates.impostors,
+      `Of ${count(calibration.impostor_pairs, "pair")} of different people.`,
+    ),
+  );
 }
 
 function tooFew({ samples_used: faces }, target) {
@@ -44,7 +61,13 @@ export function thresholdCard(collection, calibration, onChanged) {
   };
   const storeNow = reporting(errors, async (threshold) => onChanged(await store(threshold)));
   const automatic = collection.threshold !== null && button("Go back to automatic", () => storeNow(null));
-  const card = (...content) => h("section.card.stack", h("div", h("h2", "Threshold"), h("p.muted", inForce(collection))), content, errors);
+  const card = (...content) =>
+    h(
+      "section.card.stack",
+      h("div", h("h2", "Threshold"), h("p.muted", inForce(collection))),
+      content,
+      errors,
+    );
   if (!table.length) {
     const advice = "Enrol at least two people, with two photos each, to see how well they are told apart.";
     return card(emptyState("person", "Nothing to measure yet", advice), automatic && actions(automatic));
@@ -52,15 +75,24 @@ export function thresholdCard(collection, calibration, onChanged) {
 
   const end = Math.max(table.at(-1).threshold, present);
   const drawing = plot(table, end, present);
-  const readings = h("dl.tiles");
-  const slider = h("input", { type: "range", min: 0, max: end, step: "any", value: present, "aria-label": "Threshold" });
+  const readings = h("div");
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: end,
+    step: "any",
+    value: present,
+    "aria-label": "Threshold",
+  });
   const chosen = () => Math.min(Number(distance(slider.valueAsNumber)), collection.max_distance);
 
   async function apply() {
     const threshold = chosen();
     const { strangers } = ratesAt(table, threshold);
     if (threshold <= Number(distance(present)) && !(strangers > target)) return storeNow(threshold);
-    const evidence = strangers ? `On this gallery it names ${percent(strangers)} of strangers` : "A looser threshold names more strangers";
+    const evidence = strangers
+      ? `On this gallery it names ${percent(strangers)} of strangers`
+      : "A looser threshold names more strangers";
     const question = {
       title: `Apply ${distance(threshold)}?`,
       detail: `${evidence}, and each of them is taken for someone else. The target is ${percent(target)} at most.`,
@@ -76,13 +108,26 @@ export function thresholdCard(collection, calibration, onChanged) {
     const threshold = chosen();
     const rates = ratesAt(table, threshold);
     drawing.moveTo(threshold);
-    fill(readings, tiles(rates, calibration, target));
+    fill(
+      readings,
+      h("small.muted", `With a threshold of ${distance(threshold)} for both identify and verify:`),
+      tiles(rates, calibration, target),
+    );
     fill(applyButton, `Apply ${distance(threshold)}`);
     slider.ariaValueText = `${distance(threshold)}: strangers named ${measured(rates.strangers)}, own photos missed ${measured(rates.missed)}`;
   }
   slider.oninput = update;
   update();
 
-  const ends = h("div.spread.muted", h("small", "Stricter: more people missed"), h("small", "Looser: more strangers named"));
-  return card(readings, h("div", drawing.element, slider, ends), tooFew(calibration, target), actions(applyButton, automatic));
+  const ends = h(
+    "div.spread.muted",
+    h("small", "Stricter: more people missed"),
+    h("small", "Looser: more strangers named"),
+  );
+  return card(
+    readings,
+    h("div", drawing.element, slider, ends),
+    tooFew(calibration, target),
+    actions(applyButton, automatic),
+  );
 }

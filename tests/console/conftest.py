@@ -1,0 +1,82 @@
+import itertools
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from tests.calls import ok
+from tests.console.driver import Console, expect
+from tests.console.photos import photo
+from tests.data import missing
+from tests.servers import Server
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+PATIENCE_MS = 60_000
+_numbers = itertools.count()
+
+
+# Not for the whole session: Playwright holds this thread's event loop, which other tests may want.
+@pytest.fixture(scope="package")
+def browser(tmp_path_factory):
+    """Chromium, with a webcam that shows Caltech's first person."""
+    try:
+        from playwright import sync_api
+    except ImportError:
+        missing("needs playwright")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or missing("needs chromium")
+    film = tmp_path_factory.mktemp("camera") / "film.mjpeg"
+    film.write_bytes(photo(0) + photo(0, brightness=0.9))
+    camera = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={film}"]
+    sync_api.expect.set_options(timeout=PATIENCE_MS)
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *camera])
+
+
+@pytest.fixture(scope="package")
+def server(browser, tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. The test fails on an error in its console, or a request to anywhere but `url`."""
+    opened = []
+    with ExitStack() as contexts:
+
+        def open_page(url, path="", **options):
+            context = contexts.enter_context(browser.new_context(reduced_motion="reduce", **options))
+            context.set_default_timeout(PATIENCE_MS)
+            opened.append(Console(context.new_page(), f"{url}/"))
+            opened[-1].page.goto(f"{url}/{path}")
+            return opened[-1]
+
+        yield open_page
+        for console in opened:
+            console.assert_clean()
+
+
+@pytest.fixture
+def profile():
+    return "robust"
+
+
+@pytest.fixture
+def collection(server, profile):
+    body = {"name": f"test-{next(_numbers)}", "profile": profile}
+    return ok(server.http.post("/collections", json=body), 201)["name"]
+
+
+@pytest.fixture
+def console(visit, server, collection):
+    """The console, on an empty collection of the test's own."""
+    console = visit(server.url)
+    console.page.get_by_role("combobox", name="Collection").select_option(collection)
+    expect(console.page.get_by_role("radio", name="Enrol")).to_be_checked()
+    return console

@@ -1,0 +1,27 @@
+"""Real faces, altered so little that whether they match never hangs on the thresholds' tuning."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageEnhance
+
+from tests.data import photos_by_person
+from tests.pictures import encoded
+
+SIZE = (640, 424)
+_ORIENTATION = 0x0112
+
+
+def photo(*people, brightness=1.0):
+    """The first photo of each of these Caltech people, side by side, as a JPEG."""
+    everyone = list(photos_by_person("caltech").values())
+    shots = [Image.open(everyone[person][0]).convert("RGB").resize(SIZE) for person in people]
+    lit = [ImageEnhance.Brightness(shot).enhance(brightness) for shot in shots]
+    return encoded(np.hstack(lit), "JPEG", quality=92)
+
+
+def stored_on_its_side(image, file_format):
+    """As a phone saves it: turned pixels, and a tag that turns them back."""
+    exif = Image.Exif()
+    exif[_ORIENTATION] = 6
+    return encoded(np.rot90(Image.open(io.BytesIO(image))), file_format, exif=exif)
