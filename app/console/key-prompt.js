@@ -3,7 +3,7 @@ import { notice } from "./lib/notices.js";
 import { keepKey } from "./lib/session.js";
 
 export function keyPrompt(refused, onKey) {
-  const input = h("input", { type: "password", required: true, autofocus: true, autocomplete: "off" });
+  const input = h("input", { type: "password", required: true, "data-focus": true, autocomplete: "off" });
   const useKey = () => {
     keepKey(input.value.trim());
     return onKey();

@@ -25,7 +25,7 @@ function show(title, build, { focus = true } = {}) {
   shown = new AbortController();
   document.title = `${title} · lbph-service`;
   fill(part("view"), build(shown.signal));
-  const first = part("view").querySelector("[autofocus]") ?? part("view").querySelector("h1");
+  const first = part("view").querySelector("[data-focus]") ?? part("view").querySelector("h1");
   if (focus) first.focus({ preventScroll: true });
 }
 

@@ -103,6 +103,7 @@ def test_by_keyboard_alone_at_phone_width(console):
     expect(console.button("Cancel")).to_be_focused()
     page.keyboard.press("Escape")
     expect(console.button("Erase person")).to_be_focused()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
     page.keyboard.press("Enter")
     use(console.button("Erase for good"))
     console.says("Nobody is enrolled yet")
