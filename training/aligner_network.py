@@ -26,7 +26,8 @@ def distance_slope(outputs: Floats, targets: Floats) -> Floats:
 
 
 def logistic_slope(outputs: Floats, targets: Floats) -> Floats:
-    return (1 + np.tanh(outputs / 2)) / 2 - targets
+    slope: Floats = (1 + np.tanh(outputs / 2)) / 2 - targets
+    return slope
 
 
 def fit_network(

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from app.lbph.contracts import Grey
-from app.vision.aligner import PATCH_STEP
 from app.vision.decode import open_photo
-from app.vision.geometry import Box, Points, Similarity, as_points
+from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_coordinates, as_points
 from app.vision.warp import warp
 from training.augment import degrade
 from training.photos import labelled_photos
@@ -39,21 +38,24 @@ def read_scenes(photos: Path, landmarks_csv: Path, excluded_people: set[str]) ->
             yield Scene(pixels, as_points(np.array(labels[path], np.float64).reshape(5, 2)))
 
 
-def vary(scene: Scene, rng: np.random.Generator) -> Scene:
-    """A copy at about the scale of the aligner's patch, perhaps mirrored, badly lit or tightly cropped."""
+def vary(scene: Scene, patch_step: float, rng: np.random.Generator) -> Scene:
+    """A copy at about the scale of a patch, a little stretched, perhaps mirrored, badly lit or cropped."""
     if rng.random() < 0.5:
         mirrored = scene.pixels.shape[1] - 1 - scene.landmarks.conj()
         scene = Scene(np.ascontiguousarray(scene.pixels[:, ::-1]), mirrored[_MIRRORED_ORDER])
     pose = scene.pose
-    step = pose.factor * PATCH_STEP * np.exp(complex(rng.normal(0, 0.13), rng.normal(0, 0.08)))
-    to_photo = Similarity(step, pose.centre - step * _SCENE_SIDE / 2 * (1 + 1j))
-    scene = Scene(
-        warp(scene.pixels, to_photo, (_SCENE_SIDE, _SCENE_SIDE)), to_photo.inverse().apply(scene.landmarks)
-    )
+    step = pose.factor * patch_step * np.exp(complex(rng.normal(0, 0.13), rng.normal(0, 0.08)))
+    stretch = float(np.exp(rng.normal(0, 0.04)))
+    to_photo = Similarity(step, pose.centre - step * _SCENE_SIDE / 2 * complex(1, stretch))
+    landmarks = to_photo.inverse().apply(scene.landmarks)
+    pixels = warp(scene.pixels, to_photo, (_SCENE_SIDE, _SCENE_SIDE), stretch)
+    scene = Scene(pixels, as_points(as_coordinates(landmarks) / [1, stretch]))
     if rng.random() < 0.3:
         scene = _crop_tightly(scene, rng)
     if rng.random() < 0.7:
-        scene = Scene(degrade(scene.pixels, rng, scene.pose), scene.landmarks)
+        # The made-up head that casts the shadows sits a little off, or it would give the landmarks away.
+        head = random_errors(1, shift=2.0, log_scale=0.06, radians=0.04, rng=rng)[0].then(scene.pose)
+        scene = Scene(degrade(scene.pixels, rng, head), scene.landmarks)
     return scene
 
 
@@ -65,3 +67,13 @@ def _crop_tightly(scene: Scene, rng: np.random.Generator) -> Scene:
     kept = Box(round(pose.centre.real) - left, round(pose.centre.imag) - up, left + right, up + down)
     kept = kept.intersection(Box(0, 0, _SCENE_SIDE, _SCENE_SIDE))
     return Scene(scene.pixels[kept.slices].copy(), scene.landmarks - complex(kept.x, kept.y))
+
+
+def random_errors(
+    count: int, shift: float, log_scale: float, radians: float, rng: np.random.Generator
+) -> list[Similarity]:
+    """Moves of the canonical frame, small and large mixed, so that a network reaches far yet settles well."""
+    noise = rng.standard_normal((4, count)) * rng.uniform(0.3, 1.5, count)
+    factors = np.exp(noise[0] * log_scale + 1j * noise[1] * radians)
+    shifts = BOX_CENTRE * (1 - factors) + (noise[2] + 1j * noise[3]) * shift
+    return list(map(Similarity, factors.tolist(), shifts.tolist()))

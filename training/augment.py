@@ -36,7 +36,8 @@ def degrade(
 
 def side_light(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
     """A gain for each pixel that falls off smoothly in one direction."""
-    return np.exp(np.clip(_ramp(shape, rng, pose) * rng.uniform(0, 0.02), -2, 0.4) + rng.uniform(-0.7, 0.1))
+    slope = np.clip(_ramp(shape, rng, pose) * rng.uniform(0, 0.02), -2, 0.4)
+    return cast(Light, np.exp(slope + rng.uniform(-0.7, 0.1)))
 
 
 def shadow_edge(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:

@@ -21,11 +21,12 @@ WEIGHTS = Path(__file__).parent / "weights" / "aligner.npz"
 WINDOWS = {
     "coarse": Window(55.5 + 64j, side=116, cells=8, cell_side=6),
     "medium": Window(55.5 + 66j, side=92, cells=8, cell_side=6),
-    "fine": Window(55.5 + 64j, side=76, cells=9, cell_side=6),
+    "fine": Window(55.5 + 66j, side=70, cells=11, cell_side=6),
     "check": Window(55.5 + 68j, side=80, cells=7, cell_side=6),
 }
-# Units of the canonical frame to a pixel of the smooth copy that all the windows are cut from.
+# Units of the canonical frame to a pixel of the smooth patch that the windows are cut from.
 PATCH_STEP = 1.6
+FINE_PATCH_STEP = 1.15
 _PATCH_SIDE = 96
 
 # An image that is said to be a face: the side of the face's box over the image's shorter side, and how far
@@ -58,7 +59,7 @@ class Aligner:
 
     def locate(self, pixels: Grey, start: Similarity) -> Sighting:
         """The face near `start`, which may be off by a fifth of its size, a third in scale and 30 degrees."""
-        patch, to_pixels = _patch(pixels, start)
+        patch, to_pixels = cut_patch(pixels, start)
         pose = self.approach(patch, start.then(to_pixels.inverse()))
         return Sighting(pose.then(to_pixels), float(self._ask("check", patch, pose)[0]))
 
@@ -74,7 +75,7 @@ class Aligner:
         return max(sightings, key=lambda sighting: sighting.score)
 
     def landmarks(self, pixels: Grey, located: Similarity) -> Points:
-        patch, to_pixels = _patch(pixels, located)
+        patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend(("fine",), patch, located.then(to_pixels.inverse()))
         glances = [self._step("fine", patch, glance.then(pose)) for glance in _GLANCES]
         return to_pixels.apply(np.add.reduce(glances) / len(glances))
@@ -94,9 +95,9 @@ class Aligner:
         return self.networks[stage].predict(WINDOWS[stage].features(patch, pose))
 
 
-def _patch(pixels: Grey, pose: Similarity) -> tuple[Grey, Similarity]:
+def cut_patch(pixels: Grey, pose: Similarity, units_a_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:
     """A small smooth copy of the surroundings of `pose`, and the map from it back to `pixels`."""
-    step = abs(pose.factor) * PATCH_STEP
+    step = abs(pose.factor) * units_a_pixel
     to_pixels = Similarity(step, pose.centre - step * (_PATCH_SIDE - 1) / 2 * (1 + 1j))
     return warp(pixels, to_pixels, (_PATCH_SIDE, _PATCH_SIDE)), to_pixels
 

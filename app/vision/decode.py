@@ -1,8 +1,9 @@
 """Uploaded bytes to upright grey pixels, decoded no earlier and no larger than they are needed."""
 
 import io
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import cast
 
@@ -23,7 +24,8 @@ if find_spec("pillow_heif"):
     pillow_heif.register_heif_opener()
     FORMATS += ("HEIF",)
 
-# The caller's `max_pixels` is the limit. Pillow's own stays in place for what a file holds inside.
+# OpenCV warps no image with a side over 32,766 pixels.
+_MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _JPEG_REDUCTIONS = (8, 4, 2, 1)
 # For each EXIF orientation: whether to swap the axes, then whether to reverse x, and y.
@@ -58,8 +60,8 @@ class Photo:
         return self.reduced(1)[0]
 
     def reduced(self, at_most: float) -> tuple[Grey, Similarity]:
-        """The photo shrunk by a power of two up to `at_most`, and the map from those pixels to the photo's."""
-        reduction = 1 << int(max(1, min(at_most, self.width, self.height))).bit_length() - 1
+        """The photo shrunk by a power of two up to `at_most`, and the map from there back to full size."""
+        reduction = 2 ** int(math.log2(max(1, min(at_most, self.width, self.height))))
         if reduction not in self._levels:
             finest = min(self._levels, default=reduction)
             if finest >= reduction and reduction in (_JPEG_REDUCTIONS if self._is_jpeg else (1,)):
@@ -69,17 +71,18 @@ class Photo:
                 self._levels[reduction] = halve(pixels), Similarity.of_grid(2).then(to_photo)
         return self._levels[reduction]
 
-    def _decode(self, reduction: int) -> tuple[Grey, Similarity]:
+    def _decode(self, step: int) -> tuple[Grey, Similarity]:
         with _refusing_damage():
             image, self._unread = self._unread or _open(self._data), None
-            full_width = image.width
-            draft = image.draft("L", (image.width // reduction, image.height // reduction))
-            step = round(full_width / draft[1][2]) if draft and self._is_jpeg else 1
+            if self._is_jpeg:
+                image.draft("L", (image.width // step, image.height // step))
             pixels = _to_grey(image)
         if self._swap:
             pixels = cast(Grey, cv2.transpose(pixels))
-        if self._reverse_x or self._reverse_y:
-            pixels = cast(Grey, cv2.flip(pixels, self._reverse_x - self._reverse_y * self._reverse_x * 2))
+        if self._reverse_x:
+            pixels = cast(Grey, cv2.flip(pixels, 1))
+        if self._reverse_y:
+            pixels = cast(Grey, cv2.flip(pixels, 0))
         # A reduced JPEG ends in a part-filled pixel, which a reversal brings to the front.
         x = (self.width - pixels.shape[1] * step) * self._reverse_x
         y = (self.height - pixels.shape[0] * step) * self._reverse_y
@@ -92,11 +95,11 @@ def open_photo(data: bytes, max_pixels: int) -> Photo:
         raise Refusal("invalid_image", "The image is empty. Send the bytes of a photo.")
     with _refusing_damage():
         image = _open(data)
-        if image.width * image.height > max_pixels:
+        if image.width * image.height > max_pixels or max(image.size) > _MAX_SIDE:
             raise Refusal(
                 "too_large",
-                f"The image is {image.width}x{image.height} pixels, and the limit is {max_pixels:,} in all. "
-                "Send a smaller copy.",
+                f"The image is {image.width}x{image.height} pixels, and the limit is {max_pixels:,} in all "
+                f"and {_MAX_SIDE:,} a side. Send a smaller copy.",
             )
         return Photo(data, image)
 
@@ -125,9 +128,13 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _orientation(image: Image.Image) -> tuple[bool, bool, bool]:
-    # Pillow turns a TIFF itself.
-    tag = None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
-    return _ORIENTATIONS.get(tag or 1, (False, False, False))
+    if image.format == "PNG":
+        image.load()  # its EXIF may come last, and damage to the pixels must not pass for damage to that
+    tag = 1
+    if image.format != "TIFF":  # which Pillow turns itself
+        with suppress(Exception):  # viewers show a photo with broken EXIF as it is
+            tag = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return _ORIENTATIONS.get(tag, (False, False, False))
 
 
 def _to_grey(image: Image.Image) -> Grey:

@@ -1,78 +1,77 @@
 """Finds the faces in a photo."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from app.vision.aligner import load_aligner
 from app.vision.cropping import NEAR_ENOUGH, cut_face, whole_image
 from app.vision.decode import Photo
 from app.vision.detectors import Detector, Haar, YuNet
 from app.vision.face import Face
-from app.vision.geometry import BOX_SIDE, Box, Similarity
-from app.vision.scans import SMALLEST_FACE, Scan
+from app.vision.geometry import Box
+from app.vision.search import TINIEST_FACE, Search
 from app.vision.yunet_file import read_yunet
 
 __all__ = ["FaceFinder", "rivals", "whole_image"]
 
-_LEAST_SCORE = 2.0
-_RIVAL_SHARE = 0.7
-_MAX_PROPOSALS = 200
+# A face is of comparable size from this share of the largest one's side.
+_RIVAL_SHARE = 0.65
+# With this overlap a face is plainly the one that a caller's box means.
+_SAME_BOX = 0.5
 
 
 class FaceFinder:
-    """Thread-safe."""
+    """Uses YuNet if its file is in `model_dir`, and Haar otherwise. Any number of threads may share one."""
 
     def __init__(self, model_dir: Path | None, min_face_fraction: float = 1 / 6) -> None:
-        self._yunet = read_yunet(model_dir)
+        self._yunet_weights = read_yunet(model_dir)
         self._min_face_fraction = min_face_fraction
-        self._local = threading.local()
-        self.name = "yunet" if self._yunet else "haar"
+        self._of_thread = threading.local()
+        self.name = "yunet" if self._yunet_weights else "haar"
 
     def find(self, photo: Photo, face_side: int = 112) -> list[Face]:
-        shorter = min(photo.width, photo.height)
-        usual = max(shorter * self._min_face_fraction, 21)
-        photo.reduced(usual / face_side / NEAR_ENOUGH)
-        for scans in self._rounds(photo, usual):
-            if poses := self._search(photo, scans):
-                return [cut_face(photo, pose, face_side) for pose in poses]
-        return []
+        """Largest first. Smaller faces than usual are sought only when there is no other."""
+        search = self._usual_search(photo, face_side)
+        search.look_closer(photo.bounds, below=self._usual_smallest(photo))
+        faces = [cut_face(photo, pose, face_side) for pose in search.poses]
+        return sorted(faces, key=lambda face: -face.box.area)
 
     def find_at(self, photo: Photo, box: Box, face_side: int = 112) -> Face | None:
-        faces = [face for face in self.find(photo, face_side) if face.box.overlap(box)]
-        return max(faces, key=lambda face: face.box.overlap(box), default=None)
+        """The face that overlaps `box` most, however small it is beside the others."""
+        wanted = box.intersection(photo.bounds)
+        if not wanted.area:
+            return None
+        poses = self._usual_search(photo, face_side).poses
+        if not any(pose.box.intersection(photo.bounds).overlap(wanted) >= _SAME_BOX for pose in poses):
+            side = min(wanted.width, wanted.height)
+            surroundings = wanted.grown(max(side // 2, 2 * TINIEST_FACE)).intersection(photo.bounds)
+            smallest = max(side / 3, TINIEST_FACE)
+            nearby = Search(photo, self._detector)
+            nearby.look(surroundings, smallest)
+            nearby.look_closer(surroundings, below=smallest)
+            # A face that both searches saw keeps the crop that `find` gives it.
+            poses += [
+                new for new in nearby.poses if all(new.box.overlap(old.box) < _SAME_BOX for old in poses)
+            ]
+        best = max(poses, key=lambda pose: pose.box.overlap(wanted), default=None)
+        return cut_face(photo, best, face_side) if best and best.box.overlap(wanted) else None
 
-    def _rounds(self, photo: Photo, usual: float) -> Iterator[list[Scan]]:
-        shorter = min(photo.width, photo.height)
-        margin = shorter // 4
-        padded = Box(-margin, -margin, photo.width + 2 * margin, photo.height + 2 * margin)
-        yield [Scan(photo.bounds, usual), Scan(padded, shorter * 0.6)]
-        yield [Scan(padded, max(usual, shorter / 4), roll=roll) for roll in self._detector.turns]
-        while usual > SMALLEST_FACE:
-            yield [Scan(photo.bounds, max(usual / 2, SMALLEST_FACE), usual * 1.3)]
-            usual /= 2
+    def _usual_search(self, photo: Photo, face_side: int) -> Search:
+        smallest = self._usual_smallest(photo)
+        # Decode once, at a size that gives even the smallest of these faces a sharp crop.
+        photo.reduced(smallest / face_side / NEAR_ENOUGH)
+        search = Search(photo, self._detector)
+        search.look(photo.bounds, smallest)
+        return search
 
-    def _search(self, photo: Photo, scans: Iterable[Scan]) -> list[Similarity]:
-        proposals = [proposal for scan in scans for proposal in scan.run(photo, self._detector)]
-        proposals.sort(key=lambda proposal: -proposal.support)
-        poses: list[Similarity] = []
-        for start, support in proposals[:_MAX_PROPOSALS]:
-            if any(start.box.overlap(pose.box) > 0.3 for pose in poses):
-                continue
-            pixels, to_photo = photo.reduced(start.side / BOX_SIDE * 1.6)
-            pose, score = load_aligner().locate(pixels, start.then(to_photo.inverse()))
-            pose = pose.then(to_photo)
-            if score + support > _LEAST_SCORE and not any(
-                pose.box.overlap(other.box) > 0.3 for other in poses
-            ):
-                poses.append(pose)
-        return sorted(poses, key=lambda pose: -pose.side)
+    def _usual_smallest(self, photo: Photo) -> float:
+        return max(min(photo.width, photo.height) * self._min_face_fraction, TINIEST_FACE)
 
     @property
     def _detector(self) -> Detector:
-        if not hasattr(self._local, "detector"):
-            self._local.detector = YuNet(self._yunet) if self._yunet else Haar()
-        detector: Detector = self._local.detector
+        if not hasattr(self._of_thread, "detector"):
+            self._of_thread.detector = YuNet(self._yunet_weights) if self._yunet_weights else Haar()
+        detector: Detector = self._of_thread.detector
         return detector
 
 

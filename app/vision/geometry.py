@@ -49,6 +49,9 @@ class Box(NamedTuple):
         """`pixels[box.slices]` is what a box inside `pixels` holds."""
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    def grown(self, margin: int) -> "Box":
+        return Box(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
+
     def intersection(self, other: "Box") -> "Box":
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)

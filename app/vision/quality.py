@@ -4,6 +4,7 @@ from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
 from app.lbph.jit import kernel
@@ -15,6 +16,7 @@ ADVICE = {
     "too_bright": "It is too bright. Step out of the direct light.",
     "low_contrast": "The picture is washed out. Clean the lens, and keep bright light out of it.",
     "blurred": "The picture is blurred. Hold still and look at the camera.",
+    "noisy": "The picture is grainy. Add more light.",
     "featureless": "The picture shows nothing. Check that the camera is not covered.",
 }
 
@@ -32,6 +34,7 @@ class Measures(NamedTuple):
     shadows: int
     highlights: int
     sharpness: float
+    noise: float
 
 
 class _Limits(NamedTuple):
@@ -40,21 +43,29 @@ class _Limits(NamedTuple):
     brightest_shadows: int
     contrast: int
     sharpness: float
+    noise: float
 
     def broken_by(self, face: Measures) -> tuple[str, ...]:
         dark, bright = face.highlights < self.darkest_highlights, face.shadows > self.brightest_shadows
+        small, noisy = face.side < self.side, face.noise > self.noise
+        # A symptom is left out where its cause is named, so that the advice is the one that helps.
         broken = {
-            "too_small": face.side < self.side,
+            "too_small": small,
             "too_dark": dark,
             "too_bright": bright,
             "low_contrast": face.highlights - face.shadows < self.contrast and not (dark or bright),
-            "blurred": face.sharpness < self.sharpness and face.side >= self.side,
+            "blurred": face.sharpness < self.sharpness and not (small or dark or noisy),
+            "noisy": noisy and not dark,
         }
         return tuple(reason for reason, applies in broken.items() if applies)
 
 
-_TO_ENROL = _Limits(side=36, darkest_highlights=36, brightest_shadows=215, contrast=24, sharpness=0.19)
-_TO_JUDGE = _Limits(side=20, darkest_highlights=14, brightest_shadows=243, contrast=10, sharpness=0.15)
+_TO_ENROL = _Limits(
+    side=36, darkest_highlights=36, brightest_shadows=215, contrast=24, sharpness=0.165, noise=0.35
+)
+_TO_JUDGE = _Limits(
+    side=20, darkest_highlights=14, brightest_shadows=243, contrast=10, sharpness=0.135, noise=0.6
+)
 _FEATURELESS_CONTRAST = 3
 _GRID = 40
 
@@ -71,35 +82,48 @@ def measure(face: Grey) -> Measures:
     """Taken on a small copy of the middle of the box, clear of hair, background and most sensor noise."""
     height, width = face.shape
     middle = face[height // 10 : height - height // 10, width // 7 : width - width // 7]
-    return Measures(min(height, width), *_tones_and_sharpness(_small_copy(middle)))
+    small = _small_copy(middle)
+    return Measures(min(height, width), *_tones(small), *_sharpness_and_noise(small))
 
 
-def _small_copy(pixels: Grey) -> Grey:
+def _small_copy(pixels: Grey) -> NDArray[np.float32]:
     while min(pixels.shape) >= 4 * _GRID:
         pixels = halve(pixels)
-    return halve(cast(Grey, cv2.resize(pixels, (2 * _GRID, 2 * _GRID))))
+    # The last mean is not rounded, since rounding errors would pass for detail in a blurred face.
+    doubled = cv2.resize(pixels, (2 * _GRID, 2 * _GRID)).astype(np.float32)
+    return cast(NDArray[np.float32], cv2.resize(doubled, (_GRID, _GRID), interpolation=cv2.INTER_AREA))
 
 
 @kernel()
-def _tones_and_sharpness(face: Grey) -> tuple[int, int, float]:
-    """The 2nd and 98th percentiles, and the energy of fine detail over that of coarse detail."""
+def _tones(face: NDArray[np.float32]) -> tuple[int, int]:
+    """The 2nd and 98th percentiles."""
     counts = np.zeros(256, np.int64)
-    for level in face.flat:
-        counts[level] += 1
+    for value in face.flat:
+        counts[int(value + 0.5)] += 1
     shadows = highlights = below = 0
     for level in range(256):
         below += counts[level]
         shadows += below <= 0.02 * face.size
         highlights += below < 0.98 * face.size
+    return shadows, highlights
 
-    fine = coarse = 0
+
+@kernel()
+def _sharpness_and_noise(face: NDArray[np.float32]) -> tuple[float, float]:
+    """Curvature over one pixel, and noise, each against the curvature over three pixels."""
+    fine_x = fine_y = coarse_x = coarse_y = noise = 0.0
     for y in range(3, _GRID - 3):
         for x in range(3, _GRID - 3):
-            twice = 2 * np.int64(face[y, x])
-            fine += (twice - face[y - 1, x] - face[y + 1, x]) ** 2 + (
-                twice - face[y, x - 1] - face[y, x + 1]
-            ) ** 2
-            coarse += (twice - face[y - 3, x] - face[y + 3, x]) ** 2 + (
-                twice - face[y, x - 3] - face[y, x + 3]
-            ) ** 2
-    return shadows, highlights, (fine / (coarse + 1)) ** 0.5
+            twice = 2 * face[y, x]
+            along = twice - face[y, x - 1] - face[y, x + 1]
+            fine_x += along**2
+            fine_y += (twice - face[y - 1, x] - face[y + 1, x]) ** 2
+            coarse_x += (twice - face[y, x - 3] - face[y, x + 3]) ** 2
+            coarse_y += (twice - face[y - 3, x] - face[y + 3, x]) ** 2
+            # Noise would pass for detail. Its share is estimated with Immerkær's mask (1996) and taken off.
+            above = 2 * face[y - 1, x] - face[y - 1, x - 1] - face[y - 1, x + 1]
+            below = 2 * face[y + 1, x] - face[y + 1, x - 1] - face[y + 1, x + 1]
+            noise += (2 * along - above - below) ** 2 / 6
+    # Motion blurs one axis only, so the worse one counts.
+    ratio = min((fine_x - noise) / (coarse_x + 1), (fine_y - noise) / (coarse_y + 1))
+    return float(np.sqrt(max(ratio, 0.0))), 2 * noise / (coarse_x + coarse_y + 1)

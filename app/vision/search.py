@@ -1,0 +1,132 @@
+"""Where to look for faces, cheapest and likeliest first, and which of a detector's proposals to believe."""
+
+import cmath
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from app.vision.aligner import PATCH_STEP, Sighting, load_aligner
+from app.vision.decode import Photo
+from app.vision.detectors import Detector, Proposal
+from app.vision.geometry import CANONICAL, Box, Similarity
+from app.vision.warp import warp
+
+# The search for smaller faces ends here, and no search starts below `TINIEST_FACE`. Both are in pixels.
+SMALL_FACE = 40
+TINIEST_FACE = 20
+
+# The aligner's score and the detector's support must add up to this.
+_LEAST_EVIDENCE = 2.5
+# Once there is a face, weaker proposals are not worth the aligner's time.
+_LEAST_SUPPORT_OF_EXTRA = -1.0
+# Stands in for a detector's support when the whole image is taken for a face.
+_SUPPORT_OF_GUESS = -2.0
+_MAX_ROLL = 50
+# A view whose grey levels span less than this is blank.
+_LEAST_RANGE = 4
+
+# These bound the time spent on a photo with no face. 40 px faces in 12 megapixels are just within reach.
+_MAX_SCAN_PIXELS = 3_000_000
+_MAX_FALSE_PROPOSALS = 50
+
+
+class Search:
+    """The faces seen so far in one photo."""
+
+    def __init__(self, photo: Photo, detector: Detector) -> None:
+        self._photo = photo
+        self._detector = detector
+        self._sightings: list[Sighting] = []
+
+    @property
+    def poses(self) -> list[Similarity]:
+        return [sighting.pose for sighting in self._sightings]
+
+    def look(self, area: Box, smallest: float) -> None:
+        """For faces in `area` whose side is at least `smallest`."""
+        self._consider(self._scan(area, smallest))
+        # Turned scans cost double, so beside a found face they seek only one that would put it in the shade.
+        shorter = min(area.width, area.height)
+        smallest = max([smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
+        if smallest < 0.7 * shorter:
+            self._consider(
+                seen for roll in self._detector.turns for seen in self._scan(area, smallest, roll=roll)
+            )
+        if not self._sightings and area == self._photo.bounds:
+            self._guess_tight_crop()
+
+    def look_closer(self, area: Box, below: float) -> None:
+        """An octave at a time under `below`, until there is a face."""
+        while not self._sightings and below > SMALL_FACE:
+            smallest = max(below / 2, SMALL_FACE)
+            self._consider(self._scan(area, smallest, largest=below * 1.2))
+            below = smallest
+
+    def _guess_tight_crop(self) -> None:
+        """Detectors need the outline of a head, which a crop from brows to lips does not show."""
+        shorter, longer = sorted((self._photo.width, self._photo.height))
+        if shorter >= TINIEST_FACE and longer < 1.5 * shorter:
+            pixels, to_photo = self._photo.reduced(shorter / 112)
+            pose, score = load_aligner().locate_in_crop(pixels)
+            self._accept(Sighting(pose.then(to_photo), score + _SUPPORT_OF_GUESS))
+
+    def _scan(self, area: Box, smallest: float, largest: float = math.inf, roll: float = 0) -> list[Proposal]:
+        """Run the detector on a copy of `area`, turned by `roll` degrees and as small as it can be."""
+        window = self._detector.smallest_face
+        step = max(smallest / window, math.sqrt(area.area / _MAX_SCAN_PIXELS))
+        factor = cmath.rect(step, math.radians(roll))
+        along, across = abs(factor.real) / step**2, abs(factor.imag) / step**2
+        size = (
+            round(area.width * along + area.height * across),
+            round(area.height * along + area.width * across),
+        )
+        # A long strip, once turned, would need a canvas many times its own size.
+        mostly_empty = size[0] * size[1] * step**2 > 3 * area.area
+        if min(size) < window / 2 or largest / step < window or mostly_empty:
+            return []
+        to_photo = Similarity(factor, area.centre - factor * complex(size[0] - 1, size[1] - 1) / 2)
+        pixels, from_reduced = self._photo.reduced(step)
+        view = warp(pixels, to_photo.then(from_reduced.inverse()), size)
+        proposals = self._detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
+        return [Proposal(pose.then(to_photo), support) for pose, support in proposals]
+
+    def _consider(self, proposals: Iterable[Proposal]) -> None:
+        false_proposals = 0
+        for start, support in sorted(proposals, key=lambda proposal: -proposal.support):
+            if false_proposals == _MAX_FALSE_PROPOSALS or (
+                self._sightings and support < _LEAST_SUPPORT_OF_EXTRA
+            ):
+                return
+            if not any(_lies_on(start.box, pose.box) for pose in self.poses):
+                pixels, to_photo = self._photo.reduced(abs(start.factor) * PATCH_STEP)
+                pose, score = load_aligner().locate(pixels, start.then(to_photo.inverse()))
+                false_proposals += not self._accept(Sighting(pose.then(to_photo), score + support))
+
+    def _accept(self, sighting: Sighting) -> bool:
+        """Keep a believable face, unless a more believable one is in the same place."""
+        if sighting.score < _LEAST_EVIDENCE or not self._is_usable(sighting.pose):
+            return False
+        box = sighting.pose.box
+        clashes = [
+            other
+            for other in self._sightings
+            if _lies_on(box, other.pose.box) or _lies_on(other.pose.box, box)
+        ]
+        if any(other.score >= sighting.score for other in clashes):
+            return False
+        self._sightings = [*(other for other in self._sightings if other not in clashes), sighting]
+        return True
+
+    def _is_usable(self, pose: Similarity) -> bool:
+        """Roughly upright, with both eyes and the nose in the picture."""
+        slack = 4 * abs(pose.factor)
+        width, height = self._photo.width + slack, self._photo.height + slack
+        in_view = all(
+            -slack < at.real < width and -slack < at.imag < height for at in pose.apply(CANONICAL).tolist()
+        )
+        return in_view and abs(pose.roll) <= _MAX_ROLL and pose.side >= 0.8 * TINIEST_FACE
+
+
+def _lies_on(box: Box, other: Box) -> bool:
+    return box.intersection(other).area > 0.6 * box.area

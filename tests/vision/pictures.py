@@ -1,0 +1,46 @@
+"""Making uploads out of arrays, and arrays out of the shared photos."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from app.vision.decode import open_photo
+from app.vision.geometry import CANONICAL, Similarity, as_points
+from tests.data import photos_by_person
+
+MAX_PIXELS = 50_000_000
+
+
+def encode(image, format="PNG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, format, **options)
+    return file.getvalue()
+
+
+def photo_of(image, format="BMP", **options):
+    return open_photo(encode(image, format, **options), MAX_PIXELS)
+
+
+def read(path):
+    return open_photo(path.read_bytes(), MAX_PIXELS)
+
+
+def paths(name, every=1):
+    return [path for photos in photos_by_person(name).values() for path in photos][::every]
+
+
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def scaled(pixels, factor):
+    interpolation = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
+    return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=interpolation)
+
+
+def misalignment(landmarks, reference):
+    """How far apart two sets of landmarks put the aligned face, in units of the canonical frame."""
+    pose, reference_pose = (Similarity.of_landmarks(as_points(points)) for points in (landmarks, reference))
+    return np.abs(pose.then(reference_pose.inverse()).apply(CANONICAL) - CANONICAL).mean()

@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, ImageOps
+
+from app.errors import Refusal
+from app.vision import decode
+from app.vision.decode import open_photo
+from tests.data import shared
+from tests.vision.pictures import MAX_PIXELS, encode, noise, photo_of, read
+
+FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]
+
+
+def refusal(data, max_pixels=MAX_PIXELS):
+    with pytest.raises(Refusal) as raised:
+        open_photo(data, max_pixels).grey()
+    return raised.value
+
+
+def exif(orientation):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = orientation
+    return tags
+
+
+@pytest.mark.parametrize("format", ["PNG", "BMP", "GIF", "TIFF", "PPM"])
+def test_a_lossless_grey_file_gives_its_exact_pixels(format):
+    assert np.array_equal(photo_of(noise((37, 53)), format).grey(), noise((37, 53)))
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_orientations_are_undone_as_pillow_undoes_them(format, orientation):
+    tagged = Image.fromarray(noise((20, 30)))
+    tagged.getexif()[ExifTags.Base.Orientation] = orientation
+    upright = ImageOps.exif_transpose(tagged)
+    photo = photo_of(noise((20, 30)), format, exif=exif(orientation), lossless=True)
+    assert (photo.width, photo.height) == upright.size
+    assert np.array_equal(photo.grey(), upright)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("reduction", [2, 8, 16])
+def test_a_reduced_jpeg_knows_where_it_lies_in_the_photo(orientation, reduction):
+    y, x = np.mgrid[:403, :601]
+    spot = (250 * np.exp(-((x - 170) ** 2 + (y - 120) ** 2) / 1500)).astype(np.uint8)
+
+    def centre(at_most):
+        pixels, to_photo = photo_of(spot, "JPEG", quality=98, exif=exif(orientation)).reduced(at_most)
+        rows, columns = np.indices(pixels.shape)
+        return np.average(to_photo.apply(columns + 1j * rows), weights=pixels.astype(float) ** 2)
+
+    assert abs(centre(reduction) - centre(1)) < 0.3
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_broken_exif_is_ignored(format):
+    assert photo_of(noise((20, 30)), format, exif=b"Exif\0\0nonsense").grey().shape == (20, 30)
+
+
+@pytest.mark.parametrize(
+    ("format", "dtype", "white"),
+    [("PNG", np.uint16, 65535), ("TIFF", np.uint16, 4095), ("TIFF", np.int32, 255), ("TIFF", np.float32, 1)],
+)
+def test_deep_grey_is_scaled_and_not_clipped(format, dtype, white):
+    deep = (noise((30, 30)) / 255 * white + (0 if white == 1 else 0.5)).astype(dtype)
+    assert np.array_equal(photo_of(deep, format).grey(), noise((30, 30)))
+
+
+@pytest.mark.parametrize("mode", ["LA", "RGBA"])
+def test_transparent_pixels_are_white(mode):
+    image = Image.fromarray(noise((8, 8))).convert(mode)
+    image.putalpha(Image.fromarray(np.eye(8, dtype=np.uint8) * 255))
+    assert np.array_equal(photo_of(image, "PNG").grey(), np.where(np.eye(8), noise((8, 8)), 255))
+
+
+@pytest.mark.parametrize(
+    ("mode", "format"), [("CMYK", "JPEG"), ("CMYK", "TIFF"), ("P", "PNG"), ("YCbCr", "TIFF")]
+)
+def test_other_colour_modes_give_the_same_grey(mode, format):
+    image = Image.open(shared("formats/hopper.png"))
+    grey = photo_of(image.convert(mode, palette=Image.Palette.ADAPTIVE), format).grey()
+    assert np.abs(grey.astype(int) - image.convert("L")).mean() < 4
+
+
+def test_every_sample_file_is_read_at_the_size_its_header_gave():
+    for path in shared("formats").glob("*.*"):
+        photo = read(path)
+        assert photo.grey().shape == (photo.height, photo.width), path.name
+
+
+def test_heic_is_read_with_the_extra_and_names_the_extra_without(monkeypatch):
+    pytest.importorskip("pillow_heif")
+    data = encode(noise((64, 48)), "HEIF")
+    assert open_photo(data, MAX_PIXELS).grey().shape == (64, 48)
+    monkeypatch.setattr(decode, "FORMATS", tuple(FORMATS))
+    assert "lbph-service[heic]" in refusal(data).detail
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"", "empty"), (b"hello", "not an image"), (b"%!PS-Adobe-3.0 EPSF-3.0\n", "not an image")],
+)
+def test_what_is_not_a_photo_is_refused_with_the_cause(data, cause):
+    assert refusal(data).code == "invalid_image"
+    assert cause in refusal(data).detail
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_truncated_file_is_refused(format):
+    data = encode(noise((64, 64)), format)
+    assert refusal(data[: len(data) * 2 // 3]).code == "invalid_image"
+
+
+@pytest.mark.parametrize("size", [b"8000 8000", b"60000 60000", b"40000 2"])
+def test_too_many_pixels_are_refused_from_the_header_alone(size):
+    assert refusal(b"P5 " + size + b" 255 ").code == "too_large"
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", FORMATS)
+@given(changes=st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), min_size=1, max_size=6))
+def test_damaged_bytes_give_pixels_or_a_refusal(format, changes):
+    data = bytearray(encode(noise((16, 24)), format))
+    for place, value in changes:
+        data[place % len(data)] = value
+    try:
+        photo = open_photo(bytes(data), 100_000)
+        assert photo.reduced(2)[0].size
+        assert photo.grey().shape == (photo.height, photo.width)
+    except Refusal as error:
+        assert error.code in ("invalid_image", "too_large")
