@@ -3,13 +3,13 @@
 import csv
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from app.lbph.contracts import Grey
 from app.vision.decode import open_photo
-from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_coordinates, as_points
+from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_points
 from app.vision.warp import warp
 from training.augment import degrade
 from training.photos import labelled_photos
@@ -49,7 +49,7 @@ def vary(scene: Scene, patch_step: float, rng: np.random.Generator) -> Scene:
     to_photo = Similarity(step, pose.centre - step * _SCENE_SIDE / 2 * complex(1, stretch))
     landmarks = to_photo.inverse().apply(scene.landmarks)
     pixels = warp(scene.pixels, to_photo, (_SCENE_SIDE, _SCENE_SIDE), stretch)
-    scene = Scene(pixels, as_points(as_coordinates(landmarks) / [1, stretch]))
+    scene = Scene(pixels, cast(Points, landmarks.real + 1j * landmarks.imag / stretch))
     if rng.random() < 0.3:
         scene = _crop_tightly(scene, rng)
     if rng.random() < 0.7:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
 from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity
@@ -58,7 +59,7 @@ class Aligner:
         self.networks = networks
 
     def locate(self, pixels: Grey, start: Similarity) -> Sighting:
-        """The face near `start`, which may be off by a fifth of its size, a third in scale and 30 degrees."""
+        """The face near `start`, which need be no better than a detector's roughest box."""
         patch, to_pixels = cut_patch(pixels, start)
         pose = self.approach(patch, start.then(to_pixels.inverse()))
         return Sighting(pose.then(to_pixels), float(self._ask("check", patch, pose)[0]))
@@ -75,12 +76,14 @@ class Aligner:
         return max(sightings, key=lambda sighting: sighting.score)
 
     def landmarks(self, pixels: Grey, located: Similarity) -> Points:
+        """The five points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend(("fine",), patch, located.then(to_pixels.inverse()))
         glances = [self._step("fine", patch, glance.then(pose)) for glance in _GLANCES]
         return to_pixels.apply(np.add.reduce(glances) / len(glances))
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
+        """`locate` without the check, on pixels that are already at the scale of a patch."""
         return self._descend(("coarse", "coarse", "medium", "medium"), patch, pose)
 
     def _descend(self, stages: Sequence[str], patch: Grey, pose: Similarity) -> Similarity:
@@ -91,7 +94,7 @@ class Aligner:
     def _step(self, stage: str, patch: Grey, pose: Similarity) -> Points:
         return pose.apply(CANONICAL + self._ask(stage, patch, pose).view(np.complex128))
 
-    def _ask(self, stage: str, patch: Grey, pose: Similarity) -> np.ndarray:
+    def _ask(self, stage: str, patch: Grey, pose: Similarity) -> NDArray[np.float64]:
         return self.networks[stage].predict(WINDOWS[stage].features(patch, pose))
 
 

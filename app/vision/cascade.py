@@ -2,7 +2,7 @@
 
 `cv2.CascadeClassifier` takes one window at a time through branches that cannot be predicted, skips dim
 windows, and says only yes or no. This takes many windows through each feature without a branch, which is
-several times as fast, sees dark faces, and tells how far each window got.
+about three times as fast, sees dark faces, and tells how far each window got.
 """
 
 from functools import cache

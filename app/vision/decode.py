@@ -27,6 +27,7 @@ if find_spec("pillow_heif"):
 # OpenCV warps no image with a side over 32,766 pixels.
 _MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
+_WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
 _JPEG_REDUCTIONS = (8, 4, 2, 1)
 # For each EXIF orientation: whether to swap the axes, then whether to reverse x, and y.
 _ORIENTATIONS = {
@@ -154,5 +155,6 @@ def _from_deep_grey(values: np.ndarray) -> Grey:
     """Pillow would clip these to white. Cameras put 8 to 16 bits in such files, and floats often end at 1."""
     levels = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
     peak = float(levels.max())
-    white = 1 if values.dtype.kind == "f" and peak <= 1 else max(255, (1 << int(peak).bit_length()) - 1)
+    whites = (1, *_WHITES) if values.dtype.kind == "f" else _WHITES
+    white = next((white for white in whites if peak <= white), peak)
     return cast(Grey, np.rint(levels * (255 / white)).astype(np.uint8))

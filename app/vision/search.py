@@ -8,7 +8,7 @@ import numpy as np
 
 from app.vision.aligner import PATCH_STEP, Sighting, load_aligner
 from app.vision.decode import Photo
-from app.vision.detectors import Detector, Proposal
+from app.vision.detectors import Detector, Haar, Proposal
 from app.vision.geometry import CANONICAL, Box, Similarity
 from app.vision.warp import warp
 
@@ -45,22 +45,24 @@ class Search:
 
     def look(self, area: Box, smallest: float) -> None:
         """For faces in `area` whose side is at least `smallest`."""
-        self._consider(self._scan(area, smallest))
+        self._consider(self._scan(self._detector, area, smallest))
         # Turned scans cost double, so beside a found face they seek only one that would put it in the shade.
         shorter = min(area.width, area.height)
         smallest = max([smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
             self._consider(
-                seen for roll in self._detector.turns for seen in self._scan(area, smallest, roll=roll)
+                seen
+                for roll in self._detector.turns
+                for seen in self._scan(self._detector, area, smallest, roll=roll)
             )
         if not self._sightings and area == self._photo.bounds:
             self._guess_tight_crop()
 
     def look_closer(self, area: Box, below: float) -> None:
-        """An octave at a time under `below`, until there is a face."""
+        """An octave at a time under `below`, until there is a face. Haar finds more small ones than YuNet."""
         while not self._sightings and below > SMALL_FACE:
             smallest = max(below / 2, SMALL_FACE)
-            self._consider(self._scan(area, smallest, largest=below * 1.2))
+            self._consider(self._scan(Haar(), area, smallest, largest=below * 1.2))
             below = smallest
 
     def _guess_tight_crop(self) -> None:
@@ -71,9 +73,11 @@ class Search:
             pose, score = load_aligner().locate_in_crop(pixels)
             self._accept(Sighting(pose.then(to_photo), score + _SUPPORT_OF_GUESS))
 
-    def _scan(self, area: Box, smallest: float, largest: float = math.inf, roll: float = 0) -> list[Proposal]:
-        """Run the detector on a copy of `area`, turned by `roll` degrees and as small as it can be."""
-        window = self._detector.smallest_face
+    def _scan(
+        self, detector: Detector, area: Box, smallest: float, largest: float = math.inf, roll: float = 0
+    ) -> list[Proposal]:
+        """Run a detector on a copy of `area`, turned by `roll` degrees and as small as it can be."""
+        window = detector.smallest_face
         step = max(smallest / window, math.sqrt(area.area / _MAX_SCAN_PIXELS))
         factor = cmath.rect(step, math.radians(roll))
         along, across = abs(factor.real) / step**2, abs(factor.imag) / step**2
@@ -88,7 +92,7 @@ class Search:
         to_photo = Similarity(factor, area.centre - factor * complex(size[0] - 1, size[1] - 1) / 2)
         pixels, from_reduced = self._photo.reduced(step)
         view = warp(pixels, to_photo.then(from_reduced.inverse()), size)
-        proposals = self._detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
+        proposals = detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
         return [Proposal(pose.then(to_photo), support) for pose, support in proposals]
 
     def _consider(self, proposals: Iterable[Proposal]) -> None:

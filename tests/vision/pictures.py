@@ -1,5 +1,6 @@
 """Making uploads out of arrays, and arrays out of the shared photos."""
 
+import csv
 import io
 
 import cv2
@@ -8,7 +9,8 @@ from PIL import Image
 
 from app.vision.decode import open_photo
 from app.vision.geometry import CANONICAL, Similarity, as_points
-from tests.data import photos_by_person
+from tests.data import photos_by_person, shared
+from training.photos import validation_people
 
 MAX_PIXELS = 50_000_000
 
@@ -29,6 +31,14 @@ def read(path):
 
 def paths(name, every=1):
     return [path for photos in photos_by_person(name).values() for path in photos][::every]
+
+
+def lfw_labels():
+    """The landmarks of each photo of the people left out of training."""
+    people = validation_people(shared("lfw-pairs.csv"))
+    with shared("lfw-landmarks.csv").open() as file:
+        rows = [row for row in csv.reader(file) if row[0].split("/")[0] in people]
+    return {shared("lfw") / name: np.array(points, float).reshape(5, 2) for name, *points in rows}
 
 
 def noise(shape, seed=0):

@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,19 +7,15 @@ from app.errors import Refusal
 from app.vision.face import Crop, Face
 from app.vision.finder import whole_image
 from app.vision.geometry import Box
-from tests.data import photos_by_person, shared
-from tests.vision.pictures import encode, misalignment, noise, paths, photo_of, read
-from training.photos import validation_people
+from tests.data import photos_by_person
+from tests.vision.pictures import encode, lfw_labels, misalignment, noise, paths, photo_of, read
 
 
 def test_landmarks_agree_with_the_labels_of_people_left_out_of_training(haar):
-    people = validation_people(shared("lfw-pairs.csv"))
-    with shared("lfw-landmarks.csv").open() as file:
-        rows = [row for row in csv.reader(file) if row[0].split("/")[0] in people][::20]
     errors = [
-        misalignment(faces[0].photo_landmarks, np.array(labels, float).reshape(5, 2))
-        for name, *labels in rows
-        if (faces := haar.find(read(shared("lfw") / name)))
+        misalignment(faces[0].photo_landmarks, labels)
+        for path, labels in list(lfw_labels().items())[::20]
+        if (faces := haar.find(read(path)))
     ]
     assert np.median(errors) < 0.7
     assert np.quantile(errors, 0.9) < 1.5
