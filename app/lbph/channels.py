@@ -1,21 +1,137 @@
-"""The robust profile's histograms: uniform LBP of several views of an aligned face."""
+"""The robust profile's LBP codes: nine channels over filtered views of an aligned face.
+
+A face arrives as `FACE_SHAPE` pixels, one to a unit of the canonical frame, in the tones of `TONE_OF_GREY`.
+Its right half is mirrored onto its left, so that a face and its mirror image have the same histograms.
+"""
+
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
-from app.lbph.uniform import UNIFORM_BINS, uniform_histograms
+from app.lbph.jit import kernel
 
-FACE_REGION = (12.0, 20.0, 88.0, 88.0)
-FACE_SIDE = 88
-MARGIN = 4
-GRID = 10
-CHANNELS = 2
-BINS = CHANNELS * GRID * GRID * UNIFORM_BINS
+Floats = NDArray[np.float32]
+
+# The grid covers each half of the face with 13 x 6 cells, inside a margin for the filters.
+ROWS, COLUMNS, CELL_SIDE, MARGIN = 13, 6, 7, 6
+FACE_SHAPE = (ROWS * CELL_SIDE + 2 * MARGIN, 2 * (COLUMNS * CELL_SIDE + MARGIN))
+HALF_WIDTH = COLUMNS * CELL_SIDE + 2 * MARGIN
+# Where the top-left pixel lies in the canonical frame.
+FACE_CORNER = 8 + 16j
+
+# The tone of what the photo does not show. Black is a little above it.
+UNSEEN = 0
 
 
-def face_histograms(face: Grey) -> Grey:
-    smooth = cv2.GaussianBlur(face, (0, 0), 0.7)
-    return np.concatenate(
-        [uniform_histograms(smooth[MARGIN - r : r - MARGIN, MARGIN - r : r - MARGIN].copy(), r, GRID, GRID) for r in (1, 3)]
-    )
+def tones(grey: Floats) -> Grey:
+    """Square roots of grey levels, which keep the detail of a dark face through resampling."""
+    return cast(Grey, np.round(255 * np.sqrt((np.clip(grey, 0, 255) + 0.5) / 255.5)).astype(np.uint8))
+
+
+TONE_OF_GREY = tones(np.arange(256, dtype=np.float32))
+GREY_OF_TONE = np.maximum((np.arange(256) / 255) ** 2 * 255.5 - 0.5, 0).astype(np.float32)
+# Tan and Triggs's (2010) gamma, under which a change of light is nearly a constant that differences drop.
+_COMPRESSED = (GREY_OF_TONE + 0.5) ** np.float32(0.2)
+
+
+class Channel(NamedTuple):
+    """A bit is set where a neighbour exceeds the centre by `margin` times the face's mean contrast.
+
+    Margins of both signs make the two halves of a ternary pattern.
+    """
+
+    view: str
+    radius: int
+    margin: float = 0.0
+
+
+CHANNELS = (
+    Channel("smooth", 1),
+    Channel("band", 3, -0.4),
+    Channel("band", 2, 0.4),
+    Channel("edges", 3),
+    Channel("slope_down", 2),
+    Channel("slope_across", 2),
+    Channel("slope_diagonal", 3),
+    Channel("ridges", 3),
+    Channel("saddles", 3),
+)
+
+
+def halves(face: Grey) -> Grey:
+    """The left half above the mirrored right half, each with a margin past the middle."""
+    return np.vstack([face[:, :HALF_WIDTH], face[:, : -HALF_WIDTH - 1 : -1]])
+
+
+def channel_codes(face: Grey) -> Grey:
+    """For each channel, the code of each pixel of `halves(face)`. Those in the margins mean nothing."""
+    views = _views(cast(Floats, cv2.LUT(halves(_fill_unseen(face)), _COMPRESSED)))
+    contrast = _middle_magnitude(views["band"])
+    codes = np.zeros((len(CHANNELS), 2 * FACE_SHAPE[0], HALF_WIDTH), np.uint8)
+    for (view, radius, margin), out in zip(CHANNELS, codes, strict=True):
+        _write_codes(views[view], radius, np.float32(margin * contrast), out)
+    return codes
+
+
+def _views(face: Floats) -> dict[str, Floats]:
+    smooth = _blur(face, 0.8)
+    softer = _blur(smooth, 0.75)
+    across, down = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
+    return {
+        "smooth": smooth,
+        "band": smooth - _blur(softer, 1.7),
+        "edges": _blur(np.sqrt(across * across + down * down), 1.0),
+        "slope_down": down,
+        "slope_across": across,
+        "slope_diagonal": across - down,
+        "ridges": _derivative(softer, 0, 2),
+        "saddles": _derivative(softer, 1, 1),
+    }
+
+
+def _blur(image: Floats, sigma: float) -> Floats:
+    taps = 2 * round(2.5 * sigma) + 1
+    return cast(Floats, cv2.GaussianBlur(image, (taps, taps), sigma))
+
+
+def _derivative(image: Floats, across: int, down: int) -> Floats:
+    return cast(Floats, cv2.Sobel(image, -1, across, down))
+
+
+def _middle_magnitude(view: Floats) -> float:
+    """Taken from the brows to the mouth, which even the tightest crop shows."""
+    return float(np.abs(view.reshape(2, -1, HALF_WIDTH)[:, 24:84, 18:-MARGIN]).mean())
+
+
+@kernel()
+def _fill_unseen(face: Grey) -> Grey:
+    """Continue the face outwards, so that the photo's border does not show up as an edge."""
+    filled = face.copy()
+    height, width = face.shape
+    for y in range(height):
+        for step in range(1, width // 2):
+            for x, inner in ((width // 2 + step, -1), (width // 2 - 1 - step, 1)):
+                if filled[y, x] == UNSEEN:
+                    filled[y, x] = filled[y, x + inner]
+    for step in range(1, height // 2 + 1):
+        for y, inner in ((min(height // 2 + step, height - 1), -1), (height // 2 - step, 1)):
+            for x in range(width):
+                if filled[y, x] == UNSEEN:
+                    filled[y, x] = filled[y + inner, x]
+    return filled
+
+
+@kernel()
+def _write_codes(view: Floats, radius: int, margin: np.float32, codes: Grey) -> None:
+    # The view is walked as one long row, which vectorises well; only the margins wrap around.
+    width, flat = view.shape[1], view.ravel()
+    first, slant = radius * (width + 1), int(radius * np.sqrt(0.5) + 0.5)
+    centre, out = flat[first:], codes.ravel()[first:]
+    across = (radius, slant, 0, -slant, -radius, -slant, 0, slant)
+    for point in range(8):
+        neighbour, bit = flat[first + across[point] + across[(point + 2) % 8] * width :], np.uint8(1 << point)
+        for at in range(flat.size - 2 * first):
+            out[at] |= bit if neighbour[at] > centre[at] + margin else np.uint8(0)

@@ -1,39 +1,83 @@
-"""The learned map from histograms to a short vector, in integers so that every machine agrees."""
+"""The learned linear map from histograms to a short vector, in integers so that every machine agrees.
 
-from pathlib import Path
+It has two steps, which together take far fewer weights than one: each cell's bins are reduced on their own,
+and then all cells are mixed.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Histograms
+from app.lbph.contracts import Grey
 from app.lbph.jit import kernel
 
+Bytes = NDArray[np.int8]
+Shorts = NDArray[np.int16]
+Longs = NDArray[np.int64]
+
 # Square roots even out the noise of large and small counts. They are scaled to stay whole numbers.
-ROOT_OF_COUNT = np.round(16 * np.sqrt(np.arange(256))).astype(np.int16)
+ROOT_SCALE = 64
+ROOT_OF_COUNT = np.round(ROOT_SCALE * np.sqrt(np.arange(256))).astype(np.int16)
+# `Projection.usual` and `Projection.cell_gains` are in units of 2**-FRACTION_BITS.
+FRACTION_BITS = 16
+# With at most 8,192 reduced values, this keeps the sums of the second step within an int32.
+REDUCED_LIMIT = 2047
 
 
 class Projection(NamedTuple):
-    mean: NDArray[np.int16]  # of each bin's root
-    weights: NDArray[np.int8]  # (dimensions, bins)
-    gains: NDArray[np.int64]  # what a unit of each row of weights is worth
+    """Weights are bytes, and a row's gain says what one of its units is worth."""
 
-    @classmethod
-    def load(cls, path: Path) -> "Projection":
-        with np.load(path) as arrays:
-            return cls(*(arrays[name] for name in cls._fields))
+    usual: NDArray[np.int32]  # (cells, bins): an average face's root of a bin, over that of the cell's total
+    cell_weights: Bytes  # (cells, reduced, bins)
+    cell_gains: Longs  # (cells, reduced)
+    weights: Bytes  # (dimensions, cells * reduced)
+    gains: Longs  # (dimensions,)
 
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, **self._asdict())
-
-    def vector(self, histograms: Histograms) -> NDArray[np.int8]:
-        values = _multiply(self.weights, ROOT_OF_COUNT[histograms] - self.mean) * self.gains
+    def vector(self, counts: Grey) -> Bytes:
+        """`counts` has the shape (cells, bins)."""
+        values = _multiply(self.weights, self._reduced(counts).ravel()) * self.gains
         peak = max(1, int(np.abs(values).max()))
         return ((254 * values + peak) // (2 * peak)).astype(np.int8)
 
+    def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
+        """A row for each cell. They add up to the direction of the vector, at length 1."""
+        reduced = self._reduced(counts)
+        weights = self.weights.reshape(len(self.weights), *reduced.shape)
+        parts = np.einsum("dcr,cr->cd", weights, reduced, dtype=np.int32) * self.gains.astype(np.float64)
+        unit_parts: NDArray[np.float64] = parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
+        return unit_parts
+
+    def _reduced(self, counts: Grey) -> Shorts:
+        return _reduce(self.cell_weights, self.cell_gains, deviations(counts, self.usual))
+
 
 @kernel()
-def _multiply(weights: NDArray[np.int8], values: NDArray[np.int16]) -> NDArray[np.int64]:
+def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
+    """Root counts less an average face's. A cell that the photo does not show comes out as zeros."""
+    result = np.empty(counts.shape, np.int16)
+    for cell in range(len(counts)):
+        # A square root is rounded the same way on every IEEE 754 machine.
+        total = int(ROOT_SCALE * np.sqrt(np.float64(counts[cell].sum())))
+        for at in range(counts.shape[1]):
+            expected = (usual[cell, at] * total + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
+            result[cell, at] = ROOT_OF_COUNT[counts[cell, at]] - expected
+    return result
+
+
+@kernel()
+def _reduce(weights: Bytes, gains: Longs, values: Shorts) -> Shorts:
+    reduced = np.empty(gains.shape, np.int16)
+    for cell in range(len(values)):
+        products = _multiply(weights[cell], values[cell])
+        for row in range(len(products)):
+            scaled = (products[row] * gains[cell, row] + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
+            reduced[cell, row] = min(max(scaled, -REDUCED_LIMIT), REDUCED_LIMIT)
+    return reduced
+
+
+@kernel()
+def _multiply(weights: Bytes, values: Shorts) -> Longs:
     products = np.empty(len(weights), np.int64)
     for row in range(len(weights)):
         total = np.int32(0)

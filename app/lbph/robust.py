@@ -5,23 +5,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from app.lbph.channels import BINS, FACE_SIDE, GRID, MARGIN, face_histograms
+from app.lbph.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
 from app.lbph.contracts import Distances, Grey, Histograms, Index, Vector
 from app.lbph.cosine import CosineIndex, cosine_distances
 from app.lbph.projection import Projection
-from app.lbph.uniform import pattern_codes
+from app.lbph.soft_grid import CELL_BINS, CELLS, face_histograms
 
 WEIGHTS = Path(__file__).parent / "weights" / "robust.npz"
-# Raise it with any change to the code that would give the same face other histograms or another vector.
-CODE_VERSION = 1
+# Raise it with any change to the code that would give the same crop other histograms or another vector.
+CODE_VERSION = 2
+
+
+class Weights(NamedTuple):
+    """Everything that `training/` learns for this profile."""
+
+    bin_of_code: Grey
+    projection: Projection
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(path, bin_of_code=self.bin_of_code, **self.projection._asdict())
 
 
 @dataclass(frozen=True)
 class RobustProfile:
-    """Faces must be aligned: `FACE_REGION` of the canonical frame, `FACE_SIDE` pixels a side."""
+    """It takes faces as `app.lbph.channels` describes them."""
 
     @property
     def version(self) -> str:
@@ -33,19 +45,19 @@ class RobustProfile:
 
     @property
     def dimensions(self) -> int:
-        return len(_projection().weights)
+        return len(_weights().projection.weights)
 
     def histograms(self, face: Grey) -> Histograms:
-        if face.shape != (FACE_SIDE, FACE_SIDE):
-            raise ValueError(f"expected an aligned face of {FACE_SIDE}x{FACE_SIDE}, not {face.shape}")
-        return face_histograms(face)
+        if face.shape != FACE_SHAPE or face.dtype != np.uint8:
+            raise ValueError(f"expected an aligned face of {FACE_SHAPE} bytes, not {face.shape} {face.dtype}")
+        return face_histograms(face, _weights().bin_of_code).ravel()
 
     def vector(self, histograms: Histograms) -> Vector:
-        return _projection().vector(histograms)
+        return _weights().projection.vector(_by_cell(histograms))
 
     def read_histograms(self, stored: bytes) -> Histograms:
-        if len(stored) != BINS:
-            raise ValueError(f"{len(stored)} bytes are not {BINS} counts")
+        if len(stored) != CELLS * CELL_BINS:
+            raise ValueError(f"{len(stored)} bytes are not {CELLS * CELL_BINS} counts")
         return np.frombuffer(stored, np.uint8)
 
     def read_vector(self, stored: bytes) -> Vector:
@@ -60,13 +72,21 @@ class RobustProfile:
         return CosineIndex(self.dimensions)
 
     def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
-        return np.full((GRID, GRID), self.distances(self.vector(a), [self.vector(b)])[0] / GRID**2)
+        """In proportion to how far each cell pushes the vectors apart. Mirrored cells share equally."""
+        projection = _weights().projection
+        differences = projection.cell_parts(_by_cell(a)) - projection.cell_parts(_by_cell(b))
+        pushes = np.maximum(differences @ differences.sum(axis=0), 1e-30).reshape(ROWS, COLUMNS)
+        pushes = np.hstack([pushes, pushes[:, ::-1]])
+        shares: Distances = pushes / pushes.sum() * self.distances(self.vector(a), [self.vector(b)])[0]
+        return shares
 
     def pattern_image(self, face: Grey) -> Grey:
-        return np.ascontiguousarray(pattern_codes(face, MARGIN))
+        """The codes of the first channel, which are plain LBP."""
+        left, right = np.split(channel_codes(face)[0, :, MARGIN:-MARGIN], 2)
+        return np.hstack([left, right[:, ::-1]])[MARGIN:-MARGIN]
 
     def grid_area(self, face: Grey) -> Grey:
-        return face[MARGIN:-MARGIN, MARGIN:-MARGIN]
+        return GREY_OF_TONE[face[MARGIN:-MARGIN, MARGIN:-MARGIN]].round().astype(np.uint8)
 
 
 @cache
@@ -75,5 +95,10 @@ def weights_digest(weights: Path) -> str:
 
 
 @cache
-def _projection() -> Projection:
-    return Projection.load(WEIGHTS)
+def _weights() -> Weights:
+    with np.load(WEIGHTS) as arrays:
+        return Weights(arrays["bin_of_code"], Projection(*(arrays[name] for name in Projection._fields)))
+
+
+def _by_cell(histograms: Histograms) -> Grey:
+    return histograms.astype(np.uint8).reshape(CELLS, CELL_BINS)

@@ -4,15 +4,16 @@ from typing import NamedTuple, cast
 
 import cv2
 
-from app.lbph.channels import FACE_REGION, FACE_SIDE
 from app.lbph.classic import ClassicProfile
 from app.lbph.contracts import Grey, Histograms, Profile, Vector
 from app.lbph.robust import weights_digest
 from app.vision import aligner
 from app.vision.face import Face
+from app.vision.frontal import Head, frontal_face
+from app.vision.geometry import as_points
 
-# The part of the canonical frame that the classic profile sees of a detected face.
-CLASSIC_REGION = (16.0, 24.0, 80.0, 80.0)
+# What the classic profile sees of a detected face: brows to chin, clear of hair and background.
+CLASSIC_REGION = (22.0, 34.0, 68.0, 76.0)
 CLASSIC_SIDE = 100
 # A face's box is kept at this many pixels a side, which is finer than the canonical frame.
 KEPT_SIDE = 112
@@ -33,10 +34,10 @@ def face_side(profile: Profile) -> int | None:
 def face_image(face: Face, profile: Profile) -> Grey:
     """The picture that the profile takes its histograms from."""
     if not isinstance(profile, ClassicProfile):
-        return face.aligned(FACE_REGION, (FACE_SIDE, FACE_SIDE))
+        return frontal_face(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
     side = profile.face_size
     if face.crop.detected:
-        return face.aligned(CLASSIC_REGION, (side or CLASSIC_SIDE, side or CLASSIC_SIDE))
+        return _classic_view(face, side or CLASSIC_SIDE)
     # A ready-made crop is left unaligned, so that its distances equal OpenCV's.
     if side is None:
         return face.crop.pixels
@@ -53,3 +54,9 @@ def pipeline_version(profile: Profile) -> str:
     if isinstance(profile, ClassicProfile):
         return profile.version
     return f"{profile.version}-{weights_digest(aligner.WEIGHTS)}"
+
+
+def _classic_view(face: Face, side: int) -> Grey:
+    """Slightly blurred, or much of the distance would be the camera's noise."""
+    aligned = face.aligned(CLASSIC_REGION, (side, side))
+    return cast(Grey, cv2.GaussianBlur(aligned, (0, 0), side / CLASSIC_SIDE))

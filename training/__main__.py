@@ -1,0 +1,76 @@
+"""Makes the shipped weights, in place: `python -m training PHOTOS --landmarks CSV --pairs CSV`."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from app.errors import Refusal
+from app.evaluation.photos import MAX_PIXELS
+from app.lbph import robust
+from app.vision import aligner
+from app.vision.decode import open_photo
+from app.vision.finder import FaceFinder
+from app.vision.frontal import Head
+from app.vision.geometry import as_points
+from training.aligner import train_aligner
+from training.photos import labelled_photos, validation_people
+from training.projection import DIMENSIONS, learn_weights
+from training.variations import Portrait
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder with a sub-folder a person")
+    parser.add_argument("--landmarks", type=Path, help="five points a photo; without it the aligner is kept")
+    parser.add_argument("--pairs", type=Path, help="LFW's pairs; the people of folds 6 and 7 are left out")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for path in (options.photos, options.landmarks, options.pairs):
+        if path and not path.exists():
+            parser.error(f"{path} does not exist")
+
+    excluded = validation_people(options.pairs) if options.pairs else set()
+    people = labelled_photos(options.photos, excluded)
+    _require_enough([len(paths) for paths in people.values()])
+    # The number of threads changes how sums are rounded, and so the weights.
+    with threadpool_limits(1):
+        if options.landmarks:
+            print("Training the aligner", flush=True)
+            train_aligner(options.photos, options.landmarks, excluded, options.seed, aligner.WEIGHTS)
+        print("Finding faces", flush=True)
+        finder = FaceFinder(None)
+        found = [own for paths in people.values() if (own := list(_portraits(paths, finder)))]
+        counts = [len(own) for own in found]
+        _require_enough(counts)
+        print(f"Learning the distance from {sum(counts):,} faces of {len(counts):,} people", flush=True)
+        labels = np.repeat(np.arange(len(counts)), counts)
+        learn_weights([one for own in found for one in own], labels, options.seed).save(robust.WEIGHTS)
+    print(f"Wrote {robust.WEIGHTS}")
+
+
+def _require_enough(photos_each: list[int]) -> None:
+    if len(photos_each) <= DIMENSIONS or max(photos_each) < 2:
+        raise SystemExit(
+            f"Training takes more than {DIMENSIONS} people, some with several photos of their face."
+        )
+
+
+def _portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
+    """Of several faces in a photo, the labelled one is taken to be the most central."""
+    for path in paths:
+        try:
+            photo = open_photo(path.read_bytes(), MAX_PIXELS)
+            faces = finder.find(photo)
+        except (Refusal, OSError) as error:
+            print(f"Skipped {path}: {error}")
+            continue
+        if faces:
+            face = faces[np.argmin([abs(face.box.centre - photo.bounds.centre) for face in faces])]
+            yield Portrait(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
+
+
+if __name__ == "__main__":
+    main()

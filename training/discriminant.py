@@ -1,0 +1,55 @@
+"""Regularised linear discriminant analysis: directions that differ between people and not within one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from app.lbph.channels import Floats
+
+Labels = NDArray[np.intp]
+
+
+def discriminants(
+    features: Floats, labels: Labels, varied: Iterable[tuple[float, Floats]], count: int, shrinkage: float
+) -> Floats:
+    """Up to `count` directions as columns, the best first.
+
+    `features` are centred, a row a photo, and `labels` number their people from 0. Each of `varied` is a
+    weight and the features of a changed copy of every photo. `shrinkage` is the share of the mean
+    within-person variance that is added in every direction.
+    """
+    photos = np.bincount(labels)
+    averaging = sparse.csr_array((1 / photos[labels], (labels, np.arange(len(labels)))), dtype=np.float32)
+    means = averaging @ features
+    # A person counts by the root of their number of photos, so that a few famous ones do not dominate.
+    votes = np.sqrt(photos)
+    between = _weighted(means, votes / votes.sum())
+
+    repeated = photos[labels] > 1
+    shares = (votes / np.maximum(photos - 1, 1))[labels[repeated]] / votes[photos > 1].sum()
+    residuals = _weighted((features - means[labels])[repeated], shares)
+    within = residuals.T @ residuals
+    for weight, copies in varied:
+        changes = (copies - features) * np.float32(np.sqrt(weight / (2 * len(features))))
+        within += changes.T @ changes
+    within[np.diag_indices_from(within)] += shrinkage * np.trace(within) / len(within)
+
+    root = linalg.cholesky(within, lower=True, overwrite_a=True)
+    whitened = linalg.solve_triangular(root, between.T, lower=True)
+    directions: Floats = linalg.solve_triangular(root, _main_axes(whitened, count), lower=True, trans="T")
+    return directions
+
+
+def _weighted(rows: Floats, weights: NDArray[np.float64]) -> Floats:
+    return rows * np.sqrt(weights).astype(np.float32)[:, None]
+
+
+def _main_axes(columns: Floats, count: int) -> Floats:
+    """The leading left singular vectors, from whichever Gram matrix is smaller."""
+    tall = columns.shape[0] > columns.shape[1]
+    gram = columns.T @ columns if tall else columns @ columns.T
+    vectors = linalg.eigh(gram, subset_by_index=(max(0, len(gram) - count), len(gram) - 1))[1][:, ::-1]
+    axes: Floats = columns @ vectors if tall else vectors
+    return axes / np.linalg.norm(axes, axis=0)
