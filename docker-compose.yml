@@ -14,6 +14,9 @@ services:
 
   api:
     build: .
+    env_file:
+      - path: .env
+        required: false
     environment:
       LBPH_DATABASE_URL: postgresql://lbph@database/lbph
       PGPASSWORD: ${POSTGRES_PASSWORD:-lbph}

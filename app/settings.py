@@ -1,9 +1,11 @@
 """Settings, from `LBPH_*` variables or a `.env` file."""
 
 import os
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from dotenv import dotenv_values
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -38,6 +40,8 @@ class Settings(BaseSettings, Limits):
     grid_x: int | None = None
     grid_y: int | None = None
     metric: Metric | None = None
+    face_size: int | None = None
+    keep_faces: bool | None = None
     threshold: Threshold | None = None
 
     api_key: SecretStr | None = None
@@ -66,9 +70,23 @@ class Settings(BaseSettings, Limits):
         return self.model_dump(include=set(ProfileOptions.model_fields), exclude_none=True)
 
 
+def _refuse_misspelt(names: set[str]) -> None:
+    """Only near misses, since platforms add variables such as LBPH_PORT of their own."""
+    for name in sorted(
+        name.lower().removeprefix("lbph_") for name in names if name.upper().startswith("LBPH_")
+    ):
+        meant = get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85)
+        if meant and name not in meant:
+            detail = f"There is no setting LBPH_{name.upper()}. Did you mean LBPH_{meant[0].upper()}?"
+            raise Refusal("invalid_request", detail)
+
+
 def load_settings() -> Settings:
     try:
+        _refuse_misspelt({*os.environ, *dotenv_values(".env", encoding="utf-8-sig")})
         return Settings()
+    except UnicodeDecodeError:
+        raise Refusal("invalid_request", "The file .env is not UTF-8. Save it as UTF-8.") from None
     except ValidationError as error:
         named = [{**item, "loc": [f"LBPH_{item['loc'][0]}".upper()]} for item in error.errors()]
         raise Refusal("invalid_request", f"Correct this setting. {describe_errors(named)}") from None

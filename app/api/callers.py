@@ -21,7 +21,7 @@ async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
     if is_configured_key(settings, key):
         return ADMIN
     local = _is_direct_local(request, settings.cors_origins)
-    caller = await runtime.run("read", authenticate, settings, runtime.service.database, key, local)
+    caller = await runtime.run("keys", authenticate, settings, runtime.service.database, key, local)
     if caller.role not in rule.roles:
         raise Refusal("forbidden", f"This route needs a key whose role is {' or '.join(rule.roles)}.")
     if caller.collection and not rule.bound_keys:

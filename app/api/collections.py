@@ -53,7 +53,7 @@ async def change_collection(call: Call, name: NamedCollection, change: Collectio
 @router.delete("/collections/{name}", status_code=204)
 async def erase_collection(call: Call, name: NamedCollection, confirm: Confirmation = "") -> None:
     """Erase the collection and everyone in it. `default` is emptied, not removed."""
-    await call.runtime.run("write", collections.erase_collection, call.service, name, confirm)
+    await call.runtime.run("erase", collections.erase_collection, call.service, name, confirm)
 
 
 @router.post("/collections/{name}/calibrate")

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from app.api.guard import IMAGE_TAG, Admitted, Call, guarded_router
 from app.api.openapi import image_body
+from app.api.runtime import Lane
 from app.api.uploads import Options, read_upload
 from app.schemas.options import (
     CompareOptions,
@@ -28,14 +29,16 @@ router = guarded_router(IMAGE_TAG)
 Reply = TypeVar("Reply")
 
 
-async def _answer(call: Admitted, model: type[Options], rule: Callable[..., Reply]) -> Reply:
+async def _answer(
+    call: Admitted, model: type[Options], rule: Callable[..., Reply], lane: Lane = "match"
+) -> Reply:
     """Reading a large body takes time too, so it happens on the pool with the rest."""
 
     def work() -> Reply:
         options, images = read_upload(call, model)
         return rule(call.service, call.caller, options, *images)
 
-    return await call.runtime.run("write" if model is EnrollOptions else "match", work)
+    return await call.runtime.run(lane, work)
 
 
 @router.post("/enroll", status_code=201, openapi_extra=image_body(EnrollOptions))
@@ -44,7 +47,7 @@ async def enroll(call: Call) -> Enrolment:
 
     All images are stored or none. The same bytes again store nothing and return the first sample.
     """
-    return await _answer(call, EnrollOptions, enrolment.enrol)
+    return await _answer(call, EnrollOptions, enrolment.enrol, "write")
 
 
 @router.post("/identify", openapi_extra=image_body(IdentifyOptions))
@@ -59,7 +62,7 @@ async def identify(call: Call) -> Identification:
 @router.post("/verify", openapi_extra=image_body(VerifyOptions))
 async def verify(call: Call) -> Verification:
     """Is this that person? Only the largest face is compared."""
-    return await _answer(call, VerifyOptions, recognition.verify)
+    return await _answer(call, VerifyOptions, recognition.verify, "verify")
 
 
 @router.post("/compare", openapi_extra=image_body(CompareOptions))

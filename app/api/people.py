@@ -6,7 +6,6 @@ from fastapi import Path, Query, Response
 
 from app.api.guard import Call, guarded_router
 from app.api.parameters import After, Limit, QueriedCollection
-from app.api.runtime import Lane
 from app.schemas.common import MAX_ID_LENGTH, Page, PersonId
 from app.schemas.people import Person, PersonChange, PersonSummary
 from app.services import people
@@ -30,9 +29,7 @@ async def list_people(
     call: Call, collection: QueriedCollection, after: After, limit: Limit = 100, q: Search = ""
 ) -> Page[PersonSummary]:
     """People in the order of their enrolment."""
-    # A search reads every id, so it stays out of the lane that checks keys.
-    lane: Lane = "match" if q else "read"
-    return await call.runtime.run(lane, people.list_people, call.service, collection, q, after, limit)
+    return await call.runtime.run("read", people.list_people, call.service, collection, q, after, limit)
 
 
 @router.get(_PERSON)
@@ -51,13 +48,13 @@ async def change_person(
 @router.delete(_PERSON, status_code=204)
 async def erase_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> None:
     """Erase the id, the metadata, the histograms and the crops, for good."""
-    await call.runtime.run("write", people.erase_person, call.service, collection, person_id)
+    await call.runtime.run("erase", people.erase_person, call.service, collection, person_id)
 
 
 @router.delete("/samples/{sample_id}", status_code=204)
 async def erase_sample(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> None:
     """Erase one sample. Its person stays, even with none left."""
-    await call.runtime.run("write", people.erase_sample, call.service, collection, sample_id)
+    await call.runtime.run("erase", people.erase_sample, call.service, collection, sample_id)
 
 
 @router.get(

@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar, get_args
 
 from app.services.housekeeping import Housekeeper
 from app.services.service import Service
@@ -19,21 +19,19 @@ log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-# Separate pools, so that a write waiting for its turn, or a long report, never holds up a match.
-Lane = Literal["match", "write", "read", "report"]
+# Separate pools, so that whatever may wait for the database's writer never holds up a match.
+Lane = Literal["keys", "match", "verify", "write", "erase", "read", "report"]
+_FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1}
 
 
 class _Running:
     def __init__(self, settings: Settings) -> None:
         self.service = open_service(settings, Database(settings.database_url))
         warm_up(self.service)
-        sizes: dict[Lane, int] = {
-            "match": settings.threads,
-            "write": settings.threads,
-            "read": 2,
-            "report": 1,
+        self.pools = {
+            lane: ThreadPoolExecutor(_FIXED_THREADS.get(lane, settings.threads), lane)
+            for lane in get_args(Lane)
         }
-        self.pools = {lane: ThreadPoolExecutor(size, lane) for lane, size in sizes.items()}
         self.housekeeper = Housekeeper(self.service)
         facts = {"database": self.service.database.name, "detector": self.service.faces.detector}
         log.info("ready", extra={"facts": facts})

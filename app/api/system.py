@@ -32,7 +32,7 @@ async def healthz() -> Status:
 async def readyz(request: Request) -> Status:
     """The kernels are warm, the galleries loaded and the database within reach."""
     runtime: Runtime = request.app.state.runtime
-    await runtime.run("read", runtime.service.galleries.view, DEFAULT_COLLECTION)
+    await runtime.run("keys", runtime.service.galleries.view, DEFAULT_COLLECTION)
     return Status(status="ready")
 
 

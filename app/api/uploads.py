@@ -32,6 +32,9 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
         fields = _multipart(call.body, parameters.get(b"boundary"), model, call.service.settings.max_images)
     elif media_type == b"application/json":
         fields = list(_json(call.body, model))
+    elif call.body.startswith((b"{", b"image=", b"person_id=")):  # as `curl -d` sends them
+        detail = "Send JSON with Content-Type: application/json, and a form as multipart/form-data."
+        raise Refusal("invalid_image", f"The body is not an image. {detail}")
     elif len(model.image_fields) == 1:
         fields = [("image", call.body)]
     else:

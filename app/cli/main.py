@@ -62,7 +62,7 @@ def main() -> None:
     except Refusal as refusal:
         # On the server's own terminal, the driver's reason helps and leaks nothing.
         cause = str(getattr(refusal.__cause__, "orig", "")).partition("\n")[0]
-        say(f"Error: {refusal.detail}" + (f" ({cause})" if cause else ""))
+        say(f"Error: the database says: {cause}" if cause else f"Error: {refusal.detail}")
         raise SystemExit(1) from None
     except OSError as error:
         say(f"Error: {error}")

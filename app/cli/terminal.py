@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
+from app.errors import Refusal
 from app.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -30,9 +31,12 @@ def named_database(settings: Settings) -> "Database":
 
 
 @contextmanager
-def opened_service() -> Iterator["Service"]:
+def opened_service(must_exist: bool = False) -> Iterator["Service"]:
     from app.services.startup import open_service
+    from app.storage.migrate import is_set_up
 
     settings = load_settings()
     with closing(named_database(settings)) as database:
+        if must_exist and not is_set_up(database):
+            raise Refusal("not_found", "There is no such database. Check the folder and LBPH_DATABASE_URL.")
         yield open_service(settings, database)

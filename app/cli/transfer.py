@@ -1,5 +1,6 @@
 """`lbph import` and `lbph export`."""
 
+import signal
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from app.cli.terminal import opened_service, printable, say
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
-from app.schemas.common import DEFAULT_COLLECTION, CollectionName
+from app.schemas.common import DEFAULT_COLLECTION, NAME_RULE, CollectionName
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,7 +23,7 @@ def _checked_name(name: str | None) -> str | None:
     try:
         return name if name is None else TypeAdapter(CollectionName).validate_python(name)
     except ValidationError:
-        raise typer.BadParameter("use 1 to 64 letters, digits, '_', '.' or '-'") from None
+        raise typer.BadParameter(NAME_RULE) from None
 
 
 def _progress() -> "Progress":
@@ -71,6 +72,7 @@ def _import_folder(
         raise Refusal("invalid_request", f"There are no photos in {folder}.")
     if ensure_collection(service.database, name, CollectionChange()):
         say(f"Made the collection {name}.")
+    say(f"Files: {len(job)}. People: {job.people_count}.")
     counts: Counter[str] = Counter()
     with _progress() as progress:
         for path, status, reason in progress.track(
@@ -78,11 +80,12 @@ def _import_folder(
         ):
             counts[status] += 1
             if reason:
-                advice = reason.detail.replace("detect=false", "--cropped")
-                print(printable(f"Skipped {path.relative_to(folder)}: {reason.code}: {advice}"))
+                print(printable(f"Skipped {path.relative_to(folder)}: {reason.code}: {reason.detail}"))
     print(
         f"Stored {counts['stored']} photos; {counts['present']} already present; {counts['skipped']} skipped."
     )
+    if counts["skipped"]:
+        say("For this command, detect=false is --cropped and force is --force.")
     if counts["skipped"] == len(job):
         raise typer.Exit(1)
 
@@ -103,7 +106,7 @@ def _import_file(service: "Service", path: Path, name: str | None) -> Counter[st
         model = read_model(path)
     except Refusal as refusal:
         raise Refusal(
-            refusal.code, f"This is not an export, nor a usable OpenCV model. {refusal.detail}"
+            refusal.code, f"This is not an export (unpack a compressed one first). {refusal.detail}"
         ) from None
     added = import_model(service, model, name or DEFAULT_COLLECTION)
     own = "no threshold" if model.threshold is None else f"the threshold {model.threshold:g}"
@@ -126,7 +129,13 @@ def export(
     from app.services import exporting
     from app.services.opencv_transfer import export_model
 
-    with opened_service() as service:
+    if file_format == "lbph" and file.suffix.lower() in (".yml", ".yaml", ".xml"):
+        raise Refusal(
+            "invalid_request", "That is a name for an OpenCV model. Add --format opencv, or rename it."
+        )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished file is removed
+    # From the wrong folder, a new and empty database would otherwise replace the last backup.
+    with opened_service(must_exist=True) as service:
         if file_format == "opencv":
             written = export_model(service, file, collection or DEFAULT_COLLECTION)
         else:

@@ -1,6 +1,7 @@
 """Names, values and shapes that several routes share."""
 
 import json
+import re
 import unicodedata
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -19,6 +20,9 @@ from pydantic import (
 DEFAULT_COLLECTION = "default"
 MAX_ID_LENGTH = 128
 MAX_METADATA_BYTES = 16 * 1024
+NAME_RULE = "must be 1 to 64 ASCII letters, digits, '_', '.' or '-', starting with a letter or a digit"
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+_REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
 Role = Literal["admin", "enroll", "match", "monitor"]
 Item = TypeVar("Item")
@@ -32,6 +36,10 @@ def clean_person_id(value: object) -> str:
         raise ValueError(f"must be 1 to {MAX_ID_LENGTH} characters long")
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
         raise ValueError("must not hold control characters or broken Unicode")
+    if "\ufffd" in text:  # what is left of other encodings, under which different names become one
+        raise ValueError("must be sent as UTF-8, and percent-encoded as UTF-8 in a URL")
+    if _REORDERING.search(text) or all(unicodedata.category(character) in ("Cf", "Zs") for character in text):
+        raise ValueError("must be visible, and must not hold characters that reorder text")
     if text in (".", ".."):
         raise ValueError("must not be '.' or '..', which a URL cannot carry")
     return text
@@ -76,7 +84,7 @@ PersonId = Annotated[
     BeforeValidator(clean_person_id),
     WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}),
 ]
-CollectionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+CollectionName = Annotated[str, Field(pattern=_NAME)]
 SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
 Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
@@ -120,12 +128,21 @@ class Problem(BaseModel):
     person_id: str | None = Field(None, description="With `face_already_enrolled`, for admins: who has it.")
 
 
+_PLAINER = {
+    "extra_forbidden": "unknown option",
+    "json_invalid": "The text is not well-formed JSON",
+    "datetime_from_date_parsing": "must look like 2030-01-31T17:00:00Z, with any + written %2B in a URL",
+}
+
+
 def describe_errors(errors: ValidationError | list[Any]) -> str:
     """What is wrong with each field, without echoing its value."""
     sentences = []
     for error in (errors.errors() if isinstance(errors, ValidationError) else errors)[:5]:
-        path = [str(part)[:40] for part in error["loc"] if part not in ("body", "query", "path")]
-        unknown = error["type"] == "extra_forbidden"
-        message = "unknown option" if unknown else error["msg"].removeprefix("Value error, ")
+        where = () if error["type"] == "json_invalid" else error["loc"]
+        path = [str(part)[:40] for part in where if part not in ("body", "query", "path")]
+        message = _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+        if error.get("ctx", {}).get("pattern") == _NAME:
+            message = NAME_RULE
         sentences.append(f"{'.'.join(path)}: {message}" if path else message)
     return "; ".join(sentences) + "."

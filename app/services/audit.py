@@ -32,7 +32,7 @@ class _Suspect(NamedTuple):
 
 def audit(service: Service, name: str, after: int, limit: int) -> Audit:
     """Check people whose keys follow `after`, until `limit` samples have been seen."""
-    view = service.galleries.view(name)
+    view = service.galleries.settled_view(name)
     twins: list[_Twins] = []
     suspects: list[_Suspect] = []
     checked, next_cursor = 0, None
@@ -68,7 +68,7 @@ def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
     between = np.array([view.profile.distances(own[sample], list(theirs.values())) for sample in mine])
     matching = between < view.thresholds.duplicate
     sides = (matching.any(axis=0), matching.any(axis=1))
-    if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, len(side)) for side in sides):
+    if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
         return None
     row, column = divmod(int(between.argmin()), len(theirs))
     return _Twins(mine[row], list(theirs)[column], float(between[row, column]))

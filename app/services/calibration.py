@@ -19,7 +19,7 @@ _ERRORS_EXPECTED = 3
 
 
 def calibrate(service: Service, name: str, rate: float) -> Calibration:
-    view = service.galleries.view(name)
+    view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
     others = (nearest_other(view, vector, owner) for owner, vector in zip(owners, vectors, strict=True))

@@ -43,7 +43,7 @@ def create_collection(service: Service, asked: NewCollection) -> Collection:
 
 
 def get_collection(service: Service, name: str) -> Collection:
-    view = service.galleries.view(name)
+    view = service.galleries.settled_view(name)
     identify_threshold, verify_threshold = service.thresholds(view)
     with service.database.connect() as tx:
         person_count = people.count(tx, view.row.key)
@@ -105,7 +105,7 @@ def erase_collection(service: Service, name: str, confirm: str) -> None:
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
-            collections.empty(tx, row.key)
+            collections.empty(tx, row)
         else:
             collections.remove(tx, row.key)
             # Or they would open whichever collection next takes the name.

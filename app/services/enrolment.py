@@ -117,9 +117,7 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
             new = [prepared[index] for index in created]
-            refusals = screen(
-                tx, service.galleries.view_before(collection), held.person, new, caller.is_admin
-            )
+            refusals = screen(tx, service.galleries.view(collection.name), held.person, new, caller.is_admin)
             for index, refusal in zip(created, refusals, strict=True):
                 if refusal and not options.force:
                     raise blame(refusal, labels[index])

@@ -20,7 +20,9 @@ def explain(service: Service, caller: Caller, options: VerifyOptions, image: byt
         raise Refusal("sample_not_found", "This person has no samples to compare with. Enrol a photo first.")
     with service.database.snapshot() as tx:
         row, stored = collections.find(tx, options.collection), samples.template(tx, nearest.sample)
-    if not stored or not row or row.generation != view.row.generation:  # erased or rebuilt meanwhile
+    if (
+        not stored or not row or (row.options, row.pipeline) != (view.row.options, view.row.pipeline)
+    ):  # erased or rebuilt meanwhile
         return explain(service, caller, options, image)
     profile = view.profile
     shares = profile.cell_shares(probe.description.histograms, profile.read_histograms(stored.histograms))

@@ -1,6 +1,7 @@
 """Writing a gallery out, as of one moment."""
 
 import os
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -26,8 +27,13 @@ from app.storage.database import Transaction
 @contextmanager
 def replacing(service: Service, path: Path) -> Iterator[Path]:
     """A private file that takes the place of `path` once it is whole, so a failure spares the last backup."""
-    if service.database.is_sqlite and str(path.resolve()) == service.database.url.database:
+    if (
+        service.database.is_sqlite
+        and re.sub("-(wal|shm)$", "", str(path.resolve())) == service.database.url.database
+    ):
         raise Refusal("invalid_request", f"{path} is the database itself. Name another file.")
+    if not path.parent.is_dir():
+        raise Refusal("invalid_request", f"There is no folder {path.parent}.")
     if path.exists() and not path.is_file():
         raise Refusal("invalid_request", f"{path} is not a regular file. Name the file to write.")
     with tempfile.TemporaryDirectory(prefix=f"{path.name}.unfinished-", dir=path.parent) as folder:

@@ -34,7 +34,7 @@ class FaceReader:
         """Largest first; there may be none."""
         photo, side = open_photo(image, self._max_pixels), face_side(profile)
         turn: AbstractContextManager[object] = nullcontext()
-        if photo.width * photo.height > _LARGE_PIXELS:
+        if photo.pixel_count > _LARGE_PIXELS:
             turn = self._large_photo
         with turn, metrics.DETECT.time():
             if not detect:

@@ -42,6 +42,7 @@ class FolderImport:
             except ValueError as error:
                 reason = Refusal("invalid_request", f"The path gives no usable person id: it {error}.")
                 self._nameless.append(Fate(path, "skipped", reason))
+        self.people_count = len(self._photos)
 
     def __len__(self) -> int:
         return len(self._nameless) + sum(map(len, self._photos.values()))
@@ -91,7 +92,7 @@ class FolderImport:
             }
             fates = {path: Fate(path, "stored" if path in new else "present") for path in batch.prepared}
             if not options.force:
-                view = galleries.view_before(collection)
+                view = galleries.view(collection.name)
                 refusals = screen(tx, view, held.person, list(new.values()), name_lookalikes=True)
                 fates |= {
                     path: Fate(path, "skipped", why) for path, why in zip(new, refusals, strict=True) if why

@@ -10,8 +10,8 @@ from app.errors import Refusal
 _JUNK = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", "$recycle.bin"}
 # `User.7.12.jpg`, as OpenCV's tutorials name their files: person 7, photo 12.
 _TUTORIAL_NAME = re.compile(r"user\.(.+)\.\d+", re.IGNORECASE)
-# `ann (2).jpg`, as file managers name a second file.
-_COPY_NUMBER = re.compile(r" \(\d+\)$")
+# `ann (2).jpg`, `ann - Copy.jpg` and `ann copy 2.jpg`, as file managers name a second file.
+_COPY_MARK = re.compile(r"( ?\(\d+\)| - Copy| copy( \d+)?| \(copy\))+$")
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -62,7 +62,6 @@ def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str:
         if not found:
             raise ValueError("does not fit --pattern")
         return found.group("id" if "id" in pattern.groupindex else 1) or ""
-    if len(relative.parts) > 1:
-        return relative.parts[0]
-    tutorial = _TUTORIAL_NAME.fullmatch(relative.stem)
-    return tutorial[1] if tutorial else _COPY_NUMBER.sub("", relative.stem)
+    if tutorial := _TUTORIAL_NAME.fullmatch(relative.stem):
+        return tutorial[1]
+    return relative.parts[0] if len(relative.parts) > 1 else _COPY_MARK.sub("", relative.stem)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.lbph.contracts import Entry, Profile, Vector
+from app.lbph.contracts import Entry, Neighbour, Profile, Vector
 from app.lbph.gallery import Gallery
 from app.lbph.thresholds import Thresholds
 from app.services import metrics
@@ -25,10 +25,16 @@ class View(NamedTuple):
     row: CollectionRow
     gallery: Gallery
     thresholds: Thresholds
+    # People whose time has run out, and who are about to be erased.
+    expired: frozenset[int] = frozenset()
 
     @property
     def profile(self) -> Profile:
         return self.gallery.profile
+
+    def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
+        found = self.gallery.nearest(probe, count + len(self.expired))
+        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
 
     def vectors_of(self, person: int, most: int | None = None) -> dict[int, Vector]:
         """By sample key, earliest first."""
@@ -47,19 +53,12 @@ class _Mirror:
 
     def at(self, row: CollectionRow) -> View | None:
         view = self.view
-        same = view and (view.row.generation, view.row.revision) == (row.generation, row.revision)
-        return view if same else None
+        return view if view and view.row.stamp == row.stamp else None
 
     def catch_up(self, tx: Transaction, row: CollectionRow) -> View:
-        old = self.view
-        # A revision that went backwards means a database restored from a backup.
-        if (
-            old
-            and old.row.generation == row.generation
-            and 0 <= row.revision - old.row.revision <= feed.REVISIONS_KEPT
-        ):
-            gallery = old.gallery
-            gallery.remove(feed.removed(tx, row.key, old.row.revision))
+        if self.view and (removed := feed.removed(tx, self.view.row)) is not None:
+            gallery = self.view.gallery
+            gallery.remove(removed)
         else:
             gallery, self.view, self._last_sample = Gallery(current_profile(row)), None, 0
         read = gallery.profile.read_vector
@@ -81,41 +80,56 @@ def current_profile(row: CollectionRow) -> Profile:
     return profile
 
 
+def _has_expired(row: CollectionRow) -> bool:
+    return row.next_expiry is not None and row.next_expiry <= datetime.now(UTC)
+
+
 class Galleries:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._mirrors: defaultdict[str, _Mirror] = defaultdict(_Mirror)
 
+    def view(self, name: str) -> View:
+        """The gallery, with every write that any process has acknowledged. It never waits for a writer."""
+        with metrics.SYNC.time():
+            row = self._find(name)
+            view = self._follow(row)
+            if not _has_expired(row):
+                return view
+            with self._database.connect() as tx:
+                return view._replace(expired=frozenset(people.expired(tx, row.key)))
+
     def row(self, name: str) -> CollectionRow:
-        """The collection as it is now, with nobody in it whose time has run out."""
-        with self._database.connect() as tx:
-            row = self._present(collections.find(tx, name), name)
-        if row.next_expiry is None or row.next_expiry > datetime.now(UTC):
-            return row
-        with self._locked(name) as (tx, row):
-            people.erase(tx, row, people.expired(tx, row.key))
-        self._database.needs_scrub = True
+        """The collection, once everybody whose time has run out has been erased."""
+        row = self._find(name)
+        if _has_expired(row):
+            with self.changing(name) as (_, row):
+                pass
         return row
 
-    def view(self, name: str) -> View:
-        """The collection's gallery, holding every write that any process has acknowledged."""
-        with metrics.SYNC.time():
-            return self._follow(self.row(name))
-
-    def view_before(self, locked: CollectionRow) -> View:
-        """For the holder of `changing`: the gallery that its write is about to change."""
-        return self._follow(locked._replace(revision=locked.revision - 1))
+    def settled_view(self, name: str) -> View:
+        return self._follow(self.row(name))
 
     @contextmanager
     def changing(self, name: str) -> Iterator[tuple[Transaction, CollectionRow]]:
-        """A write to one collection, alone among its writers in every process."""
-        self.row(name)
-        with self._locked(name) as locked:
-            yield locked
+        """A write to one collection, alone among its writers in every process, with nobody expired in it."""
+        while True:
+            with self._database.write(name) as tx:
+                row = self._present(collections.lock(tx, name), name)
+                if not _has_expired(row):
+                    yield tx, row
+                    break
+                people.erase(tx, row, people.expired(tx, row.key))
+            self._database.needs_scrub = True
         # The writer pays for the catching up, so that the next search does not.
         if name in self._mirrors:
             with suppress(Refusal):  # the write stands, whatever happens here
                 self.view(name)
+
+    def distrust(self, view: View) -> None:
+        """For a view that holds a sample which the database lacks. If no write explains it, start afresh."""
+        if self._find(view.row.name).stamp == view.row.stamp:
+            self._mirrors.pop(view.row.name, None)
 
     def refresh_all(self) -> None:
         """Erase whoever has expired, and drop from memory whatever another process has erased."""
@@ -126,14 +140,13 @@ class Galleries:
             if name not in rows:
                 self._mirrors.pop(name, None)
         for row in rows.values():
-            if row.next_expiry or not self._mirrors[row.name].at(row):
+            if _has_expired(row) or not self._mirrors[row.name].at(row):
                 with suppress(Refusal):  # one collection's trouble must not hold up the others
-                    self._follow(self.row(row.name))
+                    self.settled_view(row.name)
 
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[tuple[Transaction, CollectionRow]]:
-        with self._database.write(name) as tx:
-            yield tx, self._present(collections.lock(tx, name), name)
+    def _find(self, name: str) -> CollectionRow:
+        with self._database.connect() as tx:
+            return self._present(collections.find(tx, name), name)
 
     def _follow(self, row: CollectionRow) -> View:
         mirror = self._mirrors[row.name]

@@ -1,8 +1,11 @@
 """OpenCV's LBPH model files (`trainer.yml`, or the same as XML), in and out."""
 
 import codecs
+import gzip
+import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -15,6 +18,7 @@ from app.lbph.classic import ClassicProfile
 from app.lbph.contracts import Histograms
 
 _ROOT = "opencv_lbphfaces"
+_LAST_LINE = "end of model"
 _PARAMETERS = ("radius", "neighbors", "grid_x", "grid_y")
 _NO_THRESHOLD = sys.float_info.max
 _OTHER_MODELS = {
@@ -80,8 +84,19 @@ def write_model(
         storage.write("labels", np.array(labels, np.int32).reshape(-1, 1))
         _write_names(storage, names, is_xml)
         storage.endWriteStruct()
+        storage.writeComment(_LAST_LINE)
     finally:
         storage.release()
+    if not _is_finished(path):
+        raise OSError(f"{path.name} was not written to its end. The disk may be full.")
+
+
+def _is_finished(path: Path) -> bool:
+    """OpenCV says nothing when a write fails."""
+    with suppress(EOFError), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 100))
+        return _LAST_LINE.encode() in file.read()
+    return False
 
 
 def _open(path: Path) -> cv2.FileStorage:

@@ -18,6 +18,7 @@ from app.schemas.common import clean_person_id
 from app.services.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
 from app.services.exporting import replacing
 from app.services.opencv_file import OpenCVModel, write_model
+from app.services.pipeline import pipeline_version
 from app.services.profiles import profile_for
 from app.services.restoring import restore
 from app.services.service import Service
@@ -44,7 +45,11 @@ def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
         by_label[label].append(digest)
     settings = CollectionChange(profile="classic", **asdict(model.profile))
     yield CollectionRecord(
-        name=name, settings=settings, pipeline=model.profile.version, created_at=now, person_count=len(ids)
+        name=name,
+        settings=settings,
+        pipeline=pipeline_version(model.profile),
+        created_at=now,
+        person_count=len(ids),
     )
     for label, theirs in by_label.items():
         metadata = {"opencv_label": label} | ({"name": model.names[label]} if model.names.get(label) else {})

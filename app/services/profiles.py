@@ -11,20 +11,20 @@ from app.schemas.collections import ProfileOptions
 
 Options = dict[str, Any]
 
-_KEEPING_FACES = ("keep_faces", True)
 _NOT_PARAMETERS = ("profile", "keep_faces")
 
 
 def settle_options(given: Mapping[str, Any], current: Options | None = None) -> Options:
     """Complete, checked options: `given` over `current` over the defaults."""
-    kept = current if current and given.get("profile", current["profile"]) == current["profile"] else {}
-    options = ProfileOptions(**{**kept, **given}).model_dump()
+    options = ProfileOptions(**{**(current or {}), **given}).model_dump()
     if options["profile"] == "classic":
         profile_for(options)
         return options
-    misplaced = [
-        name for name, value in given.items() if name != "profile" and (name, value) != _KEEPING_FACES
-    ]
+    if not options["keep_faces"]:
+        raise Refusal(
+            "invalid_request", "The robust profile needs its crops. Set keep_faces to true, or use classic."
+        )
+    misplaced = [name for name in given if name not in _NOT_PARAMETERS]
     if misplaced:
         raise Refusal(
             "invalid_request",

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 
 def rebuild(service: Service, tx: Transaction, collection: CollectionRow, options: Options) -> None:
-    if without := samples.count_without_face(tx, collection.key):
+    """Under unchanged options, samples with no crop are kept: they are classic, and still comparable."""
+    if options != collection.options and (without := samples.count_without_face(tx, collection.key)):
         raise Refusal(
             "not_empty",
             f"The collection {collection.name} cannot be rebuilt: {without} of its samples have no stored "
@@ -25,13 +26,13 @@ def rebuild(service: Service, tx: Transaction, collection: CollectionRow, option
     profile = profile_for(options)
     described = in_order(
         lambda sample: (sample.key, described_again(sample.template, profile)),
-        samples.stream(tx, collection.key),
+        (sample for sample in samples.stream(tx, collection.key) if sample.template.face),
         service.settings.threads,
     )
     for key, template in described:
         samples.redescribe(tx, key, template)
     collections.change(tx, collection.key, options=options, pipeline=pipeline_version(profile))
-    collections.new_generation(tx, collection.key)
+    collections.break_feed(tx, collection)
     service.database.needs_scrub = True
 
 

@@ -57,8 +57,8 @@ def identify(service: Service, caller: Caller, options: IdentifyOptions, image: 
     probes = [_probe(view, face) for face in faces]
     with metrics.SEARCH.time():
         # It takes two people to see an ambiguity.
-        found = [view.gallery.nearest(probe.description.vector, max(listed, 2)) for probe in probes]
-    labels = _labels(service, [neighbour for neighbours in found for neighbour in neighbours])
+        found = [view.nearest(probe.description.vector, max(listed, 2)) for probe in probes]
+    labels = _labels(service, view, [neighbour for neighbours in found for neighbour in neighbours])
     if labels is None:
         return identify(service, caller, options, image)
     largest, *others = (
@@ -80,7 +80,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
     with service.database.connect() as tx:
         person = people.key_of(tx, view.row.key, options.person_id)
-    if person is None:
+    if person is None or person in view.expired:
         raise no_such_person(options.collection)
     record = None
     if caller.key_id and not caller.is_admin:
@@ -90,7 +90,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     probe = _probe(view, face)
     with metrics.SEARCH.time():
         nearest = view.gallery.nearest_of(probe.description.vector, person)
-    labels = _labels(service, [nearest] if nearest else [])
+    labels = _labels(service, view, [nearest] if nearest else [])
     if labels is None:
         return attempt(service, caller, options, image)
     matched = nearest is not None and nearest.distance < threshold and face.quality.judgeable
@@ -157,12 +157,15 @@ def _threshold(view: View, caller: Caller, asked: float | None, in_force: float)
     return asked
 
 
-def _labels(service: Service, neighbours: list[Neighbour]) -> dict[int, Label] | None:
+def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[int, Label] | None:
     """None when a sample has been erased since the search, which must then be made again."""
     wanted = {neighbour.sample for neighbour in neighbours}
     with service.database.connect() as tx:
         labels = samples.labels(tx, wanted)
-    return labels if len(labels) == len(wanted) else None
+    if len(labels) == len(wanted):
+        return labels
+    service.galleries.distrust(view)
+    return None
 
 
 def _hint(face: Face, nearest: Neighbour | None, threshold: float) -> str | None:

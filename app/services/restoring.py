@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from app.errors import Refusal
+from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import stored_settings
 from app.services.enrolment import Holdings, holdings
 from app.services.export_format import (
@@ -18,6 +19,7 @@ from app.services.export_format import (
 )
 from app.services.profiles import profile_for
 from app.services.service import Service
+from app.services.startup import disagreement
 from app.services.templates import described_again, template_of
 from app.storage import collections, people, samples
 from app.storage.database import Transaction
@@ -51,7 +53,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
             target = None
             for record in records:
                 if isinstance(record, CollectionRecord):
-                    target = _Target(tx, record)
+                    target = _Target(service, tx, record)
                 elif target is None:
                     raise damaged("it does not begin with a collection.")
                 elif isinstance(record, PersonRecord):
@@ -66,7 +68,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
 class _Target:
     """The collection that records are going into. An empty one takes on the file's settings."""
 
-    def __init__(self, tx: Transaction, record: CollectionRecord) -> None:
+    def __init__(self, service: Service, tx: Transaction, record: CollectionRecord) -> None:
         settings = stored_settings(record.settings)
         collections.create(tx, name=record.name, **settings)
         row = collections.lock(tx, record.name)
@@ -75,8 +77,11 @@ class _Target:
         self._profile = profile_for(settings["options"])
         self._keep_faces = row.options["keep_faces"]
         if not people.count(tx, row.key):
+            if row.name == DEFAULT_COLLECTION and disagreement(service.settings, settings["options"]):
+                detail = "The LBPH_* settings disagree with the file. Unset them, or use --collection."
+                raise Refusal("invalid_request", detail)
             collections.change(tx, row.key, **settings, created_at=record.created_at)
-            collections.new_generation(tx, row.key)
+            collections.break_feed(tx, row)
             self._keep_faces = settings["options"]["keep_faces"]
         elif record.person_count and self._profile != profile_for(row.options):
             raise Refusal(
@@ -115,16 +120,14 @@ class _Target:
 
     def _template(self, record: SampleRecord) -> Template:
         framing = record.framing.model_dump() if record.framing else None
-        if not self._outdated:
+        if self._outdated and record.face:
+            template = described_again(Template(record.histograms, None, record.face, framing), self._profile)
+        else:
             try:
                 histograms = self._profile.read_histograms(record.histograms)
             except ValueError:
                 raise damaged("a sample's histograms do not fit its collection.") from None
             template = template_of(histograms, self._profile.vector(histograms))
-        elif record.face:
-            template = described_again(Template(record.histograms, None, record.face, framing), self._profile)
-        else:
-            raise damaged("a sample from another pipeline has no crop to be rebuilt from.")
         return template._replace(face=record.face, framing=framing) if self._keep_faces else template
 
     def _conflict(self, what: str) -> Refusal:

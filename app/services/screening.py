@@ -36,7 +36,7 @@ def identity_refusal(objection: Objection, lookalike: str | None) -> Refusal:
 
 
 def nearest_other(view: View, vector: Vector, person: int | None) -> Neighbour | None:
-    return next((found for found in view.gallery.nearest(vector, 2) if found.person != person), None)
+    return next((found for found in view.nearest(vector, 2) if found.person != person), None)
 
 
 def judge_identity(view: View, person: int | None, vectors: Sequence[Vector]) -> list[Verdict]:

@@ -8,7 +8,7 @@ from app.lbph.contracts import Profile
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
-from app.services.profiles import check_threshold, profile_for, settle_options
+from app.services.profiles import Options, check_threshold, profile_for, settle_options
 from app.services.rebuild import rebuild_outdated
 from app.services.service import Service
 from app.settings import Settings
@@ -27,6 +27,12 @@ def open_service(settings: Settings, database: Database) -> Service:
     return service
 
 
+def disagreement(settings: Settings, options: Options) -> str | None:
+    """The first option of the collection `default` that the settings contradict."""
+    given = settings.default_profile_options
+    return next((name for name, value in given.items() if options.get(name) != value), None)
+
+
 def _default_profile(settings: Settings, database: Database) -> Profile:
     """Make the collection `default` if need be, and see that the settings agree with it."""
     given = settings.default_profile_options
@@ -37,22 +43,23 @@ def _default_profile(settings: Settings, database: Database) -> Profile:
         check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
         ensure_collection(database, DEFAULT_COLLECTION, CollectionChange(**given))
         return _default_profile(settings, database)
-    for name, value in given.items():
-        if row.options.get(name, value) != value:
-            raise Refusal(
-                "invalid_request",
-                f"LBPH_{name.upper()} is {value}, but the stored collection `default` has {name} "
-                f"{row.options[name]}. Unset it. To change the collection, start without it and send "
-                f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples.',
-            )
-    _check_applicable(row.options["profile"], given)
+    _check_applicable(given.get("profile", row.options["profile"]), given)
+    if name := disagreement(settings, row.options):
+        raise Refusal(
+            "invalid_request",
+            f"LBPH_{name.upper()} is {given[name]}, but the stored collection `default` has {name} "
+            f"{row.options[name]}. Unset it. To change the collection, start without it and send "
+            f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples.',
+        )
     profile = profile_for(row.options)
     check_threshold(settings.threshold, profile, "LBPH_THRESHOLD")
     return profile
 
 
 def _check_applicable(profile: str, given: dict[str, object]) -> None:
-    if profile == "robust" and (names := [f"LBPH_{name.upper()}" for name in given if name != "profile"]):
+    if profile == "robust" and (
+        names := [f"LBPH_{name.upper()}" for name in given if name != "profile" and given[name] is not True]
+    ):
         raise Refusal(
             "invalid_request",
             f"{', '.join(names)} is for the classic profile, and the collection `default` is robust. "

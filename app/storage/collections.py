@@ -1,13 +1,16 @@
 """Queries on collections."""
 
+import secrets
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
-from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from app.storage.database import Transaction, insert_or_conflict
-from app.storage.tables import collections, people, removals
+from app.storage.tables import collections, people, revisions
+
+# A process further behind than this loads the collection afresh.
+REVISIONS_KEPT = 10_000
 
 
 class CollectionRow(NamedTuple):
@@ -19,7 +22,7 @@ class CollectionRow(NamedTuple):
     identify_target: float
     verify_target: float
     revision: int
-    generation: str
+    stamp: int
     created_at: datetime
     next_expiry: datetime | None
 
@@ -34,6 +37,10 @@ _LOCK = (
     .where(collections.c.name == bindparam("collection"))
     .values(revision=collections.c.revision + 1)
 )
+_LOG = insert(revisions)
+_FORGET = delete(revisions).where(
+    revisions.c.collection_key == bindparam("collection"), revisions.c.revision < bindparam("before")
+)
 
 
 def find(tx: Transaction, name: str) -> CollectionRow | None:
@@ -47,13 +54,16 @@ def every(tx: Transaction) -> list[CollectionRow]:
 
 def lock(tx: Transaction, name: str) -> CollectionRow | None:
     """Wait for the collection's other writers, and return it with the revision that this write will have."""
-    tx.execute(_LOCK, {"collection": name})
-    return find(tx, name)
+    tx.execute(_LOCK, {"collection": name, "stamp": secrets.randbits(63)})
+    if row := find(tx, name):
+        tx.execute(_LOG, {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp})
+        tx.execute(_FORGET, {"collection": row.key, "before": row.revision - REVISIONS_KEPT})
+    return row
 
 
 def create(tx: Transaction, **values: Any) -> bool:
     """False when the name is taken."""
-    fresh = {"revision": 0, "generation": uuid4().hex, "created_at": datetime.now(UTC)}
+    fresh = {"revision": 0, "stamp": secrets.randbits(63), "created_at": datetime.now(UTC)}
     statement = insert_or_conflict(tx, collections).values(fresh | values).on_conflict_do_nothing()
     return tx.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
 
@@ -62,15 +72,14 @@ def change(tx: Transaction, key: int, **values: Any) -> None:
     tx.execute(_CHANGE, {"collection": key, **values})
 
 
-def new_generation(tx: Transaction, key: int) -> None:
+def break_feed(tx: Transaction, locked: CollectionRow) -> None:
     """Make every process load the collection afresh."""
-    change(tx, key, generation=uuid4().hex)
-    tx.execute(delete(removals).where(removals.c.collection_key == key))
+    tx.execute(_FORGET, {"collection": locked.key, "before": locked.revision})
 
 
-def empty(tx: Transaction, key: int) -> None:
-    tx.execute(delete(people).where(people.c.collection_key == key))
-    new_generation(tx, key)
+def empty(tx: Transaction, locked: CollectionRow) -> None:
+    tx.execute(delete(people).where(people.c.collection_key == locked.key))
+    break_feed(tx, locked)
 
 
 def remove(tx: Transaction, key: int) -> None:

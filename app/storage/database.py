@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Transaction = Connection
 
 WRITE_WAIT_SECONDS = 30
+_READ_ONLY = "25006"
 _SQLITE_PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
@@ -104,7 +105,11 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError) as error:
+        except (exc.IntegrityError, exc.DataError):
+            raise  # a fault of ours, not of the database
+        except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _READ_ONLY:
+                self._engine.dispose()  # after a failover, new connections may reach the new primary
             cause = str(error.orig).partition("\n")[0]
             log.warning("database error", extra={"facts": {"cause": cause}})
             reason = (

@@ -10,10 +10,8 @@ from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, 
 
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.storage.tables import removals, samples, templates
+from app.storage.tables import removals, revisions, samples, templates
 
-# A process further behind than this loads the collection afresh.
-REVISIONS_KEPT = 10_000
 _BATCH = 1024
 
 _ADDED = (
@@ -23,9 +21,12 @@ _ADDED = (
     .order_by(samples.c.key)
     .limit(_BATCH)
 )
-_LOGGED = removals.c.collection_key == bindparam("collection")
-_REMOVED = select(removals.c.sample_key).where(_LOGGED, removals.c.revision > bindparam("after"))
-_PRUNE = delete(removals).where(_LOGGED, removals.c.revision <= bindparam("through"))
+_REMOVED = (
+    select(revisions.c.stamp, removals.c.sample_key)
+    .outerjoin(removals)
+    .where(revisions.c.collection_key == bindparam("collection"), revisions.c.revision >= bindparam("since"))
+    .order_by(revisions.c.revision)
+)
 
 
 def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[tuple[int, int, bytes]]]:
@@ -37,12 +38,15 @@ def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Seque
         after_sample = rows[-1][0]
 
 
-def removed(tx: Transaction, collection: int, after_revision: int) -> Sequence[int]:
-    return tx.scalars(_REMOVED, {"collection": collection, "after": after_revision}).all()
+def removed(tx: Transaction, since: CollectionRow) -> list[int] | None:
+    """Samples removed after that state of a collection, or None if the feed does not lead on from it."""
+    rows = tx.execute(_REMOVED, {"collection": since.key, "since": since.revision}).all()
+    if not rows or rows[0].stamp != since.stamp:
+        return None
+    return [sample for stamp, sample in rows if sample is not None and stamp != since.stamp]
 
 
 def remove_samples(tx: Transaction, collection: CollectionRow, which: ColumnElement[bool]) -> None:
     logged = select(samples.c.collection_key, literal(collection.revision), samples.c.key).where(which)
     tx.execute(insert(removals).from_select(removals.c.keys(), logged))
     tx.execute(delete(samples).where(which))
-    tx.execute(_PRUNE, {"collection": collection.key, "through": collection.revision - REVISIONS_KEPT})

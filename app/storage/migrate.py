@@ -44,6 +44,13 @@ def migrate(database: Database) -> str:
     return head
 
 
+def is_set_up(database: Database) -> bool:
+    if database.is_sqlite and not Path(str(database.url.database)).exists():
+        return False
+    with database.connect() as connection:
+        return MigrationContext.configure(connection).get_current_revision() is not None
+
+
 def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | None:
     version = MigrationContext.configure(connection).get_current_revision()
     if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -74,8 +75,8 @@ collections = Table(
     Column("verify_target", Double, nullable=False),
     # Raised by every write, whose row lock also makes the collection's writers take turns.
     Column("revision", BigInteger, nullable=False),
-    # Replaced when an index must be loaded afresh instead of following the feed.
-    Column("generation", String(32), nullable=False),
+    # Drawn at random by every write, since a database restored from a backup counts its revisions again.
+    Column("stamp", BigInteger, nullable=False),
     Column("created_at", UtcTime, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -127,12 +128,21 @@ templates = Table(
     Column("face", LargeBinary),
 )
 
-removals = Table(
-    "removals",
+revisions = Table(
+    "revisions",
     schema,
     _owner("collection_key", "collections", primary_key=True),
     Column("revision", BigInteger, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+)
+
+removals = Table(
+    "removals",
+    schema,
+    Column("collection_key", Key, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
     Column("sample_key", BigInteger, primary_key=True),
+    ForeignKeyConstraint(["collection_key", "revision"], list(revisions.primary_key), ondelete="CASCADE"),
 )
 
 api_keys = Table(

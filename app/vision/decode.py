@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib.util import find_spec
 from typing import cast
 
@@ -48,9 +49,24 @@ class Photo:
         self._data = data
         self._unread: Image.Image | None = image
         self._is_jpeg = image.format in ("JPEG", "MPO")
-        self._swap, self._reverse_x, self._reverse_y = _orientation(image)
-        self.width, self.height = image.size[::-1] if self._swap else image.size
+        self._stored_size = image.size
+        self.pixel_count = image.width * image.height
         self._levels: dict[int, tuple[Grey, Similarity]] = {}
+
+    @cached_property
+    def _turn(self) -> tuple[bool, bool, bool]:
+        """Left until needed, since a PNG must be decoded to find it."""
+        assert self._unread
+        with _refusing_damage():
+            return _orientation(self._unread)
+
+    @cached_property
+    def width(self) -> int:
+        return self._stored_size[self._turn[0]]
+
+    @cached_property
+    def height(self) -> int:
+        return self._stored_size[not self._turn[0]]
 
     @property
     def bounds(self) -> Box:
@@ -73,20 +89,21 @@ class Photo:
         return self._levels[reduction]
 
     def _decode(self, step: int) -> tuple[Grey, Similarity]:
+        swap, reverse_x, reverse_y = self._turn
         with _refusing_damage():
             image, self._unread = self._unread or _open(self._data), None
             if self._is_jpeg:
                 image.draft("L", (image.width // step, image.height // step))
             pixels = _to_grey(image)
-        if self._swap:
+        if swap:
             pixels = cast(Grey, cv2.transpose(pixels))
-        if self._reverse_x:
+        if reverse_x:
             pixels = cast(Grey, cv2.flip(pixels, 1))
-        if self._reverse_y:
+        if reverse_y:
             pixels = cast(Grey, cv2.flip(pixels, 0))
         # A reduced JPEG ends in a part-filled pixel, which a reversal brings to the front.
-        x = (self.width - pixels.shape[1] * step) * self._reverse_x
-        y = (self.height - pixels.shape[0] * step) * self._reverse_y
+        x = (self.width - pixels.shape[1] * step) * reverse_x
+        y = (self.height - pixels.shape[0] * step) * reverse_y
         return pixels, Similarity.of_grid(step, x, y)
 
 
@@ -143,7 +160,7 @@ def _to_grey(image: Image.Image) -> Grey:
         return _from_deep_grey(np.asarray(image))
     if image.has_transparency_data:
         # What lies under a transparent pixel is arbitrary, and viewers show white there.
-        with_alpha = image.convert("RGBA")
+        with_alpha = image if image.mode == "RGBA" else image.convert("RGBA")
         image = Image.new("L", image.size, 255)
         image.paste(with_alpha.convert("L"), mask=with_alpha)
     elif image.mode == "LAB":
@@ -153,8 +170,8 @@ def _to_grey(image: Image.Image) -> Grey:
 
 def _from_deep_grey(values: np.ndarray) -> Grey:
     """Pillow would clip these to white. Cameras put 8 to 16 bits in such files, and floats often end at 1."""
-    levels = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    levels = values if values.dtype == np.uint16 else np.nan_to_num(values, posinf=0).clip(0)
     peak = float(levels.max())
     whites = (1, *_WHITES) if values.dtype.kind == "f" else _WHITES
     white = next((white for white in whites if peak <= white), peak)
-    return cast(Grey, np.rint(levels * (255 / white)).astype(np.uint8))
+    return cast(Grey, cv2.convertScaleAbs(levels, alpha=255 / white))

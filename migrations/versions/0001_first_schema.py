@@ -30,7 +30,7 @@ def upgrade() -> None:
         _required("identify_target", sa.Double),
         _required("verify_target", sa.Double),
         _required("revision", sa.BigInteger),
-        _required("generation", sa.String(32)),
+        _required("stamp", sa.BigInteger),
         _required("created_at", sa.DateTime),
         sqlite_autoincrement=True,
     )
@@ -75,10 +75,21 @@ def upgrade() -> None:
         sa.Column("face", sa.LargeBinary),
     )
     op.create_table(
-        "removals",
+        "revisions",
         _owner("collection_key", "collections", primary_key=True),
         _required("revision", sa.BigInteger, primary_key=True),
+        _required("stamp", sa.BigInteger),
+    )
+    op.create_table(
+        "removals",
+        _required("collection_key", Key, primary_key=True),
+        _required("revision", sa.BigInteger, primary_key=True),
         _required("sample_key", sa.BigInteger, primary_key=True),
+        sa.ForeignKeyConstraint(
+            ["collection_key", "revision"],
+            ["revisions.collection_key", "revisions.revision"],
+            ondelete="CASCADE",
+        ),
     )
     op.create_table(
         "api_keys",

@@ -72,7 +72,10 @@ def test_an_option_given_twice_must_agree(http):
 
 def test_bad_enrolment_fields(http):
     for options in [
-        *({"person_id": value} for value in ("", " ", ".", "..", "a\x00b", "a\nb", "x" * 129)),
+        *(
+            {"person_id": value}
+            for value in ("", " ", ".", "..", "a\x00b", "a\nb", "M\ufffdller", "\u200b", "x" * 129)
+        ),
         *({"metadata": value} for value in ("[1]", "{", '{"a": NaN}', '{"a": "\\ud800"}', "[" * 5000)),
         {"metadata": json.dumps({"a": "x" * 17_000})},
         {"metadata": '{"a":' * 9 + "1" + "}" * 9},

@@ -115,6 +115,14 @@ def test_a_gallery_from_other_weights_is_rebuilt_at_the_start(database_url, star
     )
 
 
+def test_an_outdated_classic_collection_keeps_its_samples_without_crops(start):
+    old = start(profile="classic", keep_faces=False)
+    enrol(old, "ann", 0)
+    with old.app.state.runtime.service.database.write() as tx:
+        tx.exec_driver_sql("UPDATE collections SET pipeline = 'classic-0'")
+    assert identify(start(), 0)["person_id"] == "ann"
+
+
 def test_a_setting_that_does_not_fit_stops_the_start(start):
     with pytest.raises(Refusal, match=r"LBPH_RADIUS.*LBPH_PROFILE=classic"):
         start(radius=2)

@@ -27,6 +27,8 @@ def test_an_env_file_from_windows_is_read(lbph):
     )
     assert lbph("migrate").status == 0
     assert Path("a%b/faces.db").stat().st_mode & 0o077 == 0
+    Path(".env").write_text("LBPH_PROFILE=classic", encoding="utf-16")
+    assert "Save it as UTF-8" in lbph("migrate").err
 
 
 def test_trouble_is_one_clear_line_without_the_password(lbph):
@@ -34,5 +36,6 @@ def test_trouble_is_one_clear_line_without_the_password(lbph):
     assert (away.status, "ann:***@" in away.err, "refused" in away.err) == (1, True, True)
     assert "hu%" not in away.err
     assert "LBPH_MAX_IMAGES" in lbph("migrate", max_images="many").err
+    assert "Did you mean LBPH_THRESHOLD" in lbph("migrate", treshold=0.3).err
     Path("lbph.db").write_text("not a database, though long enough to have a header " * 10)
     assert "not a database" in lbph("migrate").err

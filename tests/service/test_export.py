@@ -1,7 +1,9 @@
 """Backups: `lbph export`, and `lbph import` of its file."""
 
 import codecs
+import shlex
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from app.lbph.robust import RobustProfile
 from tests.calls import ODD_IDS, enrol, everyone, identify, ok, person_path
 from tests.data import ROOT
 from tests.databases import fresh_database
+from tests.servers import LBPH, environment
 
 OTHER = "sqlite:///other.db"
 
@@ -119,6 +122,7 @@ def test_a_failed_export_spares_what_is_there(source, lbph):
     before = Path("backup.lbph").read_bytes()
     assert "not classic" in lbph("export", "backup.lbph", "--format", "opencv").err
     assert "database itself" in lbph("export", "lbph.db").err
+    assert "no such database" in lbph("export", "backup.lbph", database_url="sqlite:///elsewhere.db").err
     assert Path("backup.lbph").read_bytes() == before
     assert not list(Path().glob("*unfinished*"))
 
@@ -130,3 +134,13 @@ def test_a_version_1_export_still_restores(start, lbph):
     for name in ("default", "kiosk"):
         found = identify(http, 0, photo=0, collection=name)
         assert (found["person_id"], found["metadata"], found["distance"]) == ("José", {"desk": 7}, 0)
+
+
+@pytest.mark.parametrize("file_format", ["lbph", "opencv"])
+def test_an_export_that_runs_out_of_space_fails_and_spares_the_last(start, file_format):
+    enrol(start(profile="classic"), "ann", 0, photos=range(20))
+    Path("last").write_text("whole")
+    command = shlex.join([*LBPH, "export", "last", "--format", file_format])
+    done = subprocess.run(["sh", "-c", f"ulimit -f 400; {command}"], env=environment({}), capture_output=True)
+    assert (done.returncode, Path("last").read_text()) == (1, "whole")
+    assert b"Traceback" not in done.stderr

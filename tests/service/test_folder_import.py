@@ -32,9 +32,9 @@ def test_a_folder_as_people_keep_it_goes_in_beside_a_running_server(database_url
             "bob/Thumbs.db": b"junk",
             unicodedata.normalize("NFD", "José/a.png"): picture(1),
             "ann.png": picture(2),
-            "ann (2).png": picture(2, 1),
+            "ann - Copy (2).png": picture(2, 1),
             "User.7.12.jpg": picture(3),
-            "User.7.13.jpg": picture(3, 1),
+            "dataset/User.7.13.jpg": picture(3, 1),
             "notes\x1b[2J.txt": b"text",
             ".DS_Store": b"junk",
         }
