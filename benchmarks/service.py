@@ -144,8 +144,14 @@ class Bench:
         def lbph(url: str, *arguments: object) -> Timing:
             return timed_command([*LBPH, *arguments], self._folder, environment({"database_url": url}))
 
-        theirs = timed_command([*BASELINE, DATA / "lfw", "--write", "lfw.yml"], self._folder, environment({}))
-        report("`lbph import` of LFW", lbph("sqlite:///lfw.db", "import", DATA / "lfw"), theirs)
+        ours = lbph("sqlite:///lfw.db", "import", DATA / "lfw")
+        for job, flags in (("a plain script", ["--plain"]), ("the baseline", [])):
+            script = [*BASELINE, DATA / "lfw", "--write", "lfw.yml", *flags]
+            report(
+                f"`lbph import` of LFW, beside {job}",
+                ours,
+                timed_command(script, self._folder, environment({})),
+            )
         theirs = self._start_up("lfw.yml", command=BASELINE)
         report("start-up on that gallery", self._start_up(database_url="sqlite:///lfw.db"), theirs)
         for size in (SIZE, 10 * SIZE):

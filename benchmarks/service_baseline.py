@@ -20,6 +20,7 @@ recognizer = cv2.face.LBPHFaceRecognizer_create()
 people = {}  # a small recognizer for each person who is verified
 local = threading.local()
 writing = threading.Lock()
+HAAR = {"scaleFactor": 1.2, "minSize": (80, 80)}
 
 
 def faces_in(image, detect=True):
@@ -30,7 +31,7 @@ def faces_in(image, detect=True):
         local.cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
     scale = min(1, 640 / grey.shape[1])
     small = cv2.resize(grey, None, fx=scale, fy=scale) if scale < 1 else grey
-    found = sorted(local.cascade.detectMultiScale(small, 1.2, 3, minSize=(80, 80)), key=lambda box: -box[2])
+    found = sorted(local.cascade.detectMultiScale(small, **HAAR), key=lambda box: -box[2])
     boxes = [(box / scale).astype(int) for box in found]
     return [cv2.resize(grey[y : y + h, x : x + w], (100, 100)) for x, y, w, h in boxes]
 
@@ -94,7 +95,10 @@ if __name__ == "__main__":
     parser.add_argument("source", type=Path, help="crops as .npy, a model, or a folder of photos")
     parser.add_argument("--write", type=Path)
     parser.add_argument("--port", type=int)
+    parser.add_argument("--plain", action="store_true", help="detect as OpenCV's tutorials do")
     arguments = parser.parse_args()
+    if arguments.plain:
+        HAAR = {"scaleFactor": 1.1, "minSize": (30, 30)}
     if arguments.source.is_dir():
         train_on_folder(arguments.source, arguments.write)
     else:

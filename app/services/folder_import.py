@@ -1,4 +1,4 @@
-"""Enrolling a folder of photos. Each person's are committed as they go, so a rerun picks up the rest."""
+"""Enrolling a folder of photos. They are committed as they go, so a rerun picks up the rest."""
 
 import re
 from collections import defaultdict
@@ -12,11 +12,14 @@ from app.schemas.common import clean_person_id
 from app.schemas.options import EnrollOptions
 from app.services.enrolment import NewSample, digest_of, holdings, prepare, screen, store
 from app.services.folders import person_of, photos_in, read_photo
+from app.services.galleries import View
 from app.services.parallel import in_order
 from app.services.service import Service
 from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
 
-_PHOTOS_A_COMMIT = 20
+_PHOTOS_A_BATCH = 20
+_PHOTOS_A_COMMIT = 64
 
 
 class Fate(NamedTuple):
@@ -26,6 +29,8 @@ class Fate(NamedTuple):
 
 
 class _Batch(NamedTuple):
+    """Some photos of one person."""
+
     options: EnrollOptions
     prepared: dict[Path, NewSample]
     settled: list[Fate]
@@ -52,16 +57,22 @@ class FolderImport:
         yield from self._nameless
         options = partial(EnrollOptions, collection=name, detect=detect, force=force)
         jobs = (
-            (options(person_id=person_id), paths[start : start + _PHOTOS_A_COMMIT])
+            (options(person_id=person_id), paths[start : start + _PHOTOS_A_BATCH])
             for person_id, paths in self._photos.items()
-            for start in range(0, len(paths), _PHOTOS_A_COMMIT)
+            for start in range(0, len(paths), _PHOTOS_A_BATCH)
         )
-        for batch in in_order(
-            lambda job: self._prepare(collection, *job), jobs, self._service.settings.threads
-        ):
+        view = self._service.galleries.view(name)
+        waiting: list[_Batch] = []
+        threads = self._service.settings.threads
+        for batch in in_order(lambda job: self._prepare(collection, *job), jobs, threads):
             yield from batch.settled
-            if batch.prepared:
-                yield from self._commit(collection, batch)
+            if not batch.prepared:
+                continue
+            if not _can_join(view, waiting, batch):
+                yield from self._commit(collection, waiting)
+                view, waiting = self._service.galleries.view(name), []
+            waiting.append(batch)
+        yield from self._commit(collection, waiting)
 
     def _prepare(self, collection: CollectionRow, options: EnrollOptions, paths: list[Path]) -> _Batch:
         with self._service.database.connect() as tx:
@@ -79,24 +90,35 @@ class FolderImport:
                 batch.settled.append(Fate(path, "skipped", refusal))
         return batch
 
-    def _commit(self, before: CollectionRow, batch: _Batch) -> list[Fate]:
-        galleries, options = self._service.galleries, batch.options
-        with galleries.changing(before.name) as (tx, collection):
+    def _commit(self, before: CollectionRow, batches: list[_Batch]) -> list[Fate]:
+        with self._service.galleries.changing(before.name) as (tx, collection):
             if collection.options != before.options:
                 raise Refusal("database_unavailable", "The collection was changed meanwhile. Run this again.")
-            held = holdings(tx, collection.key, options.person_id)
-            new = {
-                path: sample
-                for path, sample in batch.prepared.items()
-                if sample.row.digest not in held.samples
-            }
-            fates = {path: Fate(path, "stored" if path in new else "present") for path in batch.prepared}
-            if not options.force:
-                view = galleries.view(collection.name)
-                refusals = screen(tx, view, held.person, list(new.values()), name_lookalikes=True)
-                fates |= {
-                    path: Fate(path, "skipped", why) for path, why in zip(new, refusals, strict=True) if why
-                }
-            if accepted := [sample for path, sample in new.items() if fates[path].status == "stored"]:
-                store(tx, collection.key, options, held.person, accepted)
-        return list(fates.values())
+            view = self._service.galleries.view(collection.name)
+            return [fate for batch in batches for fate in _store(tx, view, batch)]
+
+
+def _can_join(view: View, waiting: list[_Batch], batch: _Batch) -> bool:
+    """Batches in one commit are not checked against each other, so they must be unrelated.
+
+    They must also be few beside the gallery, whose thresholds do not yet take them in.
+    """
+    vectors = [sample.vector for other in waiting for sample in other.prepared.values()]
+    if not vectors:
+        return True
+    if len(vectors) >= min(_PHOTOS_A_COMMIT, view.gallery.sample_count // 10):
+        return False
+    distances = (view.profile.distances(sample.vector, vectors).min() for sample in batch.prepared.values())
+    return waiting[-1].options != batch.options and min(distances) >= view.thresholds.duplicate
+
+
+def _store(tx: Transaction, view: View, batch: _Batch) -> list[Fate]:
+    held = holdings(tx, view.row.key, batch.options.person_id)
+    new = {path: sample for path, sample in batch.prepared.items() if sample.row.digest not in held.samples}
+    fates = {path: Fate(path, "stored" if path in new else "present") for path in batch.prepared}
+    if not batch.options.force:
+        refusals = screen(tx, view, held.person, list(new.values()), name_lookalikes=True)
+        fates |= {path: Fate(path, "skipped", why) for path, why in zip(new, refusals, strict=True) if why}
+    if accepted := [sample for path, sample in new.items() if fates[path].status == "stored"]:
+        store(tx, view.row.key, batch.options, held.person, accepted)
+    return list(fates.values())

@@ -16,7 +16,7 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 8 * threads:
+            if len(running) > 32 * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
