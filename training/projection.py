@@ -19,6 +19,7 @@ from app.lbph.projection import (
 from app.lbph.robust import Weights
 from app.lbph.soft_grid import CELLS, face_histograms
 from training.bins import learn_bins
+from training.cohort import fit_cohort
 from training.discriminant import Labels, discriminants
 from training.variations import Portrait, Variation, one_lamp, other_camera, other_pose, tight_crop
 
@@ -45,7 +46,9 @@ def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> W
     copies = [np.array([face_histograms(portrait.face(), bins) for portrait in portraits])]
     for vary, _ in VARIATIONS:
         copies.append(np.array([face_histograms(vary(portrait, rng), bins) for portrait in portraits]))
-    return Weights(bins, fit_projection(copies, labels))
+    projection = fit_projection(copies, labels)
+    directions = np.array([projection.direction(counts) for counts in copies[0]])
+    return Weights(bins, projection, fit_cohort(directions, labels, rng))
 
 
 def fit_projection(copies: Sequence[Grey], labels: Labels) -> Projection:

@@ -4,6 +4,7 @@ It has two steps, which together take far fewer weights than one: each cell's bi
 and then all cells are mixed.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ ROOT_OF_COUNT = np.round(ROOT_SCALE * np.sqrt(np.arange(256))).astype(np.int16)
 FRACTION_BITS = 16
 # With at most 8,192 reduced values, this keeps the sums of the second step within an int32.
 REDUCED_LIMIT = 2047
+DIRECTION_LENGTH = 4096
 
 
 class Projection(NamedTuple):
@@ -34,14 +36,16 @@ class Projection(NamedTuple):
     weights: Bytes  # (dimensions, cells * reduced)
     gains: Longs  # (dimensions,)
 
-    def vector(self, counts: Grey) -> Bytes:
-        """`counts` has the shape (cells, bins)."""
-        values = _multiply(self.weights, self._reduced(counts).ravel()) * self.gains
-        peak = max(1, int(np.abs(values).max()))
-        return ((254 * values + peak) // (2 * peak)).astype(np.int8)
+    def direction(self, counts: Grey) -> Shorts:
+        """The projection of `counts`, of shape (cells, bins), at `DIRECTION_LENGTH`."""
+        values = multiply(self.weights, self._reduced(counts).ravel()) * self.gains
+        # Dropping low bits first keeps the sum of squares within an int64.
+        values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
+        length = max(1, math.isqrt(int(values @ values)))
+        return ((2 * DIRECTION_LENGTH * values + length) // (2 * length)).astype(np.int16)
 
     def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
-        """A row for each cell. They add up to the direction of the vector, at length 1."""
+        """A row for each cell. They add up to the direction, at length 1."""
         reduced = self._reduced(counts)
         weights = self.weights.reshape(len(self.weights), *reduced.shape)
         parts = np.einsum("dcr,cr->cd", weights, reduced, dtype=np.int32) * self.gains.astype(np.float64)
@@ -69,7 +73,7 @@ def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
 def _reduce(weights: Bytes, gains: Longs, values: Shorts) -> Shorts:
     reduced = np.empty(gains.shape, np.int16)
     for cell in range(len(values)):
-        products = _multiply(weights[cell], values[cell])
+        products = multiply(weights[cell], values[cell])
         for row in range(len(products)):
             scaled = (products[row] * gains[cell, row] + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
             reduced[cell, row] = min(max(scaled, -REDUCED_LIMIT), REDUCED_LIMIT)
@@ -77,7 +81,7 @@ def _reduce(weights: Bytes, gains: Longs, values: Shorts) -> Shorts:
 
 
 @kernel()
-def _multiply(weights: Bytes, values: Shorts) -> Longs:
+def multiply(weights: Bytes, values: Shorts) -> Longs:
     products = np.empty(len(weights), np.int64)
     for row in range(len(weights)):
         total = np.int32(0)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.lbph.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
+from app.lbph.cohort import Cohort
 from app.lbph.contracts import Distances, Grey, Histograms, Index, Vector
 from app.lbph.cosine import CosineIndex, cosine_distances
 from app.lbph.projection import Projection
@@ -17,7 +18,7 @@ from app.lbph.soft_grid import CELL_BINS, CELLS, face_histograms
 
 WEIGHTS = Path(__file__).parent / "weights" / "robust.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.
-CODE_VERSION = 2
+CODE_VERSION = 1
 
 
 class Weights(NamedTuple):
@@ -25,10 +26,13 @@ class Weights(NamedTuple):
 
     bin_of_code: Grey
     projection: Projection
+    cohort: Cohort
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, bin_of_code=self.bin_of_code, **self.projection._asdict())
+        np.savez_compressed(
+            path, bin_of_code=self.bin_of_code, **self.projection._asdict(), **self.cohort._asdict()
+        )
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,8 @@ class RobustProfile:
         return face_histograms(face, _weights().bin_of_code).ravel()
 
     def vector(self, histograms: Histograms) -> Vector:
-        return _weights().projection.vector(_by_cell(histograms))
+        _, projection, cohort = _weights()
+        return cohort.vector(projection.direction(_by_cell(histograms)))
 
     def read_histograms(self, stored: bytes) -> Histograms:
         if len(stored) != CELLS * CELL_BINS:
@@ -97,7 +102,8 @@ def weights_digest(weights: Path) -> str:
 @cache
 def _weights() -> Weights:
     with np.load(WEIGHTS) as arrays:
-        return Weights(arrays["bin_of_code"], Projection(*(arrays[name] for name in Projection._fields)))
+        projection = Projection(*(arrays[name] for name in Projection._fields))
+        return Weights(arrays["bin_of_code"], projection, Cohort(*(arrays[name] for name in Cohort._fields)))
 
 
 def _by_cell(histograms: Histograms) -> Grey:
