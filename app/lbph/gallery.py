@@ -4,17 +4,15 @@ import threading
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from app.lbph.contracts import Entry, Neighbour, Profile, Vector
 from app.lbph.reference import ReferenceSet
 from app.lbph.thresholds import (
     IDENTIFY_RATE,
+    KIOSK_PEOPLE,
     VERIFY_RATE,
-    Strangers,
     Thresholds,
+    Window,
     automatic_thresholds,
-    strangers_among,
 )
 
 __all__ = ["Gallery", "Thresholds"]
@@ -69,7 +67,7 @@ class Gallery:
 
     def remove(self, samples: Iterable[int]) -> None:
         """Forget these samples. Unknown keys are ignored."""
-        known = self._person_of.keys() & set(samples)
+        known = {sample for sample in samples if sample in self._person_of}
         if not known:
             return
         with self._lock:
@@ -107,18 +105,22 @@ class Gallery:
     def vector(self, sample: int) -> Vector:
         return self._index.vector(sample)
 
-    def thresholds(self, identify_rate: float = IDENTIFY_RATE, verify_rate: float = VERIFY_RATE) -> Thresholds:
+    def thresholds(
+        self, identify_rate: float = IDENTIFY_RATE, verify_rate: float = VERIFY_RATE
+    ) -> Thresholds:
         """The limits at which about these shares of strangers get in, at most."""
         rates = (identify_rate, verify_rate)
         if (known := self._thresholds.get(rates)) is not None:
             return known
         with self._lock:
             if rates not in self._thresholds:
-                groups = [self._strangers(self._oldest, self._first_samples[:REFERENCE_PEOPLE])]
-                if self.people_count > REFERENCE_PEOPLE:
-                    groups.append(self._strangers(self._newest, self._first_samples[-REFERENCE_PEOPLE:]))
+                windows = [self._window(self._oldest, self._first_samples[:REFERENCE_PEOPLE])]
+                if self.people_count > KIOSK_PEOPLE:
+                    windows.append(
+                        self._window(self._newest, self._first_samples[: -REFERENCE_PEOPLE - 1 : -1])
+                    )
                 self._thresholds[rates] = automatic_thresholds(
-                    groups, self.people_count, self.sample_count, *rates
+                    windows, self.people_count, self.sample_count, *rates
                 )
             return self._thresholds[rates]
 
@@ -130,9 +132,6 @@ class Gallery:
         else:
             del self._samples_of[person]
 
-    def _strangers(self, reference: ReferenceSet, first_samples: Sequence[int]) -> Strangers:
-        chosen = [self._samples_of[self._person_of[first]][-REFERENCE_SAMPLES_EACH:] for first in first_samples]
-        samples = [sample for own in chosen for sample in own]
-        distances = reference.distances(samples, self._index.vector)
-        counts = np.array([len(own) for own in chosen], dtype=np.intp)
-        return strangers_among(self.profile, [reference.vector(key) for key in samples], counts, distances)
+    def _window(self, reference: ReferenceSet, first_samples: Sequence[int]) -> Window:
+        samples = (self._samples_of[self._person_of[first]] for first in first_samples)
+        return reference.window([own[-REFERENCE_SAMPLES_EACH:] for own in samples], self._index.vector)

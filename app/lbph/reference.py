@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from app.lbph.contracts import Distances, Profile, Vector
+from app.lbph.contracts import Profile, Vector
+from app.lbph.thresholds import Window, survey
 
 
 class ReferenceSet:
@@ -14,31 +15,33 @@ class ReferenceSet:
         self._profile = profile
         self._members: dict[int, tuple[int, Vector]] = {}  # sample -> (slot, vector)
         self._free_slots = list(range(capacity))
-        self._distances = np.zeros((capacity, capacity))
+        self._distances = np.zeros((capacity, capacity), np.float32)
+        self._latest: tuple[list[list[int]], Window] | None = None
 
     def forget(self, samples: Iterable[int]) -> None:
-        for sample in samples:
-            if sample in self._members:
-                slot, _ = self._members.pop(sample)
-                self._free_slots.append(slot)
+        for sample in self._members.keys() & samples:
+            slot, _ = self._members.pop(sample)
+            self._free_slots.append(slot)
 
-    def distances(self, samples: Sequence[int], vector_of: Callable[[int], Vector]) -> Distances:
-        """Make `samples` the members, and return their distance matrix in that order."""
-        self.forget(self._members.keys() - set(samples))
-        for sample in samples:
-            if sample not in self._members:
-                self._admit(sample, vector_of(sample))
-        slots = [self._members[sample][0] for sample in samples]
-        return self._distances[slots][:, slots]
-
-    def vector(self, sample: int) -> Vector:
-        return self._members[sample][1]
+    def window(self, people: list[list[int]], vector_of: Callable[[int], Vector]) -> Window:
+        """Make these people's samples the members, and survey them."""
+        if self._latest is None or self._latest[0] != people:
+            samples = [sample for own in people for sample in own]
+            self.forget(self._members.keys() - samples)
+            for sample in samples:
+                if sample not in self._members:
+                    self._admit(sample, vector_of(sample))
+            slots = [self._members[sample][0] for sample in samples]
+            vectors = [self._members[sample][1] for sample in samples]
+            distances = self._distances[slots][:, slots].astype(np.float64)
+            self._latest = people, survey(self._profile, vectors, [len(own) for own in people], distances)
+        return self._latest[1]
 
     def _admit(self, sample: int, vector: Vector) -> None:
         slot = self._free_slots.pop()
         if self._members:
             slots, vectors = zip(*self._members.values(), strict=True)
-            row = self._profile.distances(vector, vectors)
-            # Single precision hides any last-digit dependence on which of a pair came first.
-            self._distances[slot, slots] = self._distances[slots, slot] = row.astype(np.float32)
+            self._distances[slot, slots] = self._distances[slots, slot] = self._profile.distances(
+                vector, vectors
+            )
         self._members[sample] = (slot, vector)

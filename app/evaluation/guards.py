@@ -1,0 +1,56 @@
+"""How often enrolment's guards refuse an honest photo, and how often they catch a misfiled one."""
+
+import random
+from dataclasses import dataclass
+from itertools import count
+
+from app.evaluation.photos import People, Shot
+from app.evaluation.scores import Share
+from app.lbph.contracts import Entry, Profile
+from app.lbph.decision import guard
+from app.lbph.gallery import Gallery
+
+
+@dataclass
+class Guards:
+    """The shares refused."""
+
+    honest: Share = Share()
+    strangers: Share = Share()  # under the id of someone enrolled
+    colleagues: Share = Share()  # an enrolled person's new photo, under another's id
+    second_ids: Share = Share()  # an enrolled person's new photo, under a new id
+
+
+def guards(people: People, profile: Profile, photos_each: int, draws: int = 5, seed: int = 0) -> Guards:
+    """People enrol up to `photos_each` photos one by one, into a gallery that starts empty.
+
+    After each photo, one of each kind of mistake is tried, and not stored.
+    """
+    rng, result = random.Random(seed), Guards()
+    for _ in range(draws):
+        gallery, keys = Gallery(profile), count()
+        queue = [rng.sample(shots, len(shots)) for shots in rng.sample(list(people.values()), len(people))]
+        for person, shots in enumerate(queue):
+            for shot in shots[:photos_each]:
+                refused = _refused(gallery, shot, person)
+                result.honest = result.honest.plus(refused)
+                if refused or shot.vector is None:
+                    continue
+                gallery.add([Entry(next(keys), person, shot.vector)])
+                if later := queue[person + 1 :]:
+                    result.strangers = result.strangers.plus(_refused(gallery, rng.choice(later)[0], person))
+                if spare := [other for earlier in queue[:person] for other in earlier[photos_each:]]:
+                    mistake = rng.choice(spare)
+                    result.colleagues = result.colleagues.plus(_refused(gallery, mistake, person))
+                    result.second_ids = result.second_ids.plus(_refused(gallery, mistake, len(queue)))
+    return result
+
+
+def _refused(gallery: Gallery, shot: Shot, person: int) -> bool:
+    if shot.vector is None or not shot.enrollable:
+        return True
+    own = gallery.nearest_of(shot.vector, person)
+    other = next(
+        (found.distance for found in gallery.nearest(shot.vector, 2) if found.person != person), None
+    )
+    return guard(own.distance if own else None, other, gallery.thresholds()) is not None
