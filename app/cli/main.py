@@ -1,6 +1,7 @@
 """The `lbph` command. Each command imports what it needs, so that `--help` answers at once."""
 
 import logging
+import os
 from typing import Annotated
 
 import typer
@@ -56,6 +57,8 @@ cli.add_typer(models, name="models")
 
 
 def main() -> None:
+    # Each copy of OpenBLAS would reserve memory for a thread a core, and none of them is used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("app").addHandler(logging.NullHandler())
     try:
         cli(prog_name="lbph")
