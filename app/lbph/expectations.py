@@ -38,8 +38,8 @@ class Expectation(NamedTuple):
     # Tails are heavier than normal, so a measured spread counts as `tail_factor` of it plus `tail_addend`.
     tail_factor: float
     tail_addend: float
-    # The share of strangers that the mismatch guard lets through, for the sake of honest photos.
-    mismatch_rate: float
+    # How many spreads nearer than the usual stranger a person's second photo must be to their first.
+    mismatch_deviations: float
 
     def scores(self, distances: Distances) -> Distances:
         return np.log(np.maximum(distances, 1e-30)) if self.logarithmic else distances
@@ -57,25 +57,32 @@ _ROBUST = Expectation(
     own_range=(0.42, 0.68),
     tail_factor=0.62,
     tail_addend=0.044,
-    mismatch_rate=0.18,
+    mismatch_deviations=0.97,
 )
 
 # Power laws for the classic profile, by the metric's term. `_NEAR` gives a cell's part of the distance that
 # 0.2% of one camera's strangers come within, and `_WIDTH` by what share their median lies beyond that.
 _NEAR_DEVIATIONS = 2.88
 _NEAR = {  # constant, bins in use, concentration, cell area, cells, neighbours, radius, cells again
-    CHI_SQUARE: (-0.883, 0.959, 0.495, -0.669, 0.430, 0.407, 0.271, -0.031),
-    SQUARED: (-1.524, 0.095, 0.501, -0.197, 0.374, 0.354, 0.123, -0.031),
-    ABSOLUTE: (-1.021, 0.424, 0.187, -0.338, 0.279, 0.296, 0.164, -0.019),
+    CHI_SQUARE: (-0.787, 0.900, 0.169, -0.760, 0.352, 0.307, 0.312, -0.016),
+    SQUARED: (-1.579, 0.001, 0.271, -0.222, 0.373, 0.286, 0.146, -0.026),
+    ABSOLUTE: (-0.854, 0.420, 0.031, -0.400, 0.243, 0.189, 0.191, -0.012),
 }
 _WIDTH = {  # constant, cells, neighbours
-    CHI_SQUARE: (1.915, -0.258, -0.880),
-    SQUARED: (1.027, -0.313, -0.384),
-    ABSOLUTE: (0.940, -0.236, -0.641),
+    CHI_SQUARE: (1.764, -0.266, -0.919),
+    SQUARED: (0.879, -0.328, -0.365),
+    ABSOLUTE: (0.807, -0.261, -0.646),
 }
 # The laws fit the average camera. The worst one measured lay about this many spreads nearer.
-_WORST_CAMERA = 1.1
+_WORST_CAMERA = 1.15
+# Away from the default parameters the laws are less exact, by about this much in the logarithm.
+_FIT_ERROR = {CHI_SQUARE: 0.17, SQUARED: 0.13, ABSOLUTE: 0.07}
+# Classic distances within and between people overlap so much that only a face farther off than the usual
+# stranger can be refused without refusing many honest ones.
+_CLASSIC_MISMATCH = -1.15
 _FACES_CONSULTED = 5
+# Larger crops lie nearer to each other, so this is the cautious guess at an unknown size.
+_LARGE_CROP = 200
 
 
 def expectation_of(profile: Profile, vectors: Sequence[Vector]) -> Expectation:
@@ -97,9 +104,10 @@ def _classic(profile: ClassicProfile, vectors: Sequence[Vector]) -> Expectation:
     # Far from the measured parameters the laws could overshoot the metric's range.
     centre = float(min(near + _NEAR_DEVIATIONS * spread, np.log(0.8 * profile.max_distance)))
     ordinary = Strangers(centre, spread)
-    alike = Strangers(ordinary.below(_WORST_CAMERA), spread)
+    doubt = 0.0 if profile == ClassicProfile() else _FIT_ERROR[term]
+    alike = Strangers(ordinary.below(_WORST_CAMERA) - doubt, spread)
     # A change of light moves a classic face as far as a change of occasion does, so it is no evidence.
-    return Expectation(True, alike, ordinary, alike, (0.0, 1.0), 1.36, 0.0, mismatch_rate=0.3)
+    return Expectation(True, alike, ordinary, alike, (0.0, 1.0), 1.25, 0.0, _CLASSIC_MISMATCH)
 
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
@@ -111,7 +119,7 @@ def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
 
 def _usual_texture(profile: ClassicProfile) -> tuple[float, float, float]:
     """Only for the figures that an empty gallery shows, and for comparing two photos without one."""
-    area = ((profile.face_size or 100) - 2 * profile.radius) ** 2 / (profile.grid_x * profile.grid_y)
-    area = max(area, 1.0)
-    used = min(area, 2**profile.neighbors, 0.6 * profile.neighbors * area ** (1 / 3))
-    return used, min(1.0, 2.2 / used), area
+    side = (profile.face_size or _LARGE_CROP) - 2 * profile.radius
+    area = (side // profile.grid_x) * (side // profile.grid_y)
+    used = max(1.0, min(0.55 * area, 0.8 * 2**profile.neighbors, 0.85 * profile.neighbors * area ** (1 / 3)))
+    return used, min(1.0, 1.4 / used), area

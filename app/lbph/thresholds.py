@@ -4,6 +4,7 @@ They start from what is expected of the worst camera, and move to what the galle
 docs/thresholds.md explains each step.
 """
 
+import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -29,6 +30,8 @@ _PAIRS_FOR_SPREAD = 30
 # Two ids this many spreads nearer than the most alike strangers are taken for one person.
 _SAME_PERSON = 3.5
 _LOW_QUANTILE = 0.05
+# With more samples to be near to, both honest and misfiled photos come nearer.
+_MISMATCH_SLOPE = 0.35
 
 
 class Thresholds(NamedTuple):
@@ -95,12 +98,12 @@ def automatic_thresholds(
 
 def _mismatch(group: Group, chances: float) -> float:
     expectation = group.expectation
-    deviations = _deviations(expectation.mismatch_rate / chances)
+    deviations = expectation.mismatch_deviations + _MISMATCH_SLOPE * math.log(chances)
     return expectation.distance(group.typical.below(deviations))
 
 
 def _deviations(rate: float) -> float:
-    return -NormalDist().inv_cdf(min(max(rate, 1e-300), 0.999))
+    return -NormalDist().inv_cdf(min(max(rate, 1e-300), 0.5))
 
 
 def _group(expectation: Expectation, counts: NDArray[np.intp], scores: Distances) -> Group:

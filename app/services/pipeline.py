@@ -3,6 +3,7 @@
 from typing import NamedTuple, cast
 
 import cv2
+import numpy as np
 
 from app.lbph.classic import ClassicProfile
 from app.lbph.contracts import Grey, Histograms, Profile, Vector
@@ -12,9 +13,11 @@ from app.vision.face import Face
 from app.vision.frontal import Head, frontal_face
 from app.vision.geometry import as_points
 
-# What the classic profile sees of a detected face: brows to chin, clear of hair and background.
-CLASSIC_REGION = (22.0, 34.0, 68.0, 76.0)
-CLASSIC_SIDE = 100
+# What the classic profile sees of a detected face: brows to chin, or else all of a detector's box.
+_INNER_REGION = (22.0, 34.0, 68.0, 76.0)
+_BOX_REGION = (10.0, 18.0, 92.0, 92.0)
+_USUAL_SIDE = 100
+_LOG_OF_GREY = np.log(np.arange(256, dtype=np.float32) + 2)
 # A face's box is kept at this many pixels a side, which is finer than the canonical frame.
 KEPT_SIDE = 112
 
@@ -37,7 +40,8 @@ def face_image(face: Face, profile: Profile) -> Grey:
         return frontal_face(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
     side = profile.face_size
     if face.crop.detected:
-        return _classic_view(face, side or CLASSIC_SIDE)
+        # OpenCV's models come with no face size, and were trained on whatever lay in a Haar box.
+        return _inner_face(face, side) if side else face.aligned(_BOX_REGION, (_USUAL_SIDE, _USUAL_SIDE))
     # A ready-made crop is left unaligned, so that its distances equal OpenCV's.
     if side is None:
         return face.crop.pixels
@@ -56,7 +60,9 @@ def pipeline_version(profile: Profile) -> str:
     return f"{profile.version}-{weights_digest(aligner.WEIGHTS)}"
 
 
-def _classic_view(face: Face, side: int) -> Grey:
-    """Slightly blurred, or much of the distance would be the camera's noise."""
-    aligned = face.aligned(CLASSIC_REGION, (side, side))
-    return cast(Grey, cv2.GaussianBlur(aligned, (0, 0), side / CLASSIC_SIDE))
+def _inner_face(face: Face, side: int) -> Grey:
+    """After Tan and Triggs's band-pass filter, or much of the distance would be light and camera noise."""
+    logs = _LOG_OF_GREY[face.aligned(_INNER_REGION, (side, side))]
+    fine, coarse = (cv2.GaussianBlur(logs, (0, 0), sigma * side / _USUAL_SIDE) for sigma in (1, 4))
+    band = fine - coarse
+    return cast(Grey, (128 + 127 * np.tanh(band / (3 * np.abs(band).mean() + 1e-4))).astype(np.uint8))
