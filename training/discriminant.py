@@ -52,4 +52,5 @@ def _main_axes(columns: Floats, count: int) -> Floats:
     gram = columns.T @ columns if tall else columns @ columns.T
     vectors = linalg.eigh(gram, subset_by_index=(max(0, len(gram) - count), len(gram) - 1))[1][:, ::-1]
     axes: Floats = columns @ vectors if tall else vectors
-    return axes / np.linalg.norm(axes, axis=0)
+    axes /= np.linalg.norm(axes, axis=0)
+    return axes

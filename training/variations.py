@@ -42,8 +42,8 @@ def other_pose(portrait: Portrait, rng: np.random.Generator, strength: float = 1
 def other_camera(portrait: Portrait, rng: np.random.Generator) -> Grey:
     """Uneven light, gamma, blur or sharpening, sensor noise and JPEG."""
     face = portrait.face()
-    grey = GREY_OF_TONE[face] * side_light(face.shape, rng, _POSE_IN_FACE)
-    grey = 255 * (grey / 255) ** float(np.exp(rng.normal(0, 0.3)))
+    lit = GREY_OF_TONE[face] * side_light(face.shape, rng, _POSE_IN_FACE)
+    grey = cast(Light, 255 * (lit / 255) ** float(np.exp(rng.normal(0, 0.3))))
     if (lens := rng.random()) < 0.45:
         grey = blur(grey, rng.uniform(0.4, 1.5))
     elif lens < 0.9:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from app.evaluation.photos import People, Shot
-from app.evaluation.scores import Share
+from app.evaluation.protocols import SEED
+from app.evaluation.scores import NO_TRIALS, Share
 from app.lbph.contracts import Entry, Profile
 from app.lbph.decision import guard
 from app.lbph.gallery import Gallery
@@ -15,18 +16,18 @@ from app.lbph.gallery import Gallery
 class Guards:
     """The shares refused."""
 
-    honest: Share = Share()
-    strangers: Share = Share()  # under the id of someone enrolled
-    colleagues: Share = Share()  # an enrolled person's new photo, under another's id
-    second_ids: Share = Share()  # an enrolled person's new photo, under a new id
+    honest: Share = NO_TRIALS
+    strangers: Share = NO_TRIALS  # under the id of someone enrolled
+    colleagues: Share = NO_TRIALS  # an enrolled person's new photo, under another's id
+    second_ids: Share = NO_TRIALS  # an enrolled person's new photo, under a new id
 
 
-def guards(people: People, profile: Profile, photos_each: int, draws: int = 5, seed: int = 0) -> Guards:
+def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -> Guards:
     """People enrol up to `photos_each` photos one by one, into a gallery that starts empty.
 
     After each photo, one of each kind of mistake is tried, and not stored.
     """
-    rng, result = random.Random(seed), Guards()
+    rng, result = random.Random(SEED), Guards()
     for _ in range(draws):
         gallery, keys = Gallery(profile), count()
         queue = [rng.sample(shots, len(shots)) for shots in rng.sample(list(people.values()), len(people))]

@@ -10,6 +10,7 @@ from app.lbph.contracts import Profile, Vector
 from app.services.folders import person_of, photos_in, read_photo
 from app.services.pipeline import KEPT_SIDE, describe, face_side
 from app.vision.decode import open_photo
+from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
 
 MAX_PIXELS = 50_000_000
@@ -41,12 +42,15 @@ def no_progress(step: str, done: int, total: int) -> None:
     """For callers that show none."""
 
 
-def read_shot(
-    name: str, image: bytes, profile: Profile, finder: FaceFinder | None, max_pixels: int = MAX_PIXELS
-) -> Shot:
+def faces_in(
+    image: bytes, profile: Profile, finder: FaceFinder | None, max_pixels: int = MAX_PIXELS
+) -> list[Face]:
     """Without a finder, the image is a face crop."""
     photo, side = open_photo(image, max_pixels), face_side(profile)
-    faces = finder.find(photo, side or KEPT_SIDE) if finder else [whole_image(photo, side)]
+    return finder.find(photo, side or KEPT_SIDE) if finder else [whole_image(photo, side)]
+
+
+def shot_of(name: str, faces: Sequence[Face], profile: Profile) -> Shot:
     if not faces:
         return Shot(name)
     quality = faces[0].quality
@@ -59,18 +63,17 @@ def read_album(
     profile: Profile,
     finder: FaceFinder | None,
     *,
-    paths: Sequence[Path] | None = None,
     on_progress: Progress = no_progress,
     max_pixels: int = MAX_PIXELS,
 ) -> Album:
-    """Every photo in `folder`, or only `paths` within it. Files that cannot be read are set aside."""
-    paths = list(photos_in(folder)) if paths is None else paths
-    album = Album()
+    """Every photo in `folder`. Files that cannot be read are set aside."""
+    paths, album = list(photos_in(folder)), Album()
     for done, path in enumerate(paths, 1):
         relative = path.relative_to(folder)
         name = relative.as_posix()
         try:
-            shot = read_shot(name, read_photo(path, _MAX_FILE_BYTES), profile, finder, max_pixels)
+            faces = faces_in(read_photo(path, _MAX_FILE_BYTES), profile, finder, max_pixels)
+            shot = shot_of(name, faces, profile)
         except Refusal as refusal:
             album.skipped[name] = refusal.detail
         else:

@@ -2,18 +2,19 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from app.evaluation.photos import People, Shot
-from app.evaluation.scores import Share
+from app.evaluation.scores import NO_TRIALS, Share
 from app.lbph.contracts import Distances, Entry, Neighbour, Profile, Vector
 from app.lbph.decision import decide
 from app.lbph.gallery import Gallery
 
+SEED = 0
 DRAWS = 20
 # These bound the work on a large folder: beyond them, a random part stands for the whole.
 MAX_PROBES_A_DRAW = 2500
@@ -40,7 +41,7 @@ class Enrolment(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """The enrolled photos of people 0, 1, 2..., and the other photos with their person; None for strangers."""
+    """The enrolled photos of people 0, 1, 2..., and the others with their person: None for a stranger."""
 
     enrolled: list[list[Shot]]
     probes: list[tuple[int | None, Shot]]
@@ -58,32 +59,37 @@ class Kiosk:
 
     people: int
     photos: int
-    named_rightly: Share = Share()
-    named_wrongly: Share = Share()
-    strangers_named: Share = Share()
-    owners_verified: Share = Share()
-    impostors_verified: Share = Share()
+    named_rightly: Share = NO_TRIALS
+    named_wrongly: Share = NO_TRIALS
+    strangers_named: Share = NO_TRIALS
+    owners_verified: Share = NO_TRIALS
+    impostors_verified: Share = NO_TRIALS
 
 
-def draws(people: People, enrolment: Enrolment, seed: int = 0) -> Iterator[Draw]:
-    rng, choices = random.Random(seed), enrolment.choices(people)
+def draws(people: People, enrolment: Enrolment, probed_as: People | None = None) -> Iterator[Draw]:
+    """`probed_as` holds the same photos read in another way, such as by another detector."""
+    rng, choices = random.Random(SEED), enrolment.choices(people)
     for _ in range(enrolment.draws):
         numbers = {name: number for number, name in enumerate(rng.sample(list(choices), enrolment.people))}
         enrolled = [rng.sample(choices[name], enrolment.photos) for name in numbers]
         taken = {shot.name for shots in enrolled for shot in shots}
         probes = [
             (numbers.get(name), shot)
-            for name, shots in people.items()
+            for name, shots in (probed_as or people).items()
             for shot in shots
             if shot.name not in taken
         ]
         yield Draw(enrolled, rng.sample(probes, min(len(probes), MAX_PROBES_A_DRAW)))
 
 
-def kiosk(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0) -> Kiosk:
+def kiosk(people: People, profile: Profile, enrolment: Enrolment, probed_as: People | None = None) -> Kiosk:
     """Every photo that is not enrolled is identified, and verified as each enrolled person."""
-    result = Kiosk(enrolment.people, enrolment.photos)
-    for draw in draws(people, enrolment, seed):
+    return run_draws(draws(people, enrolment, probed_as), profile, enrolment.people, enrolment.photos)
+
+
+def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int) -> Kiosk:
+    result = Kiosk(people, photos)
+    for draw in trials:
         gallery = draw.gallery(profile)
         thresholds = gallery.thresholds()
         for person, shot in draw.probes:
@@ -92,7 +98,7 @@ def kiosk(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0)
                 nearest = _nearest_up_to(gallery, shot.vector, thresholds.verify)
             named = nearest[0].person if decide(nearest, thresholds.identify) == "match" else None
             verified = {found.person for found in nearest if found.distance < thresholds.verify}
-            claims = enrolment.people - (person is not None)
+            claims = people - (person is not None)
             result.impostors_verified = result.impostors_verified.plus(len(verified - {person}), claims)
             if person is None:
                 result.strangers_named = result.strangers_named.plus(named is not None)
@@ -103,10 +109,10 @@ def kiosk(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0)
     return result
 
 
-def rank_one(people: People, profile: Profile, enrolment: Enrolment, seed: int = 0) -> Share:
+def rank_one(people: People, profile: Profile, enrolment: Enrolment) -> Share:
     """How often an enrolled person's other photos have that person as their first candidate."""
-    right = Share()
-    for draw in draws(people, enrolment, seed):
+    right = NO_TRIALS
+    for draw in draws(people, enrolment):
         gallery = draw.gallery(profile)
         for person, shot in draw.probes:
             if person is not None:
@@ -125,9 +131,9 @@ def distances_to(shot: Shot, others: Sequence[Shot], profile: Profile) -> Distan
     return distances
 
 
-def pair_distances(people: People, profile: Profile, seed: int = 0) -> tuple[Distances, Distances]:
+def pair_distances(people: People, profile: Profile) -> tuple[Distances, Distances]:
     """Genuine and impostor distances."""
-    rng = random.Random(seed)
+    rng = random.Random(SEED)
     kept = [rng.sample(shots, min(len(shots), MAX_PAIRED_PHOTOS_EACH)) for shots in people.values()]
     genuine = [distances_to(shots[at], shots[:at], profile) for shots in kept for at in range(len(shots))]
     labelled = [(person, shot) for person, shots in enumerate(kept) for shot in shots]

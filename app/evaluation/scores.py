@@ -17,8 +17,8 @@ Rates = NDArray[np.float64]
 class Share(NamedTuple):
     """`hits` out of `trials`."""
 
-    hits: int = 0
-    trials: int = 0
+    hits: int
+    trials: int
 
     @property
     def rate(self) -> float | None:
@@ -26,6 +26,9 @@ class Share(NamedTuple):
 
     def plus(self, hits: int, trials: int = 1) -> "Share":
         return Share(self.hits + hits, self.trials + trials)
+
+
+NO_TRIALS = Share(0, 0)
 
 
 class Curve(NamedTuple):

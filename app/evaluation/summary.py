@@ -87,7 +87,7 @@ def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_pr
     if len(people) < 2 or not known:
         raise Refusal(
             "invalid_request",
-            "An evaluation takes at least two people, a sub-folder each, and two usable photos of one of them. "
+            "An evaluation takes two or more people, a sub-folder each, and two usable photos of someone. "
             f"People: {len(people)}; photos: {found.trials}; with a face: {found.hits}; unreadable files: "
             f"{len(album.skipped)}. If the images are face crops already, pass --cropped.",
         )

@@ -1,7 +1,7 @@
 """The robust profile's LBP codes: nine channels over filtered views of an aligned face.
 
 A face arrives as `FACE_SHAPE` pixels, one to a unit of the canonical frame, in the tones of `TONE_OF_GREY`.
-Its right half is mirrored onto its left, so that a face and its mirror image have the same histograms.
+Its right half is mirrored onto its left, so a mirrored photo has almost the same histograms.
 """
 
 from typing import NamedTuple, cast

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.lbph.jit import kernel
-from app.lbph.projection import Bytes, Longs, Shorts, multiply
+from app.lbph.projection import Bytes, Longs, Shorts, multiply, rescaled
 
 # `Cohort.pulls` and `Cohort.stretches` are in units of 1 / COHORT_UNIT.
 COHORT_UNIT = 1024
@@ -25,8 +25,7 @@ class Cohort(NamedTuple):
     def vector(self, direction: Shorts) -> Bytes:
         """`direction` is what `Projection.direction` gives."""
         values = direction * self.stretches - self.typical(direction)
-        peak = max(1, int(np.abs(values).max()))
-        return ((254 * values + peak) // (2 * peak)).astype(np.int8)
+        return rescaled(values, 127, int(np.abs(values).max())).astype(np.int8)
 
     def typical(self, direction: Shorts) -> Longs:
         """The mean of the types, weighted steeply towards those that `direction` resembles."""

@@ -33,8 +33,10 @@ class Expectation(NamedTuple):
     alike: Strangers  # the worst case: one camera, one light, tight crops
     ordinary: Strangers  # one camera, as at a kiosk
     varied: Strangers  # enrolled photos that are plainly from different occasions
+    unrelated: float  # the usual score between photos that share neither person nor camera
     # Scores between a person's two nearest photos, from those of one occasion to those of different ones.
-    own_range: tuple[float, float]
+    # None where they are no evidence.
+    own_range: tuple[float, float] | None
     # Tails are heavier than normal, so a measured spread counts as `tail_factor` of it plus `tail_addend`.
     tail_factor: float
     tail_addend: float
@@ -54,7 +56,8 @@ _ROBUST = Expectation(
     alike=Strangers(0.80, 0.100),
     ordinary=Strangers(0.89, 0.095),
     varied=Strangers(0.94, 0.095),
-    own_range=(0.42, 0.68),
+    unrelated=0.99,
+    own_range=(0.46, 0.69),
     tail_factor=0.62,
     tail_addend=0.044,
     mismatch_deviations=0.97,
@@ -106,8 +109,17 @@ def _classic(profile: ClassicProfile, vectors: Sequence[Vector]) -> Expectation:
     ordinary = Strangers(centre, spread)
     doubt = 0.0 if profile == ClassicProfile() else _FIT_ERROR[term]
     alike = Strangers(ordinary.below(_WORST_CAMERA) - doubt, spread)
-    # A change of light moves a classic face as far as a change of occasion does, so it is no evidence.
-    return Expectation(True, alike, ordinary, alike, (0.0, 1.0), 1.25, 0.0, _CLASSIC_MISMATCH)
+    return Expectation(
+        logarithmic=True,
+        alike=alike,
+        ordinary=ordinary,
+        varied=ordinary,
+        unrelated=centre,
+        own_range=None,
+        tail_factor=1.25,
+        tail_addend=0.0,
+        mismatch_deviations=_CLASSIC_MISMATCH,
+    )
 
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:

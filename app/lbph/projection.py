@@ -41,8 +41,8 @@ class Projection(NamedTuple):
         values = multiply(self.weights, self._reduced(counts).ravel()) * self.gains
         # Dropping low bits first keeps the sum of squares within an int64.
         values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
-        length = max(1, math.isqrt(int(values @ values)))
-        return ((2 * DIRECTION_LENGTH * values + length) // (2 * length)).astype(np.int16)
+        length = math.isqrt(int(values @ values))
+        return rescaled(values, DIRECTION_LENGTH, length).astype(np.int16)
 
     def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
         """A row for each cell. They add up to the direction, at length 1."""
@@ -54,6 +54,12 @@ class Projection(NamedTuple):
 
     def _reduced(self, counts: Grey) -> Shorts:
         return _reduce(self.cell_weights, self.cell_gains, deviations(counts, self.usual))
+
+
+def rescaled(values: Longs, new: int, old: int) -> Longs:
+    """`values * new / old`, rounded. Zeros stay zeros."""
+    old = max(1, old)
+    return (2 * new * values + old) // (2 * old)
 
 
 @kernel()

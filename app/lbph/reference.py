@@ -1,6 +1,6 @@
 """Distances within a bounded set of a gallery's samples, kept current one sample at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 

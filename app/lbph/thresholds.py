@@ -24,14 +24,16 @@ DUPLICATE_RATE = 0.015
 KIOSK_PEOPLE = 14
 # A person's samples resemble each other, so n of them give a stranger only n ** 0.7 chances.
 _CHANCES_POWER = 0.7
+_USUAL_CHANCES = 3**_CHANCES_POWER
 # The pairs of people at which a measured figure counts as much as the expected one.
 _PAIRS_FOR_CENTRE = 8
 _PAIRS_FOR_SPREAD = 30
 # Two ids this many spreads nearer than the most alike strangers are taken for one person.
 _SAME_PERSON = 3.5
 _LOW_QUANTILE = 0.05
+_LIGHT_TAIL = 1.5
 # With more samples to be near to, both honest and misfiled photos come nearer.
-_MISMATCH_SLOPE = 0.35
+_MISMATCH_SLOPE = 0.42
 
 
 class Thresholds(NamedTuple):
@@ -80,12 +82,14 @@ def automatic_thresholds(
 
     def limit(rate: float, candidates: int) -> float:
         among_all = _deviations(rate / (chances_each * max(1, candidates)))
-        at_kiosk = _deviations(rate / (chances_each * min(max(1, candidates), 2 * KIOSK_PEOPLE)))
+        kiosk = min(max(1, candidates), 2 * KIOSK_PEOPLE)
+        at_kiosk = _deviations(rate / (chances_each * kiosk))
+        unseen = _deviations(rate / (max(chances_each, _USUAL_CHANCES) * kiosk))
         limits = []
         for whole, end in windows:
             score = min(whole.strangers.below(among_all), end.strangers.below(at_kiosk))
             # A kiosk's people may also be among those whom no window shows.
-            score -= unseen_share * max(0.0, score - whole.expectation.ordinary.below(at_kiosk))
+            score -= unseen_share * max(0.0, score - whole.expectation.ordinary.below(unseen))
             limits.append(whole.expectation.distance(score))
         return min(limits)
 
@@ -122,6 +126,9 @@ def _group(expectation: Expectation, counts: NDArray[np.intp], scores: Distances
         centre, low = float(between[len(between) // 2]), float(between[int(_LOW_QUANTILE * len(between))])
         spread = (centre - low) / _deviations(_LOW_QUANTILE)
         widened = expectation.tail_factor * spread + expectation.tail_addend
+        # Varied photos of people who still resemble each other mean one camera under changing light.
+        # Strangers come much nearer in the few pairs that share a light.
+        widened += _LIGHT_TAIL * variety * max(0.0, expectation.unrelated - centre)
         strangers = _informed(strangers, Strangers(centre, widened), pairs)
         typical = _informed(typical, Strangers(centre, spread), pairs)
     return Group(expectation, len(counts), strangers, typical)
@@ -129,7 +136,8 @@ def _group(expectation: Expectation, counts: NDArray[np.intp], scores: Distances
 
 def _variety(expectation: Expectation, own_nearest: Distances, counts: NDArray[np.intp]) -> float:
     """From 0 to 1, how sure it is that people's photos come from different cameras and occasions."""
-    if not (several := counts > 1).any():
+    several = counts > 1
+    if expectation.own_range is None or not several.any():
         return 0.0
     shares = np.interp(own_nearest[several], expectation.own_range, (0, 1))
     # Two photos of one occasion are often unlike each other; three, seldom all.

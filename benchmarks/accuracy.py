@@ -1,0 +1,171 @@
+"""The tables of docs/accuracy.md and docs/thresholds.md, beside OpenCV's LBPH on the same photos.
+
+ORACLE_PYTHON=/path/to/python-with-opencv-contrib python -m benchmarks.accuracy [TABLE ...]
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from app.evaluation.guards import guards
+from app.evaluation.photos import People
+from app.evaluation.protocols import Enrolment, kiosk, pair_distances, rank_one
+from app.evaluation.scores import equal_error_rate, error_curve
+from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
+from app.lbph.classic import ClassicProfile
+from app.lbph.contracts import Profile
+from app.lbph.robust import RobustProfile
+from app.services.pipeline import describe
+from app.vision.aligner import load_aligner
+from app.vision.face import Face
+from app.vision.geometry import Similarity
+from benchmarks import accuracy_galleries as galleries
+from benchmarks.accuracy_opencv import (
+    OPENCV,
+    box_crop,
+    described_by_opencv,
+    extraction_seconds,
+    named_at_best_threshold,
+)
+from benchmarks.accuracy_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal
+from benchmarks.engine_opencv import seconds_each
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}
+PROFILES: dict[str, Profile] = {"robust": RobustProfile(), "classic": ClassicProfile()}
+# A table's first row is its heading.
+Table = Iterator[list[str]]
+
+
+def systems(data: Path, name: str, detector: str | None = "haar") -> Iterator[tuple[People, Profile]]:
+    """Robust, classic and OpenCV. OpenCV is given tight crops whole, which suits it best."""
+    for profile in PROFILES.values():
+        yield described(data / name, profile, detector), profile
+    yield described_by_opencv(data / name, None if name in ("orl", "yale-b") else detector), OPENCV
+
+
+def matching(data: Path) -> Table:
+    yield ["Measure", "`robust`", "`classic`", "OpenCV"]
+    yield ["LFW pairs right", *(percent(lfw_pair_accuracy(data, *one).rate) for one in systems(data, "lfw"))]
+    for label, name, detector, enrolment in (
+        ("ORL, one photo", "orl", "haar", Enrolment(40, 1)),
+        ("ORL, five photos", "orl", "haar", Enrolment(40, 5)),
+        ("ORL, five photos, `detect=false`", "orl", None, Enrolment(40, 5)),
+        ("Caltech, one photo", "caltech", "haar", Enrolment(13, 1)),
+        ("Yale B, the frontal photo, `detect=false`", "yale-b", None, Enrolment(19, 1, frontal, draws=1)),
+    ):
+        rates = (rank_one(*system, enrolment).rate for system in systems(data, name, detector))
+        yield [f"Rank-1: {label}", *map(percent, rates)]
+    for name, label in SETS.items():
+        curves = (error_curve(*pair_distances(*system)) for system in systems(data, name))
+        yield [f"Equal error rate: {label}", *(percent(equal_error_rate(curve)) for curve in curves)]
+
+
+def enrolments(people: People, name: str) -> list[Enrolment]:
+    half = len(Enrolment(0, 3, near_frontal).choices(people)) // 2
+    sizes = [(1, 1), (1, 3), (3, 3), *([(60, 3)] if name == "lfw" else []), (half, 3)]
+    return [Enrolment(size, photos, near_frontal) for size, photos in sizes]
+
+
+def kiosks(data: Path, profile: Profile) -> Table:
+    yield ["Set", *KIOSK_COLUMNS]
+    for name, label in SETS.items():
+        people = described(data / name, profile)
+        for enrolment in enrolments(people, name):
+            yield [label, *kiosk_row(kiosk(people, profile, enrolment))]
+
+
+def opencv_kiosks(data: Path) -> Table:
+    yield ["Set", "People", "OpenCV's right names at 1% of strangers named"]
+    for name, label in SETS.items():
+        *_, (people, _) = systems(data, name)
+        enrolment = enrolments(people, name)[3]
+        yield [label, str(enrolment.people), percent(named_at_best_threshold(people, enrolment).rate)]
+
+
+def enrolment_guards(data: Path) -> Table:
+    yield ["Profile", "Set", "Photos each", "Honest photo", "A stranger's", "A colleague's", "Second id"]
+    for profile_name, profile in PROFILES.items():
+        for name, photos in (("orl", 3), ("orl", 10), ("caltech", 3), ("caltech", 25), ("lfw", 3)):
+            people = {who: own for who, own in described(data / name, profile).items() if len(own) > 3}
+            refused = vars(guards(people, profile, photos, draws=2 if name == "lfw" else 10)).values()
+            amount = "all" if photos > 3 else str(photos)
+            yield [f"`{profile_name}`", SETS[name], amount, *(percent(share.rate) for share in refused)]
+
+
+def conditions(data: Path) -> Table:
+    yield ["Enrolled", "Probed", "Right name", "Strangers named"]
+    profile, folder = PROFILES["robust"], data / "caltech"
+    for enrolled, probed, tilt in (
+        ("haar", "haar", 0),
+        ("haar", "yunet", 0),
+        ("yunet", "haar", 0),
+        ("haar", "haar", 20),
+        ("haar", "haar", -20),
+    ):
+        probes = described(folder, profile, probed, tilt)
+        result = kiosk(described(folder, profile, enrolled), profile, Enrolment(6), probed_as=probes)
+        rates = percent(result.named_rightly.rate), percent(result.strangers_named.rate, 2)
+        yield [enrolled, f"{probed}, tilted {tilt} degrees" if tilt else probed, *rates]
+
+
+def speed(data: Path) -> Table:
+    faces = [
+        found[0] for photos in find_faces(data / "caltech").values() for found in photos.values() if found
+    ]
+    profile = PROFILES["robust"]
+
+    def from_rough_box(face: Face) -> None:
+        box = face.crop.box
+        load_aligner().locate(face.crop.pixels, Similarity.of_square(box.centre, box.width))
+        describe(Face(face.crop), profile)
+
+    opencv = extraction_seconds([box_crop(face) for face in faces])
+    yield ["Step", "Time", "Against OpenCV"]
+    for step, seconds in (
+        ("OpenCV's histograms of a 100x100 crop", opencv),
+        ("Describing an aligned face", seconds_each(lambda face: describe(face, profile), faces)),
+        ("Landmarks and describing", seconds_each(lambda face: describe(Face(face.crop), profile), faces)),
+        ("The same, after correcting and checking a detector's box", seconds_each(from_rough_box, faces)),
+    ):
+        yield [step, f"{seconds * 1000:.2f} ms", f"{seconds / opencv:.1f}x"]
+
+
+TABLES: dict[str, Callable[[Path], Table]] = {
+    "matching": matching,
+    "robust": lambda data: kiosks(data, PROFILES["robust"]),
+    "classic": lambda data: kiosks(data, PROFILES["classic"]),
+    "opencv": opencv_kiosks,
+    "guards": enrolment_guards,
+    "conditions": conditions,
+    "galleries": galleries.hard_galleries,
+    "upkeep": galleries.upkeep,
+    "speed": speed,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure accuracy beside OpenCV's LBPH.")
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; all by default")
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of face sets")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"there is no table {', '.join(unknown)}")
+    if not os.environ.get("ORACLE_PYTHON"):
+        parser.error("set ORACLE_PYTHON to a Python that has opencv-contrib-python-headless")
+    cv2.setNumThreads(1)
+    with threadpool_limits(1):
+        for name in options.tables or TABLES:
+            rows = TABLES[name](options.data)
+            heading = next(rows)
+            print(f"\n## {name}\n\n| {' | '.join(heading)} |\n{'|---' * len(heading)}|")
+            for row in rows:
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""OpenCV's LBPH at its defaults on the same photos, run by the interpreter in ORACLE_PYTHON."""
+
+import os
+import pickle
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from app.evaluation.photos import People, Shot
+from app.evaluation.protocols import Enrolment, draws
+from app.evaluation.scores import Share
+from app.lbph.classic import ClassicProfile
+from app.lbph.contracts import Grey
+from app.vision.face import Face
+from benchmarks import engine_opencv
+from benchmarks.accuracy_sets import find_faces
+from tests import oracle
+
+# OpenCV makes the histograms. Our chi-square on them equals its own, and is much faster.
+OPENCV = ClassicProfile()
+
+
+def box_crop(face: Face) -> Grey:
+    """As OpenCV's tutorials feed it: the face's box, unaligned, at 100x100."""
+    return cv2.resize(face.crop.pixels[face.crop.box.slices], (100, 100), interpolation=cv2.INTER_AREA)
+
+
+@cache
+def described_by_opencv(folder: Path, detector: str | None) -> People:
+    people = find_faces(folder, detector)
+    crops = {
+        name: box_crop(faces[0]) for photos in people.values() for name, faces in photos.items() if faces
+    }
+    histograms = oracle.run(train=list(crops.values())).histograms
+    shots = {
+        name: Shot(name, OPENCV.from_normalised(shares), judgeable=True, enrollable=True)
+        for name, shares in zip(crops, histograms, strict=True)
+    }
+    return {person: [shots.get(name, Shot(name)) for name in photos] for person, photos in people.items()}
+
+
+def named_at_best_threshold(people: People, enrolment: Enrolment, stranger_rate: float = 0.01) -> Share:
+    """The right names under the threshold that, with hindsight, admits this share of strangers."""
+    strangers, owners = [], []
+    for draw in draws(people, enrolment):
+        gallery = draw.gallery(OPENCV)
+        for person, shot in draw.probes:
+            nearest = None if shot.vector is None else gallery.nearest(shot.vector, 1)[0]
+            if person is None:
+                strangers.append(nearest.distance if nearest else np.inf)
+            else:
+                owners.append(nearest.distance if nearest and nearest.person == person else np.inf)
+    threshold = sorted(strangers)[int(stranger_rate * len(strangers))]
+    return Share(sum(distance < threshold for distance in owners), len(owners))
+
+
+def extraction_seconds(crops: list[Grey]) -> float:
+    job = pickle.dumps({"gallery": crops[:1], "probes": crops, "people": [0]})
+    command = [os.environ["ORACLE_PYTHON"], "-I", engine_opencv.__file__]
+    reply = subprocess.run(command, input=job, stdout=subprocess.PIPE, check=True).stdout
+    return float(pickle.loads(reply)["extraction"])

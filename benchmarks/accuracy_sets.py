@@ -1,0 +1,93 @@
+"""The face sets, with their faces found once and described under each profile."""
+
+import csv
+import io
+import re
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from app.evaluation.photos import People, Shot, faces_in, shot_of
+from app.evaluation.protocols import distances_to
+from app.evaluation.scores import NO_TRIALS, Share, best_threshold, error_curve, pair_accuracy
+from app.lbph.contracts import Distances, Profile
+from app.lbph.robust import RobustProfile
+from app.vision.face import Face
+from app.vision.finder import FaceFinder
+from training.photos import VALIDATION_FOLDS, labelled_photos, validation_people
+
+# Each person's photos by name, with the faces in each.
+Faces = dict[str, dict[str, list[Face]]]
+
+NEAR_FRONTAL_DEGREES = 12
+
+
+def light_angle(name: str) -> int:
+    """How far a Yale B photo's lamp is from the front, across or up; 0 for any other photo."""
+    angles = re.search(r"A([+-]\d+)E([+-]\d+)", name)
+    return max(abs(int(angle)) for angle in angles.groups()) if angles else 0
+
+
+def near_frontal(shot: Shot) -> bool:
+    return light_angle(shot.name) <= NEAR_FRONTAL_DEGREES
+
+
+def frontal(shot: Shot) -> bool:
+    return light_angle(shot.name) == 0
+
+
+@cache
+def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Faces:
+    """No detector is `detect=false`. Of LFW, only the validation people are read."""
+    people = labelled_photos(folder)
+    if folder.name == "lfw":
+        people = {name: people[name] for name in sorted(validation_people(folder.parent / "lfw-pairs.csv"))}
+    finder = FaceFinder(folder.parent / "models" if detector == "yunet" else None) if detector else None
+    # The default classic profile asks for the same crop as the robust one.
+    return {
+        person: {f"{person}/{p.name}": faces_in(_read(p, tilt), RobustProfile(), finder) for p in paths}
+        for person, paths in people.items()
+    }
+
+
+@cache
+def described(folder: Path, profile: Profile, detector: str | None = "haar", tilt: int = 0) -> People:
+    return {
+        person: [shot_of(name, faces, profile) for name, faces in photos.items()]
+        for person, photos in find_faces(folder, detector, tilt).items()
+    }
+
+
+def lfw_pair_accuracy(data: Path, people: People, profile: Profile) -> Share:
+    """Each validation fold is judged at the threshold that suits the other."""
+    right = NO_TRIALS
+    for fold in VALIDATION_FOLDS:
+        tuning = _pair_distances(data, people, profile, set(VALIDATION_FOLDS) - {fold})
+        threshold = best_threshold(error_curve(*tuning))
+        right = right.plus(*pair_accuracy(*_pair_distances(data, people, profile, {fold}), threshold))
+    return right
+
+
+def _pair_distances(
+    data: Path, people: People, profile: Profile, folds: Collection[int]
+) -> tuple[Distances, Distances]:
+    shots = {shot.name: shot for own in people.values() for shot in own}
+    with (data / "lfw-pairs.csv").open(newline="", encoding="utf-8") as file:
+        pairs = [row for row in csv.DictReader(file) if int(row["fold"]) in folds]
+    distances = np.concatenate(
+        [distances_to(shots[p["image_a"]], [shots[p["image_b"]]], profile) for p in pairs]
+    )
+    same = np.array([pair["same"] == "1" for pair in pairs])
+    return distances[same], distances[~same]
+
+
+def _read(path: Path, tilt: int) -> bytes:
+    if not tilt:
+        return path.read_bytes()
+    tilted = io.BytesIO()
+    with Image.open(path) as image:
+        image.convert("L").rotate(tilt, Image.Resampling.BICUBIC, expand=True).save(tilted, "BMP")
+    return tilted.getvalue()

@@ -1,0 +1,103 @@
+"""The robust profile's parts, on made-up pictures."""
+
+import hashlib
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+
+from app.lbph.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
+from app.lbph.robust import WEIGHTS, RobustProfile
+from app.lbph.soft_grid import BINS, CELL_BINS, CELLS
+from app.vision.frontal import Head, frontal_face
+from app.vision.geometry import CANONICAL, Similarity
+from training.discriminant import discriminants
+
+PROFILE = RobustProfile()
+
+
+def texture(seed, shape=FACE_SHAPE):
+    return cv2.blur(np.random.default_rng(seed).integers(1, 256, shape, np.uint8), (3, 3))
+
+
+def test_each_channel_counts_every_pixel_of_an_inner_cell():
+    counts = PROFILE.histograms(texture(0)).reshape(ROWS, COLUMNS, len(CHANNELS), BINS)
+    # Two halves of 7x7 pixels, in half pixels, give or take each bin's rounding.
+    assert np.abs(counts[1:-1, 1:].sum(axis=-1, dtype=int) - 196).max() <= 8
+
+
+def test_a_mirror_image_is_the_same_face():
+    a, b = (PROFILE.vector(PROFILE.histograms(face)) for face in (texture(0), texture(0)[:, ::-1].copy()))
+    assert PROFILE.distances(a, [b])[0] < 0.01
+
+
+def test_what_a_photo_does_not_show_is_not_counted():
+    # The frame's top third lies above this picture.
+    face = frontal_face(texture(0, (100, 120)), Head.of_landmarks(CANONICAL - 45j))
+    assert (face[:28] == UNSEEN).all()
+    assert (face[30:] != UNSEEN).all()
+    assert not PROFILE.histograms(face).reshape(ROWS, -1)[:2].any()
+
+
+def test_a_turn_is_read_from_the_nose():
+    pose = Similarity(1.3 + 0.2j, 20 + 5j)
+    assert Head.of_landmarks(pose.apply(CANONICAL)).turn == pytest.approx(0, abs=1e-9)
+    landmarks = pose.apply(CANONICAL + np.array([0, 0, 0, 0, 5]))
+    turned, flat = Head.of_landmarks(landmarks), Similarity.of_landmarks(landmarks)
+    assert turned.turn.real > 0.1
+    assert abs(turned.pose.roll - pose.roll) < abs(flat.roll - pose.roll) / 2
+
+
+def test_a_vector_is_the_same_on_every_machine():
+    histograms = (np.arange(CELLS * CELL_BINS) ** 2 % 11).astype(np.uint8)
+    digest = hashlib.sha256(PROFILE.vector(histograms).tobytes()).hexdigest()[:12]
+    # New weights change both. A change to the second alone needs a new CODE_VERSION.
+    assert (PROFILE.version, digest) == ("robust-1-bd2b6d09023b", "5ad5566e4f59")
+
+
+@pytest.mark.parametrize("count", [0, 255])
+def test_extreme_counts_give_a_vector(count):
+    vector = PROFILE.vector(np.full(CELLS * CELL_BINS, count, np.uint8))
+    assert vector.dtype == np.int8
+    assert np.abs(vector).max() == (127 if count else 0)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_cell_shares_add_up_to_the_distance(seed):
+    a, b = PROFILE.histograms(texture(0)), PROFILE.histograms(texture(seed))
+    shares = PROFILE.cell_shares(a, b)
+    assert shares.shape == (ROWS, 2 * COLUMNS)
+    assert shares.min() >= 0
+    assert shares.sum() == pytest.approx(PROFILE.distances(PROFILE.vector(a), [PROFILE.vector(b)])[0])
+    assert PROFILE.pattern_image(texture(0)).shape == PROFILE.grid_area(texture(0)).shape
+
+
+def test_stored_forms_are_read_back_and_checked():
+    histograms = PROFILE.histograms(texture(0))
+    vector = PROFILE.vector(histograms)
+    assert np.array_equal(PROFILE.vector(PROFILE.read_histograms(histograms.tobytes())), vector)
+    assert np.array_equal(PROFILE.read_vector(vector.tobytes()), vector)
+    for read in (PROFILE.read_histograms, PROFILE.read_vector):
+        with pytest.raises(ValueError, match="bytes"):
+            read(b"abc")
+    with pytest.raises(ValueError, match="aligned face"):
+        PROFILE.histograms(texture(0, (100, 100)))
+    assert pickle.loads(pickle.dumps(PROFILE)) == PROFILE
+
+
+def test_the_weights_are_small():
+    assert WEIGHTS.stat().st_size < 6_500_000
+
+
+def test_training_keeps_identity_and_drops_what_varies():
+    rng, labels = np.random.default_rng(0), np.arange(600) // 3
+    # Identity; then a stronger direction that differs within a person; then one that a variation changes.
+    features = rng.standard_normal((200, 3))[labels] * [1, 2, 2] + rng.standard_normal((600, 3)) * [
+        0.1,
+        3,
+        0.1,
+    ]
+    varied = features + rng.standard_normal((600, 3)) * [0, 0, 4]
+    best = discriminants(features.astype(np.float32), labels, [(1, varied.astype(np.float32))], 1, 0.01)
+    assert abs(best[0, 0]) / np.linalg.norm(best) > 0.99
