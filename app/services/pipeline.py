@@ -20,6 +20,8 @@ _USUAL_SIDE = 100
 _LOG_OF_GREY = np.log(np.arange(256, dtype=np.float32) + 2)
 # A face's box is kept at this many pixels a side, which is finer than the canonical frame.
 KEPT_SIDE = 112
+# Raise it with any change to the code between a stored crop and `face_image`.
+_FRAMING_VERSION = 1
 
 
 class Description(NamedTuple):
@@ -55,9 +57,7 @@ def describe(face: Face, profile: Profile) -> Description:
 
 def pipeline_version(profile: Profile) -> str:
     """Changes whenever stored samples must be described again from their crops."""
-    if isinstance(profile, ClassicProfile):
-        return profile.version
-    return f"{profile.version}-{weights_digest(aligner.WEIGHTS)}"
+    return f"{profile.version}-{_FRAMING_VERSION}-{weights_digest(aligner.WEIGHTS)}"
 
 
 def _inner_face(face: Face, side: int) -> Grey:
