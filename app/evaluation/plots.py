@@ -10,7 +10,7 @@ from app.evaluation.scores import Curve, equal_error_rate
 from app.lbph.contracts import Distances
 
 _WIDTH, _HEIGHT = 480, 360
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 462, 14, 310
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 462, 28, 310
 _BARS = 50
 _DET_TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 
@@ -31,10 +31,9 @@ def distance_histograms(genuine: Distances, impostor: Distances) -> str:
             ((bar + side) / _BARS, share / up[-1]) for bar, share in enumerate(bars) for side in (0, 1)
         ]
         marks += f'<polygon class="{kind}" points="{_points([(0, 0), *corners, (1, 0)])}"/>'
-    for row, (kind, label) in enumerate((("genuine", "Same person"), ("impostor", "Different people"))):
-        y = _TOP + 10 + 20 * row
-        marks += f'<rect class="{kind}" x="{_LEFT + 10}" y="{y}" width="12" height="12"/>'
-        marks += f'<text x="{_LEFT + 28}" y="{y + 10}">{label}</text>'
+    for x, kind, label in ((_LEFT, "genuine", "Same person"), (_LEFT + 120, "impostor", "Different people")):
+        marks += f'<rect class="{kind}" x="{x}" y="4" width="12" height="12"/>'
+        marks += f'<text x="{x + 18}" y="14">{label}</text>'
     x_ticks = [(value / across[-1], f"{value:g}") for value in across]
     y_ticks = [(value / up[-1], f"{100 * value:g}%") for value in up]
     return _chart(marks, "Distance", x_ticks, "Share of pairs", y_ticks)
