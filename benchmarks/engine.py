@@ -24,6 +24,7 @@ from app.lbph.classic import ClassicProfile
 from app.lbph.contracts import Entry, Grey, Index, Vector
 from app.lbph.cosine import CosineIndex
 from app.lbph.metrics import TERMS
+from app.lbph.robust import RobustProfile
 from benchmarks import engine_opencv
 from benchmarks.engine_opencv import seconds_each
 
@@ -158,7 +159,7 @@ def main() -> None:
     parser.add_argument("--lfw", type=Path, default=LFW, help="LFW's 250x250 photos, a folder a person")
     parser.add_argument("--faces", type=int, default=10_000)
     parser.add_argument("--vectors", type=int, default=1_000_000)
-    parser.add_argument("--dimensions", type=int, default=256)
+    parser.add_argument("--dimensions", type=int, default=RobustProfile().dimensions)
     options = parser.parse_args()
     if not os.environ.get("ORACLE_PYTHON"):
         parser.error("set ORACLE_PYTHON to a Python that has opencv-contrib-python-headless")

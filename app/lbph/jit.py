@@ -1,4 +1,4 @@
-"""How kernels are compiled: serial and free of the GIL, so that the caller's threads run them side by side."""
+"""How kernels are compiled: serial and free of the GIL, so that callers can run them side by side."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
