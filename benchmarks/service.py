@@ -118,13 +118,17 @@ class Bench:
                     self._writes(ours, None, "raw", suffix=", PostgreSQL")
 
     def clients(self) -> None:
-        theirs = self.baseline(SIZE)
-        with self.ours() as ours:
-            for clients in (1, 16):
-                timings = (
-                    under_load(server, "/identify", photos("640x480"), clients) for server in (ours, theirs)
-                )
-                report(f"identify, wrk with {clients} at once", *timings)
+        def load(server: Server, clients: int) -> Timing:
+            return under_load(server, "/identify", photos("640x480"), clients)
+
+        theirs = {clients: load(self.baseline(SIZE), clients) for clients in (1, 16)}
+        for workers in (1, 2):
+            url = self.database("sqlite", "robust", SIZE)
+            with Server(self._folder, "--workers", workers, database_url=url) as ours:
+                load(ours, 16)  # until every worker is up
+                for clients in theirs:
+                    timing = load(ours, clients)._replace(**{"memory_mb": None} if workers > 1 else {})
+                    report(f"identify, wrk -c{clients}, `--workers {workers}`", timing, theirs[clients])
 
     def sizes(self) -> None:
         for name, settings in (("", {}), (", YuNet", YUNET)):

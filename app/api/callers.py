@@ -21,7 +21,11 @@ async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
     if is_configured_key(settings, key):
         return ADMIN
     local = _is_direct_local(request, settings.cors_origins)
-    caller = await runtime.run("keys", authenticate, settings, runtime.service.database, key, local)
+    database = runtime.service.database
+    if database.is_sqlite:  # whose readers never wait, and answer sooner than a thread could wake
+        caller = authenticate(settings, database, key, local)
+    else:
+        caller = await runtime.run("keys", authenticate, settings, database, key, local)
     if caller.role not in rule.roles:
         raise Refusal("forbidden", f"This route needs a key whose role is {' or '.join(rule.roles)}.")
     if caller.collection and not rule.bound_keys:

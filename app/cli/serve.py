@@ -1,5 +1,6 @@
 """`lbph serve`."""
 
+import math
 import os
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ _DRAIN_SECONDS = 30
 def serve(
     host: Annotated[str, typer.Option(help="Use 0.0.0.0 to serve other machines.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    workers: Annotated[int, typer.Option(min=1, help="Processes. One already uses every core.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, help="Processes, which share the cores.")] = 1,
 ) -> None:
     """Run the HTTP service, with the console at / and Swagger UI at /docs."""
     import uvicorn
@@ -35,6 +36,8 @@ def serve(
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
     say("Starting. The first start compiles the engine, which can take a minute.")
     log_as_json(settings.log_level)
+    if "threads" not in settings.model_fields_set:  # the workers share the cores
+        os.environ["LBPH_THREADS"] = str(math.ceil(settings.threads / workers))
     with _shared_metrics(workers):
         uvicorn.run(
             "app.main:app",

@@ -59,6 +59,8 @@ CHANNELS = (
     Channel("ridges", 3),
     Channel("saddles", 3),
 )
+_RADII = np.array([channel.radius for channel in CHANNELS])
+_MARGINS = np.array([channel.margin for channel in CHANNELS])
 
 
 def halves(face: Grey) -> Grey:
@@ -69,27 +71,36 @@ def halves(face: Grey) -> Grey:
 def channel_codes(face: Grey) -> Grey:
     """For each channel, the code of each pixel of `halves(face)`. Those in the margins mean nothing."""
     views = _views(cast(Floats, cv2.LUT(halves(_fill_unseen(face)), _COMPRESSED)))
-    contrast = _middle_magnitude(views["band"])
-    codes = np.zeros((len(CHANNELS), 2 * FACE_SHAPE[0], HALF_WIDTH), np.uint8)
-    for (view, radius, margin), out in zip(CHANNELS, codes, strict=True):
-        _write_codes(views[view], radius, np.float32(margin * contrast), out)
-    return codes
+    in_order = tuple(views[channel.view] for channel in CHANNELS)
+    return _codes(in_order, _MARGINS * _middle_magnitude(views["band"]))
 
 
 def _views(face: Floats) -> dict[str, Floats]:
     smooth = _blur(face, 0.8)
     softer = _blur(smooth, 0.75)
     across, down = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
+    band, steepness, diagonal = _combined(smooth, _blur(softer, 1.7), across, down)
     return {
         "smooth": smooth,
-        "band": smooth - _blur(softer, 1.7),
-        "edges": _blur(np.sqrt(across * across + down * down), 1.0),
+        "band": band,
+        "edges": _blur(steepness, 1.0),
         "slope_down": down,
         "slope_across": across,
-        "slope_diagonal": across - down,
+        "slope_diagonal": diagonal,
         "ridges": _derivative(softer, 0, 2),
         "saddles": _derivative(softer, 1, 1),
     }
+
+
+@kernel(nogil=False)
+def _combined(smooth: Floats, broad: Floats, across: Floats, down: Floats) -> tuple[Floats, Floats, Floats]:
+    band, steepness, diagonal = np.empty_like(smooth), np.empty_like(smooth), np.empty_like(smooth)
+    for y in range(smooth.shape[0]):
+        for x in range(smooth.shape[1]):
+            band[y, x] = smooth[y, x] - broad[y, x]
+            steepness[y, x] = np.sqrt(across[y, x] * across[y, x] + down[y, x] * down[y, x])
+            diagonal[y, x] = across[y, x] - down[y, x]
+    return band, steepness, diagonal
 
 
 def _blur(image: Floats, sigma: float) -> Floats:
@@ -106,7 +117,7 @@ def _middle_magnitude(view: Floats) -> float:
     return float(np.abs(view.reshape(2, -1, HALF_WIDTH)[:, 24:84, 18:-MARGIN]).mean())
 
 
-@kernel()
+@kernel(nogil=False)
 def _fill_unseen(face: Grey) -> Grey:
     """Continue the face outwards, so that the photo's border does not show up as an edge."""
     filled = face.copy()
@@ -122,6 +133,14 @@ def _fill_unseen(face: Grey) -> Grey:
                 if filled[y, x] == UNSEEN:
                     filled[y, x] = filled[y + inner, x]
     return filled
+
+
+@kernel()
+def _codes(views: tuple[Floats, ...], margins: NDArray[np.float64]) -> Grey:
+    codes = np.zeros((len(views), 2 * FACE_SHAPE[0], HALF_WIDTH), np.uint8)
+    for channel in range(len(views)):
+        _write_codes(views[channel], _RADII[channel], np.float32(margins[channel]), codes[channel])
+    return codes
 
 
 @kernel()

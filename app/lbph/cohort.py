@@ -34,7 +34,7 @@ class Cohort(NamedTuple):
         return _weighted_sum(self.types, weights * self.pulls) // max(1, int(weights.sum()))
 
 
-@kernel()
+@kernel(nogil=False)
 def _weighted_sum(rows: Bytes, weights: Longs) -> Longs:
     total = np.zeros(rows.shape[1], np.int64)
     for row in range(len(rows)):

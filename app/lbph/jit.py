@@ -9,7 +9,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """`numba.njit`, cached on disk wherever a cache folder can be written."""
+    """`numba.njit`, cached on disk wherever a cache folder can be written.
+
+    A kernel of a few microseconds passes `nogil=False`: handing the GIL over would cost more than it frees.
+    """
 
     def compile_lazily(function: Function) -> Function:
         settings = {"nogil": True, "error_model": "numpy", **options}

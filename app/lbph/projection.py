@@ -62,7 +62,7 @@ def rescaled(values: Longs, new: int, old: int) -> Longs:
     return (2 * new * values + old) // (2 * old)
 
 
-@kernel()
+@kernel(nogil=False)
 def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
     """Root counts less an average face's. A cell that the photo does not show comes out as zeros."""
     result = np.empty(counts.shape, np.int16)

@@ -4,17 +4,17 @@ Each step looks at the face through the pose found so far and says where the lan
 (after Xiong and De la Torre's supervised descent, 2013). `training/aligner.py` makes the weights.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
-from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity
-from app.vision.network import Network, Window
+from app.lbph.jit import kernel
+from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose
+from app.vision.network import Network, Window, ask
 from app.vision.warp import warp
 
 WEIGHTS = Path(__file__).parent / "weights" / "aligner.npz"
@@ -36,15 +36,8 @@ _FRAMINGS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
 # A score that makes it pointless to try another framing.
 _CERTAIN = 5.0
 # The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
-_GLANCES = [
-    Similarity(factor, BOX_CENTRE * (1 - factor) + shift)
-    for factor, shift in (
-        (1.02 + 0.02j, 0.7),
-        (0.98 - 0.02j, -0.7),
-        (1.02 - 0.02j, 0.7j),
-        (0.98 + 0.02j, -0.7j),
-    )
-]
+_GLANCE_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
+_GLANCE_SHIFTS = BOX_CENTRE * (1 - _GLANCE_FACTORS) + np.array([0.7, -0.7, 0.7j, -0.7j])
 
 
 class Sighting(NamedTuple):
@@ -62,7 +55,7 @@ class Aligner:
         """The face near `start`, which need be no better than a detector's roughest box."""
         patch, to_pixels = cut_patch(pixels, start)
         pose = self.approach(patch, start.then(to_pixels.inverse()))
-        return Sighting(pose.then(to_pixels), float(self._ask("check", patch, pose)[0]))
+        return Sighting(pose.then(to_pixels), float(ask(*self._stage("check"), patch, *pose)[0]))
 
     def locate_in_crop(self, pixels: Grey) -> Sighting:
         """The face that fills `pixels`, however tightly."""
@@ -78,24 +71,51 @@ class Aligner:
     def landmarks(self, pixels: Grey, located: Similarity) -> Points:
         """The five points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
-        pose = self._descend(("fine",), patch, located.then(to_pixels.inverse()))
-        glances = [self._step("fine", patch, glance.then(pose)) for glance in _GLANCES]
-        return to_pixels.apply(np.add.reduce(glances) / len(glances))
+        pose = self._descend("fine", 1, patch, located.then(to_pixels.inverse()))
+        return to_pixels.apply(_mean_of_glances(*self._stage("fine"), patch, *pose))
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
         """`locate` without the check, on pixels that are already at the scale of a patch."""
-        return self._descend(("coarse", "coarse", "medium", "medium"), patch, pose)
+        return self._descend("medium", 2, patch, self._descend("coarse", 2, patch, pose))
 
-    def _descend(self, stages: Sequence[str], patch: Grey, pose: Similarity) -> Similarity:
-        for stage in stages:
-            pose = Similarity.of_landmarks(self._step(stage, patch, pose))
-        return pose
+    def _descend(self, stage: str, steps: int, patch: Grey, pose: Similarity) -> Similarity:
+        return Similarity(
+            *_descend(*self._stage(stage), patch, complex(pose.factor), complex(pose.shift), steps)
+        )
 
-    def _step(self, stage: str, patch: Grey, pose: Similarity) -> Points:
-        return pose.apply(CANONICAL + self._ask(stage, patch, pose).view(np.complex128))
+    def _stage(self, name: str) -> tuple[Network, Window]:
+        return self.networks[name], WINDOWS[name]
 
-    def _ask(self, stage: str, patch: Grey, pose: Similarity) -> NDArray[np.float64]:
-        return self.networks[stage].predict(WINDOWS[stage].features(patch, pose))
+
+@kernel()
+def _step(network: Network, window: Window, patch: Grey, factor: complex, shift: complex) -> Points:
+    moves, points = ask(network, window, patch, factor, shift), CANONICAL.copy()
+    for point in range(len(points)):
+        points[point] = (points[point] + complex(moves[2 * point], moves[2 * point + 1])) * factor + shift
+    return points
+
+
+@kernel()
+def _descend(
+    network: Network, window: Window, patch: Grey, factor: complex, shift: complex, steps: int
+) -> tuple[complex, complex]:
+    for _ in range(steps):
+        factor, shift = fit_pose(_step(network, window, patch, factor, shift))
+    return factor, shift
+
+
+@kernel()
+def _mean_of_glances(
+    network: Network, window: Window, patch: Grey, factor: complex, shift: complex
+) -> Points:
+    mean = np.zeros(len(CANONICAL), np.complex128)
+    for glance in range(len(_GLANCE_FACTORS)):
+        seen = _step(
+            network, window, patch, _GLANCE_FACTORS[glance] * factor, _GLANCE_SHIFTS[glance] * factor + shift
+        )
+        for point in range(len(mean)):
+            mean[point] += seen[point] / len(_GLANCE_FACTORS)
+    return mean
 
 
 def cut_patch(pixels: Grey, pose: Similarity, units_a_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:

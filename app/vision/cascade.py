@@ -5,6 +5,7 @@ windows, and says only yes or no. This takes many windows through each feature w
 about three times as fast, sees dark faces, and tells how far each window got.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -41,9 +42,19 @@ class Cascade(NamedTuple):
     votes: NDArray[np.float32]  # tree, the two features' answers as a binary number
 
 
-def find_windows(pixels: Grey, least_stages: int) -> NDArray[np.int64]:
-    """Rows of (x, y, stages passed) for the windows at even x and y that pass at least `least_stages`."""
-    return _scan(pixels, least_stages, _load_cascade())
+def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0) -> NDArray[np.int64]:
+    """Rows of (x, y, stages passed, level) for the windows at even x and y that pass their level's least.
+
+    Each level is first widened by `border` repeats of its edge, and x and y count from there. All go
+    through one call, since every return to Python is a wait for the GIL under load.
+    """
+    layout = np.array([(*level.shape, least) for level, least in zip(levels, least_stages, strict=True)])
+    return _scan_levels(
+        np.frombuffer(b"".join(level.tobytes() for level in levels), np.uint8),
+        layout,
+        border,
+        _load_cascade(),
+    )
 
 
 @cache
@@ -76,20 +87,21 @@ def _numbers(text: str | None) -> list[float]:
 
 
 @kernel()
-def _integrals(pixels: Grey) -> tuple[Integral, Integral, int, int]:
+def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]:
     """Running sums of the pixels and of their squares, and the pitch of a row and of a plane in them.
 
     Each is split into four planes by the parity of x and y, so that the same corner of neighbouring windows
     lies side by side. The sums may wrap around, since their differences over a window do not.
     """
-    height, width = pixels.shape
+    height, width = pixels.shape[0] + 2 * border, pixels.shape[1] + 2 * border
     pitch = width // 2 + 1
     plane = pitch * (height // 2 + 2)
     sums, squares = np.zeros(4 * plane, np.int32), np.zeros(4 * plane, np.int32)
     for y in range(height):
         row_sum = row_squares = np.int64(0)
+        row = pixels[min(max(y - border, 0), len(pixels) - 1)]
         for x in range(width):
-            level = np.int64(pixels[y, x])
+            level = np.int64(row[min(max(x - border, 0), len(row) - 1)])
             row_sum, row_squares = row_sum + level, row_squares + level * level
             above, here = _place(x + 1, y, pitch, plane), _place(x + 1, y + 1, pitch, plane)
             sums[here], squares[here] = sums[above] + row_sum, squares[above] + row_squares
@@ -156,9 +168,24 @@ def _passes(
 
 
 @kernel()
-def _scan(pixels: Grey, least_stages: int, cascade: Cascade) -> NDArray[np.int64]:
-    sums, squares, pitch, plane = _integrals(pixels)
-    columns, rows = (pixels.shape[1] - WINDOW) // 2 + 1, (pixels.shape[0] - WINDOW) // 2 + 1
+def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: Cascade) -> NDArray[np.int64]:
+    rows, start = [], 0
+    for level in range(len(layout)):
+        height, width = layout[level, 0], layout[level, 1]
+        found = _scan(
+            pixels[start : start + height * width].reshape(height, width), border, layout[level, 2], cascade
+        )
+        for hit in range(len(found)):
+            rows.append((found[hit, 0], found[hit, 1], found[hit, 2], level))
+        start += height * width
+    return np.array(rows, np.int64).reshape(-1, 4)
+
+
+@kernel()
+def _scan(pixels: Grey, border: int, least_stages: int, cascade: Cascade) -> NDArray[np.int64]:
+    sums, squares, pitch, plane = _integrals(pixels, border)
+    slack = 2 * border - WINDOW
+    columns, rows = (pixels.shape[1] + slack) // 2 + 1, (pixels.shape[0] + slack) // 2 + 1
     inner, inner_area = _corners(1, 1, WINDOW - 2, WINDOW - 2, pitch, plane), (WINDOW - 2) ** 2
     found, count = np.empty((max(0, rows) * pitch, 3), np.int64), 0
     windows = np.empty(_BATCH, np.int64)

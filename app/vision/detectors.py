@@ -7,8 +7,10 @@ from typing import NamedTuple, Protocol, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
+from app.lbph.jit import kernel
 from app.vision.cascade import STAGES, WINDOW, find_windows
 from app.vision.geometry import Similarity
 
@@ -35,15 +37,6 @@ class Detector(Protocol):
         """Faces of more than `largest_face` pixels may be left out."""
 
 
-class _Hit(NamedTuple):
-    centre: complex
-    side: float
-    stages: int
-
-    def is_near(self, other: "_Hit") -> bool:
-        return abs(self.centre - other.centre) < 0.3 * self.side and 0.55 < other.side / self.side < 1.8
-
-
 class Haar:
     """The cascade over a pyramid. Windows that fail only its last stages are proposed too."""
 
@@ -60,35 +53,59 @@ class Haar:
         self._least_stages = least_stages
 
     def propose(self, pixels: Grey, largest_face: float) -> list[Proposal]:
-        groups: list[list[_Hit]] = []
-        for hit in sorted(self._hits(pixels, largest_face), key=lambda hit: -hit.stages)[:_MAX_HITS]:
-            group = next((group for group in groups if group[0].is_near(hit)), None)
-            if group:
-                group.append(hit)
-            else:
-                groups.append([hit])
-        return [self._proposal(group) for group in groups]
+        pyramid = dict(self._pyramid(pixels, largest_face))
+        if not pyramid:
+            return []
+        lenient = min(self._least_stages, self._LENIENT_STAGES)
+        least = [
+            lenient if level.size < self._FEW_PIXELS else self._least_stages for level in pyramid.values()
+        ]
+        hits = find_windows(list(pyramid.values()), least, self._BORDER)
+        groups = _grouped(hits, np.array(list(pyramid)), self._BORDER)
+        return [
+            Proposal(Similarity.of_square(complex(x, y) / weight, side / weight), max(math.log2(weight), -2))
+            for x, y, side, weight in groups.tolist()
+        ]
 
-    def _hits(self, pixels: Grey, largest_face: float) -> Iterator[_Hit]:
-        level, step, border = pixels, 1.0, self._BORDER
-        while min(level.shape) + 2 * border >= WINDOW and WINDOW * step <= largest_face:
-            padded = cv2.copyMakeBorder(level, border, border, border, border, cv2.BORDER_REPLICATE)
-            least_stages = min(
-                self._least_stages, self._LENIENT_STAGES if level.size < self._FEW_PIXELS else STAGES
-            )
-            for x, y, stages in find_windows(cast(Grey, padded), least_stages).tolist():
-                centre = (complex(x, y) + (WINDOW / 2 - border) * (1 + 1j)) * step - (0.5 + 0.5j)
-                yield _Hit(centre, WINDOW * step, stages)
+    def _pyramid(self, pixels: Grey, largest_face: float) -> Iterator[tuple[float, Grey]]:
+        """Ever smaller copies, each with the size of its pixels."""
+        level, step = pixels, 1.0
+        while min(level.shape) + 2 * self._BORDER >= WINDOW and WINDOW * step <= largest_face:
+            yield step, level
             shrink, step = 1 / self._SCALE_STEP, step * self._SCALE_STEP
             level = cast(Grey, cv2.resize(level, None, fx=shrink, fy=shrink))
 
-    @staticmethod
-    def _proposal(group: list[_Hit]) -> Proposal:
-        weights = [2 ** ((hit.stages - STAGES) / 2) for hit in group]
-        total = sum(weights)
-        centre = sum(hit.centre * weight for hit, weight in zip(group, weights, strict=True)) / total
-        side = sum(hit.side * weight for hit, weight in zip(group, weights, strict=True)) / total
-        return Proposal(Similarity.of_square(centre, side), support=max(math.log2(total), -2))
+
+@kernel(nogil=False)
+def _grouped(hits: NDArray[np.int64], steps: NDArray[np.float64], border: int) -> NDArray[np.float64]:
+    """Each hit, best first, joins the first group whose leader is near it.
+
+    A row is a group's weighted sums of x, y and side, and then its weight.
+    """
+    leaders, sums = np.empty((_MAX_HITS, 3)), np.empty((_MAX_HITS, 4))
+    groups = taken = 0
+    for stages in range(STAGES, 0, -1):
+        weight = 2.0 ** ((stages - STAGES) / 2)
+        for hit in range(len(hits)):
+            if hits[hit, 2] != stages or taken == _MAX_HITS:
+                continue
+            taken += 1
+            side = WINDOW * steps[hits[hit, 3]]
+            x = (hits[hit, 0] + WINDOW / 2 - border) * steps[hits[hit, 3]] - 0.5
+            y = (hits[hit, 1] + WINDOW / 2 - border) * steps[hits[hit, 3]] - 0.5
+            group = 0
+            while group < groups and not (
+                math.hypot(x - leaders[group, 0], y - leaders[group, 1]) < 0.3 * leaders[group, 2]
+                and 0.55 < side / leaders[group, 2] < 1.8
+            ):
+                group += 1
+            if group == groups:
+                leaders[group, 0], leaders[group, 1], leaders[group, 2] = x, y, side
+                sums[group] = 0
+                groups += 1
+            for column, value in enumerate((x, y, side, 1.0)):
+                sums[group, column] += weight * value
+    return sums[:groups]
 
 
 class YuNet:

@@ -65,7 +65,7 @@ def frontal_face(pixels: Grey, head: Head) -> Grey:
     return face
 
 
-@kernel()
+@kernel(nogil=False)
 def _blank_unseen(face: Grey, x: Floats, y: Floats, factor: complex, shift: complex, pixels: Grey) -> None:
     """Streaks in place of what a tight crop lacks would make all tight crops look alike."""
     top, bottom = _distinct_rows(pixels)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.lbph.jit import kernel
+
 Points = NDArray[np.complex128]
 Region = tuple[float, float, float, float]
 
@@ -80,8 +82,7 @@ class Similarity(NamedTuple):
     @classmethod
     def of_landmarks(cls, landmarks: Points) -> "Similarity":
         """The pose that takes the canonical points nearest to `landmarks`."""
-        factor, mean = (_LEAST_SQUARES @ landmarks).tolist()
-        return cls(factor, mean - factor * _CANONICAL_MEAN)
+        return cls(*fit_pose(landmarks))
 
     @classmethod
     def of_square(cls, centre: complex, side: float, roll: float = 0.0) -> "Similarity":
@@ -123,6 +124,16 @@ class Similarity(NamedTuple):
 
     def inverse(self) -> "Similarity":
         return Similarity(1 / self.factor, -self.shift / self.factor)
+
+
+@kernel(nogil=False)
+def fit_pose(landmarks: Points) -> tuple[complex, complex]:
+    """`Similarity.of_landmarks`, in a form that other kernels can call."""
+    factor = mean = 0j
+    for point in range(len(landmarks)):
+        factor += _LEAST_SQUARES[0, point] * landmarks[point]
+        mean += _LEAST_SQUARES[1, point] * landmarks[point]
+    return factor, mean - factor * _CANONICAL_MEAN
 
 
 def as_points(coordinates: NDArray[np.float64]) -> Points:

@@ -31,10 +31,7 @@ class Window(NamedTuple):
 
     def features(self, pixels: Grey, pose: Similarity) -> Grey:
         """Square-rooted histograms of this window on a face at `pose`."""
-        size = self.cells * self.cell_side + 2
-        step = pose.factor * self.side / size
-        corner = pose.factor * self.centre + pose.shift - step * (size - 1) / 2 * (1 + 1j)
-        return _features(pixels, complex(corner), complex(step), size, self.cells)
+        return _features(pixels, self, complex(pose.factor), complex(pose.shift))
 
 
 class Network(NamedTuple):
@@ -56,11 +53,23 @@ class Network(NamedTuple):
         return {f"{name}.{field}": array for field, array in self._asdict().items()}
 
     def predict(self, features: Grey) -> NDArray[np.float64]:
-        return _predict(features, *self)
+        return _predict(features, self)
 
 
 @kernel()
-def _features(pixels: Grey, corner: complex, step: complex, size: int, cells: int) -> Grey:
+def ask(
+    network: Network, window: Window, pixels: Grey, factor: complex, shift: complex
+) -> NDArray[np.float64]:
+    """What a network says of its window on a face at this pose."""
+    return _predict(_features(pixels, window, factor, shift), network)
+
+
+@kernel()
+def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> Grey:
+    cells = window.cells
+    size = cells * window.cell_side + 2
+    step = factor * window.side / size
+    corner = factor * window.centre + shift - step * (size - 1) / 2 * (1 + 1j)
     # Bilinear sampling in 16.16 fixed point: for so few pixels it is quicker than a call to OpenCV.
     view = np.empty((size, size), np.uint8)
     last_x, last_y = pixels.shape[1] - 1, pixels.shape[0] - 1
@@ -94,16 +103,8 @@ def _layer(inputs: NDArray[np.float64], weights: Floats, bias: Floats) -> NDArra
 
 
 @kernel()
-def _predict(
-    features: Grey,
-    first: NDArray[np.int8],
-    first_scale: Floats,
-    first_bias: Floats,
-    second: Floats,
-    second_bias: Floats,
-    last: Floats,
-    last_bias: Floats,
-) -> NDArray[np.float64]:
+def _predict(features: Grey, network: Network) -> NDArray[np.float64]:
+    first, first_scale, first_bias, second, second_bias, last, last_bias = network
     hidden = np.empty(first_bias.size)
     for unit in range(hidden.size):
         weights, total = first[unit], np.int32(0)

@@ -45,7 +45,7 @@ def test_the_cascade_accepts_what_opencv_accepts():
     ours, theirs = set(), set()
     for path in paths("lfw", every=90):
         pixels = scaled(read(path).grey(), 0.18)
-        ours |= {(path, x, y) for x, y, _ in find_windows(pixels, STAGES).tolist()}
+        ours |= {(path, x, y) for x, y, *_ in find_windows([pixels], [STAGES]).tolist()}
         hits = opencv.detectMultiScale(pixels, 2, minNeighbors=0, maxSize=(WINDOW, WINDOW))
         theirs |= {(path, x, y) for x, y, _, _ in hits}
     assert len(theirs) > 100
@@ -55,7 +55,7 @@ def test_the_cascade_accepts_what_opencv_accepts():
 
 @given(st.integers(1, 70), st.integers(1, 70))
 def test_the_cascades_windows_lie_inside_the_image(height, width):
-    for x, y, _ in find_windows(noise((height, width)), least_stages=5):
+    for x, y, *_ in find_windows([noise((height, width))], least_stages=[5]):
         assert x + WINDOW <= width
         assert y + WINDOW <= height
 
