@@ -169,16 +169,18 @@ def _passes(
 
 @kernel()
 def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: Cascade) -> NDArray[np.int64]:
-    rows, start = [], 0
+    windows = ((layout[:, 0] // 2 + border + 1) * (layout[:, 1] // 2 + border + 1)).sum()
+    hits, count, start = np.empty((windows, 4), np.int64), 0, 0
     for level in range(len(layout)):
         height, width = layout[level, 0], layout[level, 1]
-        found = _scan(
-            pixels[start : start + height * width].reshape(height, width), border, layout[level, 2], cascade
-        )
+        image = pixels[start : start + height * width].reshape(height, width)
+        found = _scan(image, border, layout[level, 2], cascade)
         for hit in range(len(found)):
-            rows.append((found[hit, 0], found[hit, 1], found[hit, 2], level))
+            for column, value in enumerate((found[hit, 0], found[hit, 1], found[hit, 2], level)):
+                hits[count, column] = value
+            count += 1
         start += height * width
-    return np.array(rows, np.int64).reshape(-1, 4)
+    return hits[:count]
 
 
 @kernel()
