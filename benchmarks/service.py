@@ -32,7 +32,9 @@ from tests.servers import LBPH, Server, environment
 BASELINE = [os.environ.get("ORACLE_PYTHON", ""), "-I", str(Path(__file__).with_name("service_baseline.py"))]
 YUNET = {"model_dir": DATA / "models"}
 SIZE = 10_000
-SECTIONS = ("photos", "routes", "variants", "clients", "sizes", "commands")
+# The baseline cannot erase, so its enrolments go to a gallery that no other row uses.
+SCRATCH_SIZE = 1000
+SECTIONS = ("photos", "routes", "variants", "clients", "small", "large", "commands")
 HEADER = (
     "| Job | Baseline ms | Median ms | Ratio | p99 ms | Per second | Memory MB | Baseline MB |\n"
     "|---|--:|--:|--:|--:|--:|--:|--:|"
@@ -100,7 +102,7 @@ class Bench:
                     rival = None if route == "explain" else theirs
                     side_by_side(f"{route}, {form}", ours, rival, image_calls(route, form=form))
             for form in ("raw", "multipart", "JSON"):
-                self._writes(ours, self.baseline(100), form, only_enrolment=form != "raw")
+                self._writes(ours, self.baseline(SCRATCH_SIZE), form, only_enrolment=form != "raw")
             self._gallery(ours)
 
     def variants(self) -> None:
@@ -130,10 +132,18 @@ class Bench:
                     timing = load(ours, clients)._replace(**{"memory_mb": None} if workers > 1 else {})
                     report(f"identify, wrk -c{clients}, `--workers {workers}`", timing, theirs[clients])
 
-    def sizes(self) -> None:
-        for name, settings in (("", {}), (", YuNet", YUNET)):
-            with self.ours(size=100, **settings) as ours:
-                side_by_side(f"identify, 100 samples{name}", ours, self.baseline(100), image_calls())
+    def small(self) -> None:
+        """Here the baseline's time is mostly detection, which OpenCV spreads over the cores."""
+        theirs = self.baseline(100)
+        with Server(
+            self._folder, "100.npy", command=["env", "OPENCV_FOR_THREADS_NUM=1", *BASELINE]
+        ) as serial:
+            for name, settings in (("", {}), (", YuNet", YUNET)):
+                with self.ours(size=100, **settings) as ours:
+                    side_by_side(f"identify, 100{name}", ours, theirs, image_calls())
+                    side_by_side(f"identify, 100{name}, baseline on one thread", ours, serial, image_calls())
+
+    def large(self) -> None:
         large = 10 * SIZE
         self.database("sqlite", "robust", large)
         theirs = self.baseline(large)
