@@ -29,8 +29,10 @@ def test_an_install_enrols_restarts_and_identifies(source, tmp_path):
     )
     with Server(tmp_path, command=serve) as server:
         ok(send(server.http, "/enroll", *photos[:3], person_id="ann"), 201)
+        before = [ok(send(server.http, "/identify", photo)) for photo in photos[3:]]
     with Server(tmp_path, command=serve) as server:
-        assert ok(send(server.http, "/identify", photos[3]))["person_id"] == "ann"
+        assert [ok(send(server.http, "/identify", photo)) for photo in photos[3:]] == before
+        assert before[-1]["person_id"] == "ann"
         assert server.http.get("/").status_code == server.http.get("/docs").status_code == 200
 
 
