@@ -52,9 +52,6 @@ class Network(NamedTuple):
     def to_arrays(self, name: str) -> dict[str, Any]:
         return {f"{name}.{field}": array for field, array in self._asdict().items()}
 
-    def predict(self, features: Grey) -> NDArray[np.float64]:
-        return _predict(features, self)
-
 
 @kernel()
 def ask(
