@@ -11,7 +11,6 @@ from app.client.connection import Connection, Model
 from app.client.images import AnyBox, Image, form_fields, image_bytes
 from app.client.names import checked_collection, person_path, sample_path
 from app.schemas.collections import (
-    DEFAULT_VERIFY_RATE,
     Audit,
     Calibration,
     Collection,
@@ -29,6 +28,7 @@ from app.schemas.recognition import (
     Verification,
 )
 from app.schemas.system import Info
+from app.targets import VERIFY_RATE
 
 
 class Finding(TypedDict, total=False):
@@ -155,7 +155,7 @@ class Client:
         """When the collection holds people, `confirm` must be its name."""
         self._api.send("DELETE", self._path, params={"confirm": confirm})
 
-    def calibrate(self, false_accept_rate: float = DEFAULT_VERIFY_RATE) -> Calibration:
+    def calibrate(self, false_accept_rate: float = VERIFY_RATE) -> Calibration:
         body = {"false_accept_rate": false_accept_rate}
         return self._api.ask(Calibration, "POST", f"{self._path}/calibrate", json=body)
 

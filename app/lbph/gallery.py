@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from app.lbph.contracts import Entry, Neighbour, Profile, Vector
 from app.lbph.reference import ReferenceSet
 from app.lbph.thresholds import (
-    IDENTIFY_RATE,
     KIOSK_PEOPLE,
-    VERIFY_RATE,
     Thresholds,
     Window,
     automatic_thresholds,
 )
+from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 __all__ = ["Gallery", "Thresholds"]
 

@@ -15,8 +15,6 @@ from numpy.typing import NDArray
 from app.lbph.contracts import Distances, Profile, Vector
 from app.lbph.expectations import Expectation, Strangers, expectation_of
 
-IDENTIFY_RATE = 0.005
-VERIFY_RATE = 0.001
 # The share of new people who may be taken for someone enrolled. `force` gets them in.
 DUPLICATE_RATE = 0.015
 

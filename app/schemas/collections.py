@@ -6,13 +6,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Threshold
+from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 ProfileName = Literal["robust", "classic"]
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 Parameter = Annotated[int, NotBoolean]
-
-DEFAULT_IDENTIFY_RATE = 0.005
-DEFAULT_VERIFY_RATE = 0.001
 
 
 class ProfileOptions(Strict):
@@ -35,10 +33,10 @@ class CollectionChange(ProfileOptions):
 
     threshold: Threshold | None = Field(None, description="Null means automatic.")
     identify_target: Rate = Field(
-        DEFAULT_IDENTIFY_RATE, description="The share of strangers that an automatic threshold may name."
+        IDENTIFY_RATE, description="The share of strangers that an automatic threshold may name."
     )
     verify_target: Rate = Field(
-        DEFAULT_VERIFY_RATE, description="The share of impostors that an automatic threshold may accept."
+        VERIFY_RATE, description="The share of impostors that an automatic threshold may accept."
     )
 
 
@@ -70,7 +68,7 @@ class Collection(BaseModel):
 
 
 class CalibrationRequest(Strict):
-    false_accept_rate: Rate = Field(DEFAULT_VERIFY_RATE, description="The rate to find a threshold for.")
+    false_accept_rate: Rate = Field(VERIFY_RATE, description="The rate to find a threshold for.")
 
 
 class CalibrationRow(BaseModel):

@@ -52,7 +52,9 @@ def holdings(tx: Transaction, collection: int, person_id: str) -> Holdings:
     )
 
 
-def prepare(service: Service, collection: CollectionRow, options: EnrollOptions, image: bytes) -> NewSample:
+def prepare(
+    service: Service, collection: CollectionRow, options: EnrollOptions, image: bytes, digest: str
+) -> NewSample:
     """The slow part, which needs no lock. Raises what `force` cannot override."""
     profile = current_profile(collection)
     face = service.faces.only(image, profile, options.detect, options.box)
@@ -62,7 +64,7 @@ def prepare(service: Service, collection: CollectionRow, options: EnrollOptions,
     with metrics.DESCRIBE.time():
         histograms, vector = describe(face, profile)
     template = template_of(histograms, vector, face.crop if collection.options["keep_faces"] else None)
-    row = SampleRow(uuid4().hex, digest_of(image), face.box._asdict(), bool(template.face), datetime.now(UTC))
+    row = SampleRow(uuid4().hex, digest, face.box._asdict(), bool(template.face), datetime.now(UTC))
     return NewSample(row, template, vector, poor_quality)
 
 
@@ -108,7 +110,7 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
     for index in firsts:
         if digests[index] not in held.samples:
             with blaming(labels[index]):
-                prepared[index] = prepare(service, before, options, images[index])
+                prepared[index] = prepare(service, before, options, images[index], digests[index])
 
     warnings = []
     with service.galleries.changing(options.collection) as (tx, collection):

@@ -81,11 +81,12 @@ class FolderImport:
         for path in paths:
             try:
                 image = read_photo(path, self._service.settings.max_request_bytes)
-                if digest_of(image) in seen:
+                digest = digest_of(image)
+                if digest in seen:
                     batch.settled.append(Fate(path, "present"))
                 else:
-                    batch.prepared[path] = prepare(self._service, collection, options, image)
-                    seen.add(batch.prepared[path].row.digest)
+                    batch.prepared[path] = prepare(self._service, collection, options, image, digest)
+                    seen.add(digest)
             except Refusal as refusal:
                 batch.settled.append(Fate(path, "skipped", refusal))
         return batch

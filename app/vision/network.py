@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.lbph.contracts import Grey
 from app.lbph.jit import kernel
-from app.lbph.uniform import UNIFORM_BINS, uniform_histograms
+from app.lbph.uniform import uniform_histograms
 from app.vision.geometry import Similarity
 
 Floats = NDArray[np.float32]
@@ -24,10 +24,6 @@ class Window(NamedTuple):
     side: float
     cells: int
     cell_side: int
-
-    @property
-    def feature_count(self) -> int:
-        return self.cells**2 * UNIFORM_BINS
 
     def features(self, pixels: Grey, pose: Similarity) -> Grey:
         """Square-rooted histograms of this window on a face at `pose`."""
