@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from app.evaluation.guards import guards
 from app.evaluation.photos import People
-from app.evaluation.protocols import Enrolment, kiosk, pair_distances, rank_one
+from app.evaluation.protocols import GalleryPlan, kiosk, pair_distances, rank_one
 from app.evaluation.scores import equal_error_rate, error_curve
 from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Profile
-from app.lbph.robust import RobustProfile
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
+from app.matching.profile import Profile
 from app.services.pipeline import describe
 from app.vision.aligner import load_aligner
 from app.vision.face import Face
@@ -51,40 +51,40 @@ def systems(data: Path, name: str, detector: str | None = "haar") -> Iterator[tu
 def matching(data: Path) -> Table:
     yield ["Measure", "`robust`", "`classic`", "OpenCV"]
     yield ["LFW pairs right", *(percent(lfw_pair_accuracy(data, *one).rate) for one in systems(data, "lfw"))]
-    for label, name, detector, enrolment in (
-        ("ORL, one photo", "orl", "haar", Enrolment(40, 1)),
-        ("ORL, five photos", "orl", "haar", Enrolment(40, 5)),
-        ("ORL, five photos, `detect=false`", "orl", None, Enrolment(40, 5)),
-        ("Caltech, one photo", "caltech", "haar", Enrolment(13, 1)),
-        ("Yale B, the frontal photo, `detect=false`", "yale-b", None, Enrolment(19, 1, frontal, draws=1)),
+    for label, name, detector, plan in (
+        ("ORL, one photo", "orl", "haar", GalleryPlan(40, 1)),
+        ("ORL, five photos", "orl", "haar", GalleryPlan(40, 5)),
+        ("ORL, five photos, `detect=false`", "orl", None, GalleryPlan(40, 5)),
+        ("Caltech, one photo", "caltech", "haar", GalleryPlan(13, 1)),
+        ("Yale B, the frontal photo, `detect=false`", "yale-b", None, GalleryPlan(19, 1, frontal, draws=1)),
     ):
-        rates = (rank_one(*system, enrolment).rate for system in systems(data, name, detector))
+        rates = (rank_one(*system, plan).rate for system in systems(data, name, detector))
         yield [f"Rank-1: {label}", *map(percent, rates)]
     for name, label in SETS.items():
         curves = (error_curve(*pair_distances(*system)) for system in systems(data, name))
         yield [f"Equal error rate: {label}", *(percent(equal_error_rate(curve)) for curve in curves)]
 
 
-def enrolments(people: People, name: str) -> list[Enrolment]:
-    half = len(Enrolment(0, 3, near_frontal).choices(people)) // 2
+def enrolments(people: People, name: str) -> list[GalleryPlan]:
+    half = len(GalleryPlan(0, 3, near_frontal).choices(people)) // 2
     sizes = [(1, 1), (1, 3), (3, 3), *([(60, 3)] if name == "lfw" else []), (half, 3)]
-    return [Enrolment(size, photos, near_frontal) for size, photos in sizes]
+    return [GalleryPlan(size, photos, near_frontal) for size, photos in sizes]
 
 
 def kiosks(data: Path, profile: Profile) -> Table:
     yield ["Set", *KIOSK_COLUMNS]
     for name, label in SETS.items():
         people = described(data / name, profile)
-        for enrolment in enrolments(people, name):
-            yield [label, *kiosk_row(kiosk(people, profile, enrolment))]
+        for plan in enrolments(people, name):
+            yield [label, *kiosk_row(kiosk(people, profile, plan))]
 
 
 def opencv_kiosks(data: Path) -> Table:
     yield ["Set", "People", "OpenCV's right names at 1% of strangers named"]
     for name, label in SETS.items():
         *_, (people, _) = systems(data, name)
-        enrolment = enrolments(people, name)[3]
-        yield [label, str(enrolment.people), percent(named_at_best_threshold(people, enrolment).rate)]
+        plan = enrolments(people, name)[3]
+        yield [label, str(plan.people), percent(named_at_best_threshold(people, plan).rate)]
 
 
 def enrolment_guards(data: Path) -> Table:
@@ -108,7 +108,7 @@ def conditions(data: Path) -> Table:
         ("haar", "haar", -20),
     ):
         probes = described(folder, profile, probed, tilt)
-        result = kiosk(described(folder, profile, enrolled), profile, Enrolment(6), probed_as=probes)
+        result = kiosk(described(folder, profile, enrolled), profile, GalleryPlan(6), probed_as=probes)
         rates = percent(result.named_rightly.rate), percent(result.strangers_named.rate, 2)
         yield [enrolled, f"{probed}, tilted {tilt} degrees" if tilt else probed, *rates]
 

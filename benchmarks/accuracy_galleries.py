@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from app.evaluation.photos import People, faces_in, shot_of
-from app.evaluation.protocols import Draw, Enrolment, draws, kiosk, run_draws
+from app.evaluation.photos import People, faces_in, presentation_of
+from app.evaluation.protocols import Draw, GalleryPlan, draws, kiosk, run_draws
 from app.evaluation.scores import NO_TRIALS
 from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Entry
-from app.lbph.gallery import Gallery
-from app.lbph.robust import RobustProfile
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
+from app.matching.gallery import Gallery
+from app.search.index import Entry
 from app.vision.finder import FaceFinder
 from benchmarks.accuracy_sets import described, near_frontal
 from training.photos import labelled_photos
@@ -28,23 +28,23 @@ def hard_galleries(data: Path) -> Iterator[list[str]]:
     lfw, orl, yale = (described(data / name, PROFILE) for name in ("lfw", "orl", "yale-b"))
     crowd = [own[:1] for own in _training_people(data, lfw).values() if own[0].enrollable]
 
-    def among_crowd(people: People, enrolment: Enrolment, place: float) -> Iterator[Draw]:
-        """The drawn people, at a place from 0 (first) to 1 (last) in the order of enrolment."""
+    def among_crowd(people: People, plan: GalleryPlan, place: float) -> Iterator[Draw]:
+        """The drawn people, at a place from 0 (first) to 1 (last) in the order of plan."""
         before = round(place * len(crowd))
-        for draw in draws(people, enrolment):
+        for draw in draws(people, plan):
             probes = [(None if person is None else person + before, shot) for person, shot in draw.probes]
             yield Draw([*crowd[:before], *draw.enrolled, *crowd[before:]], probes)
 
-    for label, people, enrolment, place in (
-        ("60 of LFW, after the crowd", lfw, Enrolment(60, draws=5), 1),
-        ("20 of ORL, before the crowd", orl, Enrolment(20), 0),
-        ("20 of ORL, amid the crowd", orl, Enrolment(20), 0.5),
-        ("20 of ORL, after the crowd", orl, Enrolment(20), 1),
-        ("9 of Yale B, amid the crowd", yale, Enrolment(9, 3, near_frontal), 0.5),
-        ("9 of Yale B, after the crowd", yale, Enrolment(9, 3, near_frontal), 1),
+    for label, people, plan, place in (
+        ("60 of LFW, after the crowd", lfw, GalleryPlan(60, draws=5), 1),
+        ("20 of ORL, before the crowd", orl, GalleryPlan(20), 0),
+        ("20 of ORL, amid the crowd", orl, GalleryPlan(20), 0.5),
+        ("20 of ORL, after the crowd", orl, GalleryPlan(20), 1),
+        ("9 of Yale B, amid the crowd", yale, GalleryPlan(9, 3, near_frontal), 0.5),
+        ("9 of Yale B, after the crowd", yale, GalleryPlan(9, 3, near_frontal), 1),
     ):
-        size = enrolment.people + len(crowd)
-        result = run_draws(among_crowd(people, enrolment, place), PROFILE, size, 3)
+        size = plan.people + len(crowd)
+        result = run_draws(among_crowd(people, plan, place), PROFILE, size, 3)
         # Claims to be one of the crowd would drown those that matter.
         yield [label, *kiosk_row(replace(result, impostors_verified=NO_TRIALS))]
     evenly_lit = {person: list(filter(near_frontal, shots)) for person, shots in yale.items()}
@@ -53,7 +53,7 @@ def hard_galleries(data: Path) -> Iterator[list[str]]:
         ("any light", yale, 9),
         ("even light only", evenly_lit, 1),
     ):
-        yield [f"Yale B, {label}", *kiosk_row(kiosk(people, PROFILE, Enrolment(size, draws=100)))]
+        yield [f"Yale B, {label}", *kiosk_row(kiosk(people, PROFILE, GalleryPlan(size, draws=100)))]
 
 
 def upkeep(data: Path) -> Iterator[list[str]]:
@@ -77,6 +77,6 @@ def _training_people(data: Path, validation: People) -> People:
     """One photo of each. They only fill a gallery, and are never probes."""
     finder = FaceFinder(None)
     return {
-        person: [shot_of(person, faces_in(paths[0].read_bytes(), PROFILE, finder), PROFILE)]
+        person: [presentation_of(person, faces_in(paths[0].read_bytes(), PROFILE, finder), PROFILE)]
         for person, paths in labelled_photos(data / "lfw", validation.keys()).items()
     }

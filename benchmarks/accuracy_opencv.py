@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from app.evaluation.photos import People, Shot
-from app.evaluation.protocols import Enrolment, draws
+from app.evaluation.photos import People, Presentation
+from app.evaluation.protocols import GalleryPlan, draws
 from app.evaluation.scores import Share
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
+from app.lbph.classic.profile import ClassicProfile
 from app.vision.face import Face
 from benchmarks import engine_opencv
 from benchmarks.accuracy_sets import find_faces
@@ -36,16 +36,18 @@ def described_by_opencv(folder: Path, detector: str | None) -> People:
     }
     histograms = oracle.run(train=list(crops.values())).histograms
     shots = {
-        name: Shot(name, OPENCV.from_normalised(shares), judgeable=True, enrollable=True)
+        name: Presentation(name, OPENCV.from_normalised(shares), judgeable=True, enrollable=True)
         for name, shares in zip(crops, histograms, strict=True)
     }
-    return {person: [shots.get(name, Shot(name)) for name in photos] for person, photos in people.items()}
+    return {
+        person: [shots.get(name, Presentation(name)) for name in photos] for person, photos in people.items()
+    }
 
 
-def named_at_best_threshold(people: People, enrolment: Enrolment, stranger_rate: float = 0.01) -> Share:
+def named_at_best_threshold(people: People, plan: GalleryPlan, stranger_rate: float = 0.01) -> Share:
     """The right names under the threshold that, with hindsight, admits this share of strangers."""
     strangers, owners = [], []
-    for draw in draws(people, enrolment):
+    for draw in draws(people, plan):
         gallery = draw.gallery(OPENCV)
         for person, shot in draw.probes:
             nearest = None if shot.vector is None else gallery.nearest(shot.vector, 1)[0]

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from app.evaluation.photos import People, Shot, faces_in, shot_of
+from app.evaluation.photos import People, Presentation, faces_in, presentation_of
 from app.evaluation.protocols import distances_to
 from app.evaluation.scores import NO_TRIALS, Share, best_threshold, error_curve, pair_accuracy
-from app.lbph.contracts import Distances, Profile
-from app.lbph.robust import RobustProfile
+from app.kernels.arrays import Distances
+from app.lbph.robust.profile import RobustProfile
+from app.matching.profile import Profile
 from app.vision.face import Face
 from app.vision.finder import FaceFinder
 from training.photos import VALIDATION_FOLDS, labelled_photos, validation_people
@@ -31,11 +32,11 @@ def light_angle(name: str) -> int:
     return max(abs(int(angle)) for angle in angles.groups()) if angles else 0
 
 
-def near_frontal(shot: Shot) -> bool:
+def near_frontal(shot: Presentation) -> bool:
     return light_angle(shot.name) <= NEAR_FRONTAL_DEGREES
 
 
-def frontal(shot: Shot) -> bool:
+def frontal(shot: Presentation) -> bool:
     return light_angle(shot.name) == 0
 
 
@@ -56,7 +57,7 @@ def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Fa
 @cache
 def described(folder: Path, profile: Profile, detector: str | None = "haar", tilt: int = 0) -> People:
     return {
-        person: [shot_of(name, faces, profile) for name, faces in photos.items()]
+        person: [presentation_of(name, faces, profile) for name, faces in photos.items()]
         for person, photos in find_faces(folder, detector, tilt).items()
     }
 

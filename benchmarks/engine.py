@@ -20,11 +20,13 @@ import faiss
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Entry, Grey, Index, Vector
-from app.lbph.cosine import CosineIndex
-from app.lbph.metrics import TERMS
-from app.lbph.robust import RobustProfile
+from app.kernels.arrays import Grey, Vector
+from app.lbph.classic.distances import TERMS
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
+from app.matching.profile import Index
+from app.search.cosine import CosineIndex
+from app.search.index import Entry
 from benchmarks import engine_opencv
 from benchmarks.engine_opencv import seconds_each
 

@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from app.parallel import in_order
 from app.schemas.collections import CollectionChange
-from app.services.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.services.parallel import in_order
+from app.services.lifecycle.startup import open_service
 from app.services.pipeline import describe, pipeline_version
-from app.services.profiles import profile_for, settle_options
-from app.services.restoring import restore
-from app.services.startup import open_service
+from app.services.profile_options import profile_for, settle_options
 from app.services.templates import template_of
 from app.settings import Settings
 from app.storage.database import Database
+from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
+from app.transfer.restoring import restore
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
 from tests.data import DATA

@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
 from app.evaluation.photos import MAX_PIXELS
-from app.lbph import robust
+from app.lbph.robust import profile as robust
+from app.lbph.robust.frontal import Head
 from app.vision import aligner
 from app.vision.decode import open_photo
 from app.vision.finder import FaceFinder
-from app.vision.frontal import Head
 from app.vision.geometry import as_points
 from training.aligner import train_aligner
 from training.photos import labelled_photos, validation_people

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.vision.aligner import Aligner, cut_patch
 from app.vision.detectors import Haar
 from app.vision.geometry import CANONICAL, Similarity
@@ -16,7 +16,7 @@ from training.augment import degrade
 # Landmarks this far from the labelled ones, in units of the canonical frame, are not on the face.
 _ASTRAY = 9
 _EAGER_HAAR = Haar(least_stages=9)
-_PROPOSALS_A_PHOTO = 6
+_PROPOSALS_PER_PHOTO = 6
 
 
 class Decoy(NamedTuple):
@@ -45,7 +45,7 @@ def _from_detector(aligner: Aligner, photo: Scene, rng: np.random.Generator) -> 
     """The detector's own mistakes, in the photo as it is and turned so that no face in it is upright."""
     for quarter_turns in (0, int(rng.integers(1, 4))):
         pixels = np.ascontiguousarray(np.rot90(photo.pixels, quarter_turns))
-        for proposal in _EAGER_HAAR.propose(halve(pixels), np.inf)[:_PROPOSALS_A_PHOTO]:
+        for proposal in _EAGER_HAAR.propose(halve(pixels), np.inf)[:_PROPOSALS_PER_PHOTO]:
             if not quarter_turns and proposal.support > -1:
                 continue  # the labelled face, or a bystander's
             start = proposal.pose.then(Similarity.of_grid(2))

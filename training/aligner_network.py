@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from app.lbph.contracts import Grey
-from app.vision.network import Floats, Network
+from app.kernels.arrays import Floats, Grey
+from app.vision.network import Network
 
 Batch = tuple[Grey, Floats]
 # The slope of a loss with respect to the outputs, given the outputs and the targets.

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.vision.geometry import FRAME_SIDE, Similarity
 from app.vision.warp import sample
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.channels import CHANNELS, channel_codes
-from app.lbph.contracts import Grey
-from app.lbph.soft_grid import BINS, GRID_PLACES
+from app.kernels.arrays import Grey
+from app.lbph.robust.channels import CHANNELS, channel_codes
+from app.lbph.robust.soft_grid import BINS, GRID_PLACES
 
 
 def learn_bins(faces: Iterable[Grey]) -> Grey:

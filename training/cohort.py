@@ -1,10 +1,10 @@
-"""Finds the types of face for `app.lbph.cohort`."""
+"""Finds the types of face for `app.lbph.robust.cohort`."""
 
 import numpy as np
 
-from app.lbph.channels import Floats
-from app.lbph.cohort import COHORT_UNIT, Cohort
-from app.lbph.projection import DIRECTION_LENGTH, Shorts
+from app.kernels.arrays import Floats
+from app.lbph.robust.cohort import COHORT_UNIT, Cohort
+from app.lbph.robust.projection import DIRECTION_LENGTH, Shorts
 from training.discriminant import Labels
 
 # Far fewer types than people, each the mean of many, so that no one's own vector can be worked out.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from app.lbph.channels import Floats
+from app.kernels.arrays import Floats
 
 Labels = NDArray[np.intp]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.channels import Floats
-from app.lbph.contracts import Grey
-from app.lbph.projection import (
+from app.kernels.arrays import Floats, Grey
+from app.lbph.robust.profile import Weights
+from app.lbph.robust.projection import (
     FRACTION_BITS,
     REDUCED_LIMIT,
     ROOT_OF_COUNT,
@@ -16,8 +16,7 @@ from app.lbph.projection import (
     Projection,
     deviations,
 )
-from app.lbph.robust import Weights
-from app.lbph.soft_grid import CELLS, face_histograms
+from app.lbph.robust.soft_grid import CELLS, face_histograms
 from training.bins import learn_bins
 from training.cohort import fit_cohort
 from training.discriminant import Labels, discriminants
@@ -25,7 +24,7 @@ from training.variations import Portrait, Variation, one_lamp, other_camera, oth
 
 # 352 bytes and an index's keys come to less than 400 bytes a face.
 DIMENSIONS = 352
-REDUCED_A_CELL = 64
+REDUCED_PER_CELL = 64
 # How much each variation counts, beside 1 for the differences between a person's real photos.
 VARIATIONS: Sequence[tuple[Variation, float]] = (
     (other_camera, 0.5),
@@ -54,13 +53,13 @@ def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> W
 def fit_projection(copies: Sequence[Grey], labels: Labels) -> Projection:
     """`copies` are the counts of the photos as they are, then under each of `VARIATIONS`."""
     usual = np.array([_usual_roots(copies[0][:, cell]) for cell in range(CELLS)])
-    reduced = np.empty((len(copies), len(labels), CELLS, REDUCED_A_CELL), np.float32)
+    reduced = np.empty((len(copies), len(labels), CELLS, REDUCED_PER_CELL), np.float32)
     bases = []
     for cell in range(CELLS):
         expected = np.tile(usual[cell], (len(labels), 1))
         features = np.array([deviations(counts[:, cell], expected) for counts in copies], np.float32)
         # Only the subspace is kept. Weighing its directions is left to the step that sees all cells.
-        basis = np.linalg.qr(_directions(features, labels, REDUCED_A_CELL, _CELL_SHRINKAGE))[0]
+        basis = np.linalg.qr(_directions(features, labels, REDUCED_PER_CELL, _CELL_SHRINKAGE))[0]
         bases.append(basis.T)
         reduced[:, :, cell] = features @ basis
     directions = _directions(reduced.reshape(len(copies), len(labels), -1), labels, DIMENSIONS, _SHRINKAGE)

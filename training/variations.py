@@ -10,9 +10,9 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from app.lbph.channels import FACE_CORNER, GREY_OF_TONE, UNSEEN, tones
-from app.lbph.contracts import Grey
-from app.vision.frontal import Head, frontal_face
+from app.kernels.arrays import Grey
+from app.lbph.robust.channels import FACE_CORNER, GREY_OF_TONE, UNSEEN, tones
+from app.lbph.robust.frontal import Head, frontal_face
 from app.vision.geometry import BOX_CENTRE, Similarity
 from training.augment import Light, blur, cast_shadows, side_light
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, ParamSpec, TypeVar, get_args
 
-from app.services.housekeeping import Housekeeper
+from app.services.lifecycle.housekeeping import Housekeeper
+from app.services.lifecycle.startup import open_service
+from app.services.lifecycle.warm_up import warm_up
 from app.services.service import Service
-from app.services.startup import open_service
-from app.services.warm_up import warm_up
 from app.settings import Settings
 from app.storage.database import Database
 

@@ -9,8 +9,8 @@ from fastapi.responses import PlainTextResponse
 from app import __version__
 from app.api.guard import Call, guarded_router
 from app.api.runtime import Runtime
-from app.lbph.classic import ClassicProfile
-from app.lbph.robust import RobustProfile
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
 from app.schemas.common import DEFAULT_COLLECTION
 from app.schemas.system import Caller, Info, Limits, Status
 from app.services.collections import gallery_sizes

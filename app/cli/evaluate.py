@@ -27,7 +27,7 @@ def evaluate(
 
     from app.evaluation.report import html_report
     from app.evaluation.summary import evaluate_folder
-    from app.services.profiles import profile_for
+    from app.services.profile_options import profile_for
     from app.vision.finder import FaceFinder
 
     if report and not report.parent.is_dir():

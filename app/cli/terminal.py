@@ -32,7 +32,7 @@ def named_database(settings: Settings) -> "Database":
 
 @contextmanager
 def opened_service(must_exist: bool = False) -> Iterator["Service"]:
-    from app.services.startup import open_service
+    from app.services.lifecycle.startup import open_service
     from app.storage.migrate import is_set_up
 
     settings = load_settings()

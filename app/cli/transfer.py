@@ -64,8 +64,8 @@ def _import_folder(
     service: "Service", folder: Path, name: str, cropped: bool, force: bool, pattern: str | None
 ) -> None:
     from app.services.collections import ensure_collection
-    from app.services.folder_import import FolderImport
-    from app.services.folders import compile_pattern
+    from app.transfer.folder_import import FolderImport
+    from app.transfer.folders import compile_pattern
 
     job = FolderImport(service, folder, compile_pattern(pattern) if pattern else None)
     if not len(job):
@@ -91,10 +91,10 @@ def _import_folder(
 
 
 def _import_file(service: "Service", path: Path, name: str | None) -> Counter[str]:
-    from app.services.export_format import is_export
-    from app.services.opencv_file import read_model
-    from app.services.opencv_transfer import import_model
-    from app.services.restoring import restore_export
+    from app.transfer.export_format import is_export
+    from app.transfer.opencv_file import read_model
+    from app.transfer.opencv_transfer import import_model
+    from app.transfer.restoring import restore_export
 
     with path.open("rb") as file:
         if is_export(file):
@@ -126,8 +126,8 @@ def export(
     ] = "lbph",
 ) -> None:
     """Write a backup that `lbph import` restores on SQLite or PostgreSQL. The server may keep running."""
-    from app.services import exporting
-    from app.services.opencv_transfer import export_model
+    from app.transfer import exporting
+    from app.transfer.opencv_transfer import export_model
 
     if file_format == "lbph" and file.suffix.lower() in (".yml", ".yaml", ".xml"):
         raise Refusal(

@@ -4,12 +4,13 @@ import random
 from dataclasses import dataclass
 from itertools import count
 
-from app.evaluation.photos import People, Shot
+from app.evaluation.photos import People, Presentation
 from app.evaluation.protocols import SEED
 from app.evaluation.scores import NO_TRIALS, Share
-from app.lbph.contracts import Entry, Profile
-from app.lbph.decision import guard
-from app.lbph.gallery import Gallery
+from app.matching.decision import guard
+from app.matching.gallery import Gallery
+from app.matching.profile import Profile
+from app.search.index import Entry
 
 
 @dataclass
@@ -47,7 +48,7 @@ def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -
     return result
 
 
-def _refused(gallery: Gallery, shot: Shot, person: int) -> bool:
+def _refused(gallery: Gallery, shot: Presentation, person: int) -> bool:
     if shot.vector is None or not shot.enrollable:
         return True
     own = gallery.nearest_of(shot.vector, person)

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.lbph.contracts import Profile, Vector
-from app.services.folders import person_of, photos_in, read_photo
+from app.kernels.arrays import Vector
+from app.matching.profile import Profile
 from app.services.pipeline import KEPT_SIDE, describe, face_side
+from app.transfer.folders import person_of, photos_in, read_photo
 from app.vision.decode import open_photo
 from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
@@ -20,7 +21,7 @@ _MAX_FILE_BYTES = 200_000_000
 Progress = Callable[[str, int, int], None]
 
 
-class Shot(NamedTuple):
+class Presentation(NamedTuple):
     """A photo's largest face. `vector` is None when no face was found."""
 
     name: str
@@ -29,12 +30,12 @@ class Shot(NamedTuple):
     enrollable: bool = False  # of good enough quality, with no second face of its size
 
 
-People = Mapping[str, Sequence[Shot]]
+People = Mapping[str, Sequence[Presentation]]
 
 
 @dataclass
 class Album:
-    people: dict[str, list[Shot]] = field(default_factory=dict)
+    people: dict[str, list[Presentation]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # file name -> why
 
 
@@ -50,12 +51,12 @@ def faces_in(
     return finder.find(photo, side or KEPT_SIDE) if finder else [whole_image(photo, side)]
 
 
-def shot_of(name: str, faces: Sequence[Face], profile: Profile) -> Shot:
+def presentation_of(name: str, faces: Sequence[Face], profile: Profile) -> Presentation:
     if not faces:
-        return Shot(name)
+        return Presentation(name)
     quality = faces[0].quality
     enrollable = not quality.reasons and len(rivals(faces)) == 1
-    return Shot(name, describe(faces[0], profile).vector, quality.judgeable, enrollable)
+    return Presentation(name, describe(faces[0], profile).vector, quality.judgeable, enrollable)
 
 
 def read_album(
@@ -73,7 +74,7 @@ def read_album(
         name = relative.as_posix()
         try:
             faces = faces_in(read_photo(path, _MAX_FILE_BYTES), profile, finder, max_pixels)
-            shot = shot_of(name, faces, profile)
+            shot = presentation_of(name, faces, profile)
         except Refusal as refusal:
             album.skipped[name] = refusal.detail
         else:

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from app.evaluation.scores import Curve, equal_error_rate
-from app.lbph.contracts import Distances
+from app.kernels.arrays import Distances
 
 _WIDTH, _HEIGHT = 480, 360
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 462, 28, 310

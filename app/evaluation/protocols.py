@@ -8,29 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.evaluation.photos import People, Shot
+from app.evaluation.photos import People, Presentation
 from app.evaluation.scores import NO_TRIALS, Share
-from app.lbph.contracts import Distances, Entry, Neighbour, Profile, Vector
-from app.lbph.decision import decide
-from app.lbph.gallery import Gallery
+from app.kernels.arrays import Distances, Vector
+from app.matching.decision import decide
+from app.matching.gallery import Gallery
+from app.matching.profile import Profile
+from app.search.index import Entry, Neighbour
 
 SEED = 0
 DRAWS = 20
 # These bound the work on a large folder: beyond them, a random part stands for the whole.
-MAX_PROBES_A_DRAW = 2500
+MAX_PROBES_PER_DRAW = 2500
 MAX_PAIRS = 200_000
 MAX_PAIRED_PHOTOS_EACH = 30
 
 
-class Enrolment(NamedTuple):
+class GalleryPlan(NamedTuple):
     """How a trial's galleries are drawn: `photos` each of `people` people, among the photos `allowed`."""
 
     people: int
     photos: int = 3
-    allowed: Callable[[Shot], bool] = lambda shot: True
+    allowed: Callable[[Presentation], bool] = lambda shot: True
     draws: int = DRAWS
 
-    def choices(self, people: People) -> dict[str, list[Shot]]:
+    def choices(self, people: People) -> dict[str, list[Presentation]]:
         """What may be enrolled of each person who would still have a photo left to probe with."""
         usable = {
             name: [shot for shot in shots if shot.enrollable and self.allowed(shot)]
@@ -43,8 +45,8 @@ class Enrolment(NamedTuple):
 class Draw(NamedTuple):
     """The enrolled photos of people 0, 1, 2..., and the others with their person: None for a stranger."""
 
-    enrolled: list[list[Shot]]
-    probes: list[tuple[int | None, Shot]]
+    enrolled: list[list[Presentation]]
+    probes: list[tuple[int | None, Presentation]]
 
     def gallery(self, profile: Profile) -> Gallery:
         vectors = [(person, shot.vector) for person, shots in enumerate(self.enrolled) for shot in shots]
@@ -66,12 +68,12 @@ class Kiosk:
     impostors_verified: Share = NO_TRIALS
 
 
-def draws(people: People, enrolment: Enrolment, probed_as: People | None = None) -> Iterator[Draw]:
+def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) -> Iterator[Draw]:
     """`probed_as` holds the same photos read in another way, such as by another detector."""
-    rng, choices = random.Random(SEED), enrolment.choices(people)
-    for _ in range(enrolment.draws):
-        numbers = {name: number for number, name in enumerate(rng.sample(list(choices), enrolment.people))}
-        enrolled = [rng.sample(choices[name], enrolment.photos) for name in numbers]
+    rng, choices = random.Random(SEED), plan.choices(people)
+    for _ in range(plan.draws):
+        numbers = {name: number for number, name in enumerate(rng.sample(list(choices), plan.people))}
+        enrolled = [rng.sample(choices[name], plan.photos) for name in numbers]
         taken = {shot.name for shots in enrolled for shot in shots}
         probes = [
             (numbers.get(name), shot)
@@ -79,12 +81,12 @@ def draws(people: People, enrolment: Enrolment, probed_as: People | None = None)
             for shot in shots
             if shot.name not in taken
         ]
-        yield Draw(enrolled, rng.sample(probes, min(len(probes), MAX_PROBES_A_DRAW)))
+        yield Draw(enrolled, rng.sample(probes, min(len(probes), MAX_PROBES_PER_DRAW)))
 
 
-def kiosk(people: People, profile: Profile, enrolment: Enrolment, probed_as: People | None = None) -> Kiosk:
+def kiosk(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Kiosk:
     """Every photo that is not enrolled is identified, and verified as each enrolled person."""
-    return run_draws(draws(people, enrolment, probed_as), profile, enrolment.people, enrolment.photos)
+    return run_draws(draws(people, plan, probed_as), profile, plan.people, plan.photos)
 
 
 def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int) -> Kiosk:
@@ -109,10 +111,10 @@ def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int
     return result
 
 
-def rank_one(people: People, profile: Profile, enrolment: Enrolment) -> Share:
+def rank_one(people: People, profile: Profile, plan: GalleryPlan) -> Share:
     """How often an enrolled person's other photos have that person as their first candidate."""
     right = NO_TRIALS
-    for draw in draws(people, enrolment):
+    for draw in draws(people, plan):
         gallery = draw.gallery(profile)
         for person, shot in draw.probes:
             if person is not None:
@@ -122,7 +124,7 @@ def rank_one(people: People, profile: Profile, enrolment: Enrolment) -> Share:
     return right
 
 
-def distances_to(shot: Shot, others: Sequence[Shot], profile: Profile) -> Distances:
+def distances_to(shot: Presentation, others: Sequence[Presentation], profile: Profile) -> Distances:
     """Infinite where either photo has no face."""
     distances = np.full(len(others), np.inf)
     vectors = {at: other.vector for at, other in enumerate(others) if other.vector is not None}

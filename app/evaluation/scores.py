@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Distances
+from app.kernels.arrays import Distances
 
 Rates = NDArray[np.float64]
 

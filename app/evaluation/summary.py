@@ -5,9 +5,10 @@ from pathlib import Path
 
 from app.errors import Refusal
 from app.evaluation.photos import MAX_PIXELS, Album, Progress, no_progress, read_album
-from app.evaluation.protocols import Enrolment, Kiosk, kiosk, pair_distances, rank_one
+from app.evaluation.protocols import GalleryPlan, Kiosk, kiosk, pair_distances, rank_one
 from app.evaluation.scores import Curve, Share, equal_error_rate, error_curve, match_rate_at
-from app.lbph.contracts import Distances, Profile
+from app.kernels.arrays import Distances
+from app.matching.profile import Profile
 from app.vision.finder import FaceFinder
 
 MAX_ENROLLED = 1000
@@ -83,7 +84,7 @@ def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_pr
     people = album.people
     shots = [shot for own in people.values() for shot in own]
     found = Share(sum(shot.vector is not None for shot in shots), len(shots))
-    known = len(Enrolment(0, photos=1).choices(people))
+    known = len(GalleryPlan(0, photos=1).choices(people))
     if len(people) < 2 or not known:
         raise Refusal(
             "invalid_request",
@@ -96,23 +97,23 @@ def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_pr
     on_progress("Matching", 0, steps)
     genuine, impostor = pair_distances(people, profile)
     on_progress("Matching", 1, steps)
-    first = rank_one(people, profile, Enrolment(min(known, MAX_ENROLLED), photos=1))
+    first = rank_one(people, profile, GalleryPlan(min(known, MAX_ENROLLED), photos=1))
     kiosks = []
-    for done, enrolment in enumerate(enrolments, 2):
+    for done, plan in enumerate(enrolments, 2):
         on_progress("Matching", done, steps)
-        kiosks.append(kiosk(people, profile, enrolment))
+        kiosks.append(kiosk(people, profile, plan))
     on_progress("Matching", steps, steps)
     curve = error_curve(genuine, impostor)
     return Evaluation(len(people), found, album.skipped, genuine, impostor, curve, first, kiosks)
 
 
-def _kiosk_enrolments(album: Album) -> list[Enrolment]:
+def _kiosk_enrolments(album: Album) -> list[GalleryPlan]:
     """One person with one photo; then one, three and half of the people with up to three photos each."""
-    enrolments = [Enrolment(1, photos=1)]
+    enrolments = [GalleryPlan(1, photos=1)]
     for photos in (3, 2, 1):
-        if known := len(Enrolment(0, photos).choices(album.people)):
+        if known := len(GalleryPlan(0, photos).choices(album.people)):
             sizes = {1, 3, min(known // 2, MAX_ENROLLED)}
             fitting = (size for size in sorted(sizes) if 0 < size <= known and size < len(album.people))
-            enrolments += [Enrolment(size, photos) for size in fitting if (size, photos) != (1, 1)]
+            enrolments += [GalleryPlan(size, photos) for size in fitting if (size, photos) != (1, 1)]
             break
     return enrolments

@@ -1,1 +1,1 @@
-"""The engine: arrays in and out, with no HTTP and no SQL."""
+"""The two profiles that describe a face by Local Binary Pattern Histograms."""

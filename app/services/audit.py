@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.lbph.contracts import Neighbour, Vector
-from app.lbph.decision import guard
+from app.kernels.arrays import Vector
+from app.matching.decision import guard
 from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
+from app.search.index import Neighbour
 from app.services.galleries import View
 from app.services.screening import nearest_other
 from app.services.service import Service

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from app.lbph.contracts import Distances, Vector
+from app.kernels.arrays import Distances, Vector
 from app.schemas.collections import Calibration, CalibrationRow
 from app.services.galleries import View
 from app.services.screening import nearest_other

@@ -6,9 +6,9 @@ from app.errors import Refusal
 from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
+from app.services.lifecycle.rebuild import rebuild
 from app.services.pipeline import pipeline_version
-from app.services.profiles import check_threshold, profile_for, settle_options
-from app.services.rebuild import rebuild
+from app.services.profile_options import check_threshold, profile_for, settle_options
 from app.services.service import Service
 from app.storage import collections, keys, people, samples
 from app.storage.database import Database

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from app.errors import Refusal
-from app.lbph.contracts import Vector
+from app.kernels.arrays import Vector
 from app.schemas.options import EnrollOptions
 from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
 from app.services.access import Caller
-from app.services.faces import blame, blaming
+from app.services.faces import about_image, naming_image
 from app.services.galleries import View, current_profile
 from app.services.people import check_metadata
 from app.services.pipeline import describe
@@ -34,7 +34,7 @@ class NewSample(NamedTuple):
     poor_quality: Refusal | None
 
 
-class Holdings(NamedTuple):
+class EnrolledPerson(NamedTuple):
     """A person's key, if they exist, and their samples by the digest of the photo."""
 
     person: int | None
@@ -45,9 +45,9 @@ def digest_of(image: bytes) -> str:
     return hashlib.sha256(image).hexdigest()
 
 
-def holdings(tx: Transaction, collection: int, person_id: str) -> Holdings:
+def enrolled_person(tx: Transaction, collection: int, person_id: str) -> EnrolledPerson:
     person = people.key_of(tx, collection, person_id)
-    return Holdings(
+    return EnrolledPerson(
         person, {} if person is None else {row.digest: row for row in samples.of_person(tx, person)}
     )
 
@@ -105,16 +105,16 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
 
     before = service.galleries.row(options.collection)
     with service.database.connect() as tx:
-        held = holdings(tx, before.key, options.person_id)
+        held = enrolled_person(tx, before.key, options.person_id)
     prepared = {}
     for index in firsts:
         if digests[index] not in held.samples:
-            with blaming(labels[index]):
+            with naming_image(labels[index]):
                 prepared[index] = prepare(service, before, options, images[index], digests[index])
 
     warnings = []
     with service.galleries.changing(options.collection) as (tx, collection):
-        held = holdings(tx, collection.key, options.person_id)
+        held = enrolled_person(tx, collection.key, options.person_id)
         created = [index for index in firsts if digests[index] not in held.samples]
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
@@ -122,9 +122,9 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
             refusals = screen(tx, service.galleries.view(collection.name), held.person, new, caller.is_admin)
             for index, refusal in zip(created, refusals, strict=True):
                 if refusal and not options.force:
-                    raise blame(refusal, labels[index])
+                    raise about_image(refusal, labels[index])
                 for overridden in filter(None, (prepared[index].poor_quality, refusal)):
-                    warnings.append(f"{overridden.code}: {blame(overridden, labels[index]).detail}")
+                    warnings.append(f"{overridden.code}: {about_image(overridden, labels[index]).detail}")
             store(tx, collection.key, options, held.person, new)
     if overtaken:  # by a rebuild, or by the erasure of a sample that seemed to be there
         return enrol(service, caller, options, *images)

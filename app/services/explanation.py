@@ -4,7 +4,7 @@ import cv2
 import pybase64
 
 from app.errors import Refusal
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.schemas.options import VerifyOptions
 from app.schemas.recognition import Explanation
 from app.services.access import Caller

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from app.errors import Refusal
-from app.lbph.contracts import Profile
+from app.matching.profile import Profile
 from app.schemas import common, recognition
 from app.services import metrics
 from app.services.pipeline import KEPT_SIDE, face_side
@@ -67,15 +67,15 @@ class FaceReader:
 
 
 @contextmanager
-def blaming(image: int | str | None) -> Iterator[None]:
+def naming_image(image: int | str | None) -> Iterator[None]:
     """Say in a refusal which of a request's images it is about."""
     try:
         yield
     except Refusal as refusal:
-        raise blame(refusal, image) from None
+        raise about_image(refusal, image) from None
 
 
-def blame(refusal: Refusal, image: int | str | None) -> Refusal:
+def about_image(refusal: Refusal, image: int | str | None) -> Refusal:
     if image is None:
         return refusal
     name = f"Image {image + 1}" if isinstance(image, int) else image

@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.lbph.contracts import Entry, Neighbour, Profile, Vector
-from app.lbph.gallery import Gallery
-from app.lbph.thresholds import Thresholds
+from app.kernels.arrays import Vector
+from app.matching.gallery import Gallery
+from app.matching.profile import Profile
+from app.matching.thresholds import Thresholds
+from app.search.index import Entry, Neighbour
 from app.services import metrics
 from app.services.pipeline import pipeline_version
-from app.services.profiles import profile_for
+from app.services.profile_options import profile_for
 from app.storage import collections, feed, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
@@ -126,7 +128,7 @@ class Galleries:
             with suppress(Refusal):  # the write stands, whatever happens here
                 self.view(name)
 
-    def distrust(self, view: View) -> None:
+    def reload_if_stale(self, view: View) -> None:
         """For a view that holds a sample which the database lacks. If no write explains it, start afresh."""
         if self._find(view.row.name).stamp == view.row.stamp:
             self._mirrors.pop(view.row.name, None)

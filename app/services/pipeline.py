@@ -5,12 +5,13 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Grey, Histograms, Profile, Vector
-from app.lbph.robust import weights_digest
+from app.kernels.arrays import Grey, Histograms, Vector
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.profile import weights_digest
+from app.matching.profile import Profile
 from app.vision import aligner
 from app.vision.face import Face
-from app.vision.frontal import Head, frontal_face
 from app.vision.geometry import as_points
 
 # What the classic profile sees of a detected face: brows to chin, or else all of a detector's box.

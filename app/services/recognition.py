@@ -4,8 +4,7 @@ import json
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.lbph.contracts import Neighbour
-from app.lbph.decision import decide, near_miss
+from app.matching.decision import decide, near_miss
 from app.schemas.options import CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
 from app.schemas.recognition import (
     Candidate,
@@ -18,13 +17,14 @@ from app.schemas.recognition import (
     Point,
     Verification,
 )
+from app.search.index import Neighbour
 from app.services import metrics
 from app.services.access import Caller, count_attempt
-from app.services.faces import blaming, box_of, quality_of
+from app.services.faces import box_of, naming_image, quality_of
 from app.services.galleries import View
 from app.services.people import no_such_person
 from app.services.pipeline import Description, describe
-from app.services.profiles import check_threshold
+from app.services.profile_options import check_threshold
 from app.services.service import Service
 from app.storage import people, samples
 from app.storage.samples import Label
@@ -114,7 +114,7 @@ def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes,
     threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
     probes = []
     for name, image, box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
-        with blaming(name):
+        with naming_image(name):
             faces = service.faces.require(image, view.profile, options.detect, box or options.box)
             probes.append(_probe(view, faces[0]))
     first, second = probes
@@ -164,7 +164,7 @@ def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[i
         labels = samples.labels(tx, wanted)
     if len(labels) == len(wanted):
         return labels
-    service.galleries.distrust(view)
+    service.galleries.reload_if_stale(view)
     return None
 
 

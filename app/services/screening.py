@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from app.errors import Refusal
-from app.lbph.contracts import Neighbour, Vector
-from app.lbph.decision import Objection, guard
+from app.kernels.arrays import Vector
+from app.matching.decision import Objection, guard
+from app.search.index import Neighbour
 from app.services.galleries import View
 from app.vision.quality import ADVICE, Quality
 

@@ -1,7 +1,7 @@
 """What every rule needs at hand."""
 
 from app.errors import Refusal
-from app.lbph.contracts import Profile
+from app.matching.profile import Profile
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.faces import FaceReader
 from app.services.galleries import Galleries, View

@@ -1,6 +1,7 @@
 """A described face, to and from the form in which it is stored."""
 
-from app.lbph.contracts import Histograms, Profile, Vector
+from app.kernels.arrays import Histograms, Vector
+from app.matching.profile import Profile
 from app.services.pipeline import describe
 from app.storage.samples import Template
 from app.vision.face import Crop, Face

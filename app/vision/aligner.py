@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.lbph.contracts import Grey
-from app.lbph.jit import kernel
+from app.kernels.arrays import Grey
+from app.kernels.jit import kernel
 from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose
 from app.vision.network import Network, Window, ask
 from app.vision.warp import warp
@@ -36,8 +36,8 @@ _FRAMINGS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
 # A score that makes it pointless to try another framing.
 _CERTAIN = 5.0
 # The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
-_GLANCE_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
-_GLANCE_SHIFTS = BOX_CENTRE * (1 - _GLANCE_FACTORS) + np.array([0.7, -0.7, 0.7j, -0.7j])
+_JITTER_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
+_JITTER_SHIFTS = BOX_CENTRE * (1 - _JITTER_FACTORS) + np.array([0.7, -0.7, 0.7j, -0.7j])
 
 
 class Sighting(NamedTuple):
@@ -72,7 +72,7 @@ class Aligner:
         """The five points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend("fine", 1, patch, located.then(to_pixels.inverse()))
-        return to_pixels.apply(_mean_of_glances(*self._stage("fine"), patch, *pose))
+        return to_pixels.apply(_mean_over_jitters(*self._stage("fine"), patch, *pose))
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
         """`locate` without the check, on pixels that are already at the scale of a patch."""
@@ -105,22 +105,22 @@ def _descend(
 
 
 @kernel()
-def _mean_of_glances(
+def _mean_over_jitters(
     network: Network, window: Window, patch: Grey, factor: complex, shift: complex
 ) -> Points:
     mean = np.zeros(len(CANONICAL), np.complex128)
-    for glance in range(len(_GLANCE_FACTORS)):
+    for jitter in range(len(_JITTER_FACTORS)):
         seen = _step(
-            network, window, patch, _GLANCE_FACTORS[glance] * factor, _GLANCE_SHIFTS[glance] * factor + shift
+            network, window, patch, _JITTER_FACTORS[jitter] * factor, _JITTER_SHIFTS[jitter] * factor + shift
         )
         for point in range(len(mean)):
-            mean[point] += seen[point] / len(_GLANCE_FACTORS)
+            mean[point] += seen[point] / len(_JITTER_FACTORS)
     return mean
 
 
-def cut_patch(pixels: Grey, pose: Similarity, units_a_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:
+def cut_patch(pixels: Grey, pose: Similarity, units_per_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:
     """A small smooth copy of the surroundings of `pose`, and the map from it back to `pixels`."""
-    step = abs(pose.factor) * units_a_pixel
+    step = abs(pose.factor) * units_per_pixel
     to_pixels = Similarity(step, pose.centre - step * (_PATCH_SIDE - 1) / 2 * (1 + 1j))
     return warp(pixels, to_pixels, (_PATCH_SIDE, _PATCH_SIDE)), to_pixels
 

@@ -15,8 +15,8 @@ import cv2.data
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Grey
-from app.lbph.jit import kernel
+from app.kernels.arrays import Grey
+from app.kernels.jit import kernel
 
 WINDOW = 20
 STAGES = 20

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from app.errors import Refusal
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.vision.geometry import Box, Similarity
 from app.vision.warp import halve
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Refusal
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.vision.aligner import load_aligner
 from app.vision.decode import open_photo
 from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.jit import kernel
+from app.kernels.jit import kernel
 
 Points = NDArray[np.complex128]
 Region = tuple[float, float, float, float]

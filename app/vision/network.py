@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Grey
-from app.lbph.jit import kernel
-from app.lbph.uniform import uniform_histograms
+from app.kernels.arrays import Floats, Grey
+from app.kernels.jit import kernel
 from app.vision.geometry import Similarity
-
-Floats = NDArray[np.float32]
+from app.vision.uniform_lbp import uniform_histograms
 
 # Square roots even out the noise of large and small counts. They are scaled to stay whole numbers.
 ROOT_OF_COUNT = np.round(16 * np.sqrt(np.arange(256))).astype(np.uint8)

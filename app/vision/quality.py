@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Grey
-from app.lbph.jit import kernel
+from app.kernels.arrays import Grey
+from app.kernels.jit import kernel
 from app.vision.warp import halve
 
 ADVICE = {

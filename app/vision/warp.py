@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.lbph.contracts import Grey
+from app.kernels.arrays import Grey
 from app.vision.geometry import Similarity
 
 # The blur, in pixels, that a sharp image already has, and that a shrunken one is given.

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from app.cli.main import cli
 from app.errors import Refusal
-from app.evaluation.photos import Shot
-from app.evaluation.protocols import Enrolment, kiosk, rank_one
+from app.evaluation.photos import Presentation
+from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
-from app.lbph.robust import RobustProfile
+from app.lbph.robust.profile import RobustProfile
 from tests.data import photos_by_person
 
 
@@ -32,14 +32,19 @@ def test_a_missing_face_is_a_miss_and_a_poor_one_is_only_a_candidate():
     profile = RobustProfile()
     ann, bob = np.random.default_rng(0).integers(-99, 99, (2, profile.dimensions), np.int8)
     people = {
-        "ann": [Shot("enrolled", ann, True, True), Shot("good", ann, True), Shot("dark", ann), Shot("blank")],
-        "bob": [Shot("stranger", bob, True), Shot("twin", ann, True)],
+        "ann": [
+            Presentation("enrolled", ann, True, True),
+            Presentation("good", ann, True),
+            Presentation("dark", ann),
+            Presentation("blank"),
+        ],
+        "bob": [Presentation("stranger", bob, True), Presentation("twin", ann, True)],
     }
-    enrolment = Enrolment(1, photos=1, draws=1)
-    result = kiosk(people, profile, enrolment)
+    plan = GalleryPlan(1, photos=1, draws=1)
+    result = kiosk(people, profile, plan)
     assert result.named_rightly == result.owners_verified == Share(1, 3)
     assert result.strangers_named == result.impostors_verified == Share(1, 2)
-    assert rank_one(people, profile, enrolment) == Share(2, 3)
+    assert rank_one(people, profile, plan) == Share(2, 3)
 
 
 @pytest.mark.parametrize("options", [[], ["--profile", "classic", "--cropped"]])

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Entry, Neighbour
-from app.lbph.decision import decide, guard, near_miss
-from app.lbph.gallery import Gallery, Thresholds
-from app.lbph.robust import RobustProfile
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
+from app.matching.decision import decide, guard, near_miss
+from app.matching.gallery import Gallery, Thresholds
+from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
 SMALL_CLASSIC = ClassicProfile(neighbors=4, grid_x=4, grid_y=4, face_size=34)

@@ -3,9 +3,9 @@
 import pytest
 
 from app.evaluation.guards import guards
-from app.evaluation.protocols import Enrolment, kiosk, rank_one
-from app.lbph.classic import ClassicProfile
-from app.lbph.robust import RobustProfile
+from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.robust.profile import RobustProfile
 from benchmarks.accuracy_sets import described, frontal, lfw_pair_accuracy, near_frontal
 from tests.data import DATA, shared
 
@@ -15,8 +15,8 @@ HALF = {"orl": 20, "caltech": 6, "yale-b": 9, "lfw": 60}
 
 def run(name, profile, people, photos=3):
     # The large sets take fewer draws here than in the benchmark, to keep the suite quick.
-    enrolment = Enrolment(people, photos, near_frontal, draws=3 if name in ("yale-b", "lfw") else 20)
-    result = kiosk(described(shared(name), profile), profile, enrolment)
+    plan = GalleryPlan(people, photos, near_frontal, draws=3 if name in ("yale-b", "lfw") else 20)
+    result = kiosk(described(shared(name), profile), profile, plan)
     assert result.strangers_named.rate <= 0.01
     assert result.impostors_verified.rate <= 0.003
     return result
@@ -45,17 +45,17 @@ def test_classic_is_safe_and_usable_at_every_size(name, floor):
 
 
 @pytest.mark.parametrize(
-    ("name", "profile", "detector", "enrolment", "floor"),
+    ("name", "profile", "detector", "plan", "floor"),
     [
-        ("orl", ROBUST, "haar", Enrolment(40, 1), 0.94),
-        ("caltech", ROBUST, "haar", Enrolment(13, 1), 0.97),
-        ("yale-b", ROBUST, None, Enrolment(19, 1, frontal, draws=1), 0.95),
-        ("orl", CLASSIC, "haar", Enrolment(40, 5, draws=5), 0.93),
+        ("orl", ROBUST, "haar", GalleryPlan(40, 1), 0.94),
+        ("caltech", ROBUST, "haar", GalleryPlan(13, 1), 0.97),
+        ("yale-b", ROBUST, None, GalleryPlan(19, 1, frontal, draws=1), 0.95),
+        ("orl", CLASSIC, "haar", GalleryPlan(40, 5, draws=5), 0.93),
     ],
 )
-def test_rank_one(name, profile, detector, enrolment, floor):
+def test_rank_one(name, profile, detector, plan, floor):
     people = described(shared(name), profile) if detector else described(shared(name), profile, None)
-    assert rank_one(people, profile, enrolment).rate >= floor
+    assert rank_one(people, profile, plan).rate >= floor
 
 
 def test_lfw_pairs():
@@ -73,6 +73,6 @@ def test_robust_guards_pass_honest_photos_and_stop_misfiled_ones(name):
 def test_another_detector_or_a_tilt_still_matches(detector, tilt):
     shared("models")
     probes = described(shared("caltech"), ROBUST, detector, tilt)
-    result = kiosk(described(shared("caltech"), ROBUST), ROBUST, Enrolment(6), probed_as=probes)
+    result = kiosk(described(shared("caltech"), ROBUST), ROBUST, GalleryPlan(6), probed_as=probes)
     assert result.named_rightly.rate >= 0.92
     assert result.strangers_named.rate <= 0.01

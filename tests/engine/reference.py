@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.lbph.contracts import Neighbour
+from app.search.index import Neighbour
 
 METRICS = ["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 

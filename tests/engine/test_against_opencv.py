@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Entry
+from app.lbph.classic.profile import ClassicProfile
+from app.search.index import Entry
 from tests import oracle
 from tests.data import photos_by_person
 from tests.engine.synthetic import picture, retaken

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from app.errors import Refusal
-from app.lbph.classic import ClassicProfile
+from app.lbph.classic.profile import ClassicProfile
 from tests.engine.reference import METRICS, classic_distance
 from tests.engine.synthetic import picture, retaken
 

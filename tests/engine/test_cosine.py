@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.lbph.contracts import Entry
-from app.lbph.cosine import CosineIndex, cosine_distances
+from app.search.cosine import CosineIndex, cosine_distances
+from app.search.index import Entry
 from tests.engine import reference
 
 

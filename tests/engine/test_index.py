@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.contracts import Entry
-from app.lbph.cosine import CosineIndex, cosine_distances
+from app.lbph.classic.profile import ClassicProfile
+from app.search.cosine import CosineIndex, cosine_distances
+from app.search.index import Entry
 from tests.engine import reference
 from tests.engine.synthetic import picture, retaken
 

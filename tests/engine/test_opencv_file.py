@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from app.errors import Refusal
-from app.lbph.classic import ClassicProfile
-from app.services.opencv_file import read_model, write_model
+from app.lbph.classic.profile import ClassicProfile
+from app.transfer.opencv_file import read_model, write_model
 from tests import oracle
 from tests.engine.synthetic import picture
 

@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from app.lbph.classic import ClassicProfile
-from app.lbph.metrics import Metric
-from app.lbph.sketch import Sketch
-from app.lbph.sparse import to_sparse
+from app.lbph.classic.distances import Metric
+from app.lbph.classic.profile import ClassicProfile
+from app.lbph.classic.sketch import Sketch
+from app.lbph.classic.sparse import to_sparse
 from tests.data import ROOT
 from tests.engine.reference import METRICS
 from tests.engine.synthetic import picture

@@ -3,7 +3,7 @@
 import pytest
 
 from app.errors import Refusal
-from app.lbph.robust import RobustProfile
+from app.lbph.robust.profile import RobustProfile
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.lbph.robust import RobustProfile
+from app.lbph.robust.profile import RobustProfile
 from tests.calls import ODD_IDS, enrol, everyone, identify, ok, person_path
 from tests.data import ROOT
 from tests.databases import fresh_database

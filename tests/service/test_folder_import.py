@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from app.services import folder_import
+from app.transfer import folder_import
 from tests.calls import everyone, identify
 from tests.pictures import picture
 

@@ -6,9 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.lbph.uniform import UNIFORM_BIN_OF_CODE, UNIFORM_BINS, pattern_codes, uniform_histograms
 from app.vision.cascade import STAGES, WINDOW, find_windows
 from app.vision.geometry import CANONICAL, Box, Similarity
+from app.vision.uniform_lbp import (
+    UNIFORM_BIN_OF_CODE,
+    UNIFORM_BINS,
+    eight_neighbour_codes,
+    uniform_histograms,
+)
 from app.vision.warp import warp
 from tests.vision.pictures import noise, paths, read, scaled
 
@@ -22,7 +27,7 @@ def test_there_are_58_uniform_codes():
 @pytest.mark.parametrize("radius", [1, 2, 3, 4])
 def test_codes_compare_the_centre_with_points_on_a_circle(radius):
     image = noise((31, 40))
-    centre, codes = image[radius:-radius, radius:-radius], pattern_codes(image, radius)
+    centre, codes = image[radius:-radius, radius:-radius], eight_neighbour_codes(image, radius)
     for bit in range(8):
         offset = radius * np.exp(-2j * np.pi * bit / 8) + radius * (1 + 1j)
         neighbour = warp(image.astype(np.float32), Similarity(1, offset), centre.shape[::-1])
@@ -33,7 +38,7 @@ def test_codes_compare_the_centre_with_points_on_a_circle(radius):
 @given(st.integers(1, 3), st.integers(2, 5), st.integers(2, 5), st.integers(0, 99))
 def test_histograms_count_each_cell(radius, rows, columns, seed):
     image = noise((27, 33), seed)
-    bins = UNIFORM_BIN_OF_CODE[pattern_codes(image, radius)]
+    bins = UNIFORM_BIN_OF_CODE[eight_neighbour_codes(image, radius)]
     height, width = bins.shape[0] // rows, bins.shape[1] // columns
     cells = [Box(x * width, y * height, width, height) for y in range(rows) for x in range(columns)]
     expected = [np.bincount(bins[cell.slices].ravel(), minlength=UNIFORM_BINS) for cell in cells]

@@ -1,0 +1,1 @@
+"""The `classic` profile: textbook LBPH, numerically equal to OpenCV's."""

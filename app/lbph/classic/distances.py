@@ -1,0 +1,177 @@
+"""The four distances between classic histograms.
+
+Each is a sum of one term a bin, over counts divided by their cell's area, and then a last step on the sum.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from app.kernels.arrays import Distances, Vector
+from app.kernels.jit import kernel
+from app.lbph.classic.sparse import SparseBatch, Wide, batch_of, to_sparse
+
+MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
+Shares = NDArray[np.float32]
+
+CHI_SQUARE, SQUARED, ABSOLUTE = range(3)
+TERMS: dict[MetricName, int] = {
+    "chi_square": CHI_SQUARE,
+    "euclidean": SQUARED,
+    "normalized_euclidean": SQUARED,
+    "absolute": ABSOLUTE,
+}
+
+_STACKED = 16  # dense histograms copied side by side at once; few enough to stay in cache
+# Adding this to a term, which is at most 2, leaves it in the low bits as a whole number of 2**-50ths.
+_FIXED_POINT = 4.0
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric over histograms of `cells` cells with `patterns` bins each."""
+
+    name: MetricName
+    cells: int
+    patterns: int
+
+    @property
+    def bins(self) -> int:
+        return self.cells * self.patterns
+
+    @property
+    def term(self) -> int:
+        return TERMS[self.name]
+
+    @property
+    def maximum(self) -> float:
+        """The distance between two faces that fill one bin a cell, never the same."""
+        return float(self.finish(np.array([(4.0 if self.term == CHI_SQUARE else 2.0) * self.cells]))[0])
+
+    def check(self, counts: Vector) -> None:
+        """Kernels do not check their bounds, so nothing of another shape may reach them."""
+        if counts.shape != (self.bins,) or counts.dtype.kind != "u":
+            raise ValueError(
+                f"expected {self.bins} unsigned counts, not {counts.dtype} of shape {counts.shape}"
+            )
+
+    def normalised(self, counts: Vector) -> Shares:
+        self.check(counts)
+        area = int(counts[: self.patterns].sum())
+        shares: Shares = np.multiply(counts, pixel_share(area), dtype=np.float32)
+        return shares
+
+    def finish(self, sums: Distances) -> Distances:
+        """From sums of terms to distances. It keeps their order, so it also carries lower bounds over."""
+        if self.term != SQUARED:
+            return sums
+        return np.sqrt(sums) / (math.sqrt(self.bins) if self.name == "normalized_euclidean" else 1.0)
+
+    def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
+        for counts in (probe, *others):
+            self.check(counts)
+        batch, distances = batch_of([to_sparse(probe)]), np.empty(len(others))
+        for start in range(0, len(others), _STACKED):
+            part = slice(start, start + _STACKED)
+            distances[part] = self.between(others[part], batch)[:, 0]
+        return distances
+
+    def between(self, dense: Sequence[Vector], sparse: SparseBatch) -> Distances:
+        """Every distance, shape (dense, sparse). Which of a pair is on which side changes no digit."""
+        sums = np.empty((len(dense), len(sparse.starts) - 1))
+        facing = np.empty(min(self.bins, len(sparse.counts)), np.uint32)
+        _sum_terms(self.term, self.cells, np.array(dense), *sparse, facing, sums)
+        return self.finish(sums)
+
+    def cell_shares(self, a: Vector, b: Vector) -> Distances:
+        """The distance, split among the cells in proportion to their terms."""
+        terms = term_of(self.term, self.normalised(a), self.normalised(b))
+        sums: Distances = terms.reshape(self.cells, -1).sum(axis=1)
+        return sums * (self.distances(a, [b]) / sums.sum()) if sums.any() else sums
+
+
+# These two run on arrays in NumPy, and on single values inside kernels.
+@register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
+def pixel_share(area: Any) -> Any:
+    """What one pixel adds to a normalised bin, rounded as in OpenCV."""
+    return np.float32(1.0 / area)
+
+
+@register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
+def term_of(term: int, a: Any, b: Any) -> Any:
+    difference = np.float64(a - b)
+    if term == CHI_SQUARE:
+        # The tiny addend changes no sum above zero, and makes 0/0 a 0 without a branch.
+        return 2.0 * difference * difference / (np.float64(a + b) + 1e-100)
+    return difference * difference if term == SQUARED else np.abs(difference)
+
+
+@kernel()
+def _totals(counts: Vector, squared: bool) -> tuple[np.int64, np.int64]:
+    """The sum of the counts, and their weight: the same again, or the sum of their squares."""
+    total = squares = np.int64(0)
+    for at in range(len(counts)):
+        count = np.int64(counts[at])
+        total += count
+        squares += count * count
+    return total, squares if squared else total
+
+
+@kernel()
+def _sum_terms(
+    term: int,
+    cells: int,
+    dense: Vector,
+    gaps: Wide,
+    counts: Wide,
+    starts: NDArray[np.int64],
+    facing: Wide,
+    sums: Distances,
+) -> None:
+    """Terms are worked out only for the bins that both sides use.
+
+    Against an empty bin, a term is that of one pixel times the count's weight, so all the other bins
+    follow from whole-number totals. Those cancel exactly, and identical histograms give 0.0.
+    """
+    for one in range(len(dense)):
+        counts_a = dense[one]
+        pixels_a, weight_a = _totals(counts_a, term == SQUARED)
+        share_a = pixel_share(pixels_a // cells)
+        for other in range(len(starts) - 1):
+            start, stop = starts[other], starts[other + 1]
+            gaps_b, counts_b = gaps[start:stop], counts[start:stop]
+            pixels_b, weight_b = _totals(counts_b, term == SQUARED)
+            share_b = pixel_share(pixels_b // cells)
+            at = np.uint64(0)
+            for used in range(len(gaps_b)):
+                at += gaps_b[used]
+                facing[used] = counts_a[at]
+            shared, shared_a, shared_b = _shared_terms(term, facing, share_a, counts_b, share_b)
+            alone_a = (weight_a - shared_a) * term_of(term, share_a, np.float32(0))
+            alone_b = (weight_b - shared_b) * term_of(term, share_b, np.float32(0))
+            sums[one, other] = shared + (alone_a + alone_b)
+
+
+@kernel()
+def _shared_terms(
+    term: int, counts_a: Wide, share_a: np.float32, counts_b: Wide, share_b: np.float32
+) -> tuple[float, np.int64, np.int64]:
+    """Over the bins where a is not empty: the sum of the terms, and each side's weight.
+
+    The sum is in fixed point, where order does not matter, so every route gives the same digits.
+    """
+    total, origin = np.uint64(0), np.float64(_FIXED_POINT).view(np.uint64)
+    weight_a = weight_b = np.int64(0)
+    for at in range(len(counts_b)):
+        a = counts_a[at]
+        b = np.uint32(counts_b[at] if a else 0)
+        value = term_of(term, np.float32(np.int32(a)) * share_a, np.float32(np.int32(b)) * share_b)
+        total += np.float64(value + _FIXED_POINT).view(np.uint64) - origin
+        weight_a += np.int64(a) * np.int64(a) if term == SQUARED else np.int64(a)
+        weight_b += np.int64(b) * np.int64(b) if term == SQUARED else np.int64(b)
+    return float(total) * 2.0**-50, weight_a, weight_b

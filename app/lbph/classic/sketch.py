@@ -1,0 +1,208 @@
+"""Four bits a bin: enough to prove that nearly every sample is too far from a probe to be worth measuring.
+
+Each normalised bin is reduced to one of 16 levels, and the lowest and highest value ever filed under each
+level are kept. A bin's term is then at least the term against the nearest point of its level's range. For
+one bin of the probe that is a table of 16 figures, which a byte shuffle applies to 32 samples at once, as in
+André, Kermarrec and Le Scouarnec's PQ Fast Scan. Levels are stored bin by bin, so a scan reads only the
+bins that the probe uses.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.kernels.arrays import Distances
+from app.kernels.jit import kernel
+from app.kernels.simd import CACHE_LINE, LINE_WORDS, add_lookups, prefetch
+from app.lbph.classic.distances import Metric, Shares, pixel_share, term_of
+from app.lbph.classic.sparse import Sparse, Wide, bins_of
+from app.search.blocks import Blocks
+from app.search.slots import Slots, with_room
+
+Block = NDArray[np.uint16]  # (bins, slots / 4); nibble n of column c is slot n * columns + c
+Places = NDArray[np.int64]
+
+LEVELS = 16
+
+_SMALLEST_BLOCK = 2 * CACHE_LINE
+_LARGEST_BLOCK = 15 * _SMALLEST_BLOCK
+_BLOCK_BYTES = 2**24
+_TOP_LEVEL_SHARE = 0.35  # few bins hold more of their cell than this
+_ROWS_PER_PARTIAL_SUM = 256  # bytes that a uint16 can add up
+_ROWS_AHEAD = 16  # rows lie far apart, so the processor cannot guess the next and has to be told
+# Bounds are lowered by far more than rounding can move them or a distance, and too little to cost time.
+_RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1e-5, 1e-7
+
+
+class Sketch:
+    """Lower bounds for any mix of cell areas; tightest for `usual_area`."""
+
+    def __init__(self, metric: Metric, usual_area: float) -> None:
+        self._metric = metric
+        # Small counts are the commonest and get a level each; larger ones share ever wider levels.
+        steps = np.arange(2, LEVELS)
+        counts = np.maximum(steps, (_TOP_LEVEL_SHARE * usual_area) ** (steps / (LEVELS - 1)))
+        self._edges = np.concatenate([[0], (counts - 0.5) / usual_area]).astype(np.float32)
+        self._ranges = np.array([[0, 0]] + [[np.inf, 0]] * (LEVELS - 1), np.float32)
+        self._bins_by_level = np.empty((0, LEVELS), np.int32)
+        self._blocks = Blocks(
+            lambda size: _new_block(metric.bins, size),
+            smallest=_SMALLEST_BLOCK,
+            largest=min(_LARGEST_BLOCK, 2 * _BLOCK_BYTES // metric.bins),
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self._blocks.nbytes + self._bins_by_level.nbytes
+
+    def write(self, slots: Slots, histograms: list[Sparse]) -> None:
+        """File histograms in empty slots."""
+        extent = int(slots.max()) + 1
+        self._blocks.reserve(extent)
+        self._bins_by_level = with_room(self._bins_by_level, extent, 0)
+        for block, places, members in self._blocks.locate(slots):
+            for place, member in zip(places.tolist(), members.tolist(), strict=True):
+                tally = self._bins_by_level[slots[member]]
+                _file(block, place, *self._runs(histograms[member]), self._edges, self._ranges, tally)
+
+    def wipe(self, slots: Slots, histograms: list[Sparse]) -> None:
+        """Empty the slots that hold these histograms."""
+        self._bins_by_level[slots] = 0
+        for block, places, members in self._blocks.locate(slots):
+            for place, member in zip(places.tolist(), members.tolist(), strict=True):
+                nibble, column = divmod(place, block.shape[1])
+                block[bins_of(histograms[member]), column] &= np.uint16(0xFFFF ^ (15 << 4 * nibble))
+
+    def lower_bounds(self, probe: Sparse, extent: int) -> Distances:
+        bins, runs, shares = self._runs(probe)
+        # Start as if the probe were empty, and let each bin that it does use correct that.
+        least = self._least_terms(np.concatenate([np.zeros(1, np.float32), shares]))
+        if_empty, corrections = least[0], least[1:] - least[0]
+        floors = corrections.min(axis=1)
+        corrections -= floors[:, None]
+        units = corrections.max(axis=1) / 255.001 + 1e-100
+        tables = (corrections / units[:, None]).astype(np.uint8)  # rounded down, so still a lower bound
+        start = float((floors * (runs[1:] - runs[:-1])).sum())
+
+        sums, bins_by_level = np.empty(extent), self._bins_by_level
+        for block, span in self._blocks.covering(extent):
+            _start_sums(bins_by_level[span], if_empty, start, sums[span])
+            _scan(block, bins, runs, tables, units, np.zeros((4, block.shape[1]), np.uint16), sums[span])
+        sums = sums * (1 - _RELATIVE_MARGIN) - _ABSOLUTE_MARGIN
+        return self._metric.finish(np.maximum(sums, 0.0, out=sums))
+
+    def _runs(self, sparse: Sparse) -> tuple[Places, Places, Shares]:
+        """The bins in use sorted by count, where each run of equal counts starts, and each run's share.
+
+        A face has a few dozen distinct counts, so levels and tables are worked out once a run.
+        """
+        gaps, counts = sparse.astype(np.uint32, copy=False)
+        bins, starts = np.empty(len(counts), np.int64), np.empty(len(counts) + 1, np.int64)
+        shares, tally = np.empty(len(counts), np.float32), np.zeros(int(counts.max()) + 1, np.uint32)
+        runs = _sort_by_count(gaps, counts, self._metric.cells, tally, bins, starts, shares)
+        return bins, starts[: runs + 1], shares[:runs]
+
+    def _least_terms(self, shares: Shares) -> Distances:
+        """The smallest term that each share can make with each level, shape (shares, levels)."""
+        lowest, highest = self._ranges.T.copy()
+        # A level that was never used has a highest of 0, and so acts like the empty one.
+        nearest = np.minimum(np.maximum(shares[:, None], lowest), highest)
+        least: Distances = term_of(self._metric.term, shares[:, None], nearest)
+        return least
+
+
+def _new_block(bins: int, slots: int) -> Block:
+    """Each row starts on a cache line, so that reading it fetches nothing of its neighbours."""
+    memory = np.zeros(bins * slots // 2 + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start - CACHE_LINE].view(np.uint16).reshape(bins, -1)
+
+
+@kernel()
+def _sort_by_count(
+    gaps: Wide, counts: Wide, cells: int, tally: Wide, bins: Places, starts: Places, shares: Shares
+) -> int:
+    """A counting sort. Returns the number of runs."""
+    pixels = 0
+    for used in range(len(counts)):
+        tally[counts[used]] += 1
+        pixels += counts[used]
+    runs = starts[0] = 0
+    for count in range(len(tally)):
+        if tally[count]:
+            shares[runs] = np.float32(count) * pixel_share(pixels // cells)
+            starts[runs + 1] = starts[runs] + tally[count]
+            tally[count] = starts[runs]
+            runs += 1
+    at = 0
+    for used in range(len(counts)):
+        at += gaps[used]
+        count = counts[used]
+        place = tally[count]
+        bins[place], tally[count] = at, place + 1
+    return runs
+
+
+@kernel()
+def _file(
+    block: Block,
+    place: int,
+    bins: Places,
+    runs: Places,
+    shares: Shares,
+    edges: Shares,
+    ranges: Shares,
+    tally: NDArray[np.int32],
+) -> None:
+    nibble, column = place // block.shape[1], np.uint64(place % block.shape[1])
+    level = 0
+    for run in range(len(shares)):
+        share = shares[run]
+        while level < len(edges) and share > edges[level]:
+            level += 1
+        ranges[level, 0], ranges[level, 1] = min(ranges[level, 0], share), max(ranges[level, 1], share)
+        tally[level] += runs[run + 1] - runs[run]
+        for row in bins[runs[run] : runs[run + 1]]:
+            block[np.uint64(row), column] |= level << 4 * nibble
+
+
+@kernel(fastmath={"reassoc"})
+def _start_sums(bins_by_level: NDArray[np.int32], terms: Distances, start: float, sums: Distances) -> None:
+    for slot in range(len(sums)):
+        total = start
+        for level in range(LEVELS):
+            total += bins_by_level[slot, level] * terms[level]
+        sums[slot] = total
+
+
+@kernel()
+def _scan(
+    block: Block,
+    bins: NDArray[np.int64],
+    runs: NDArray[np.int64],
+    tables: NDArray[np.uint8],
+    units: Distances,
+    partial: NDArray[np.uint16],
+    sums: Distances,
+) -> None:
+    """Add to each slot's sum what its levels look up in `tables`, a table for each run of `bins`."""
+    columns, by_slot, last = block.shape[1], partial.reshape(-1), len(bins) - 1
+    for run in range(len(tables)):
+        for first in range(runs[run], runs[run + 1], _ROWS_PER_PARTIAL_SUM):
+            at, stop = first, min(first + _ROWS_PER_PARTIAL_SUM, runs[run + 1])
+            while at + 4 <= stop:  # four rows for each trip to `partial`
+                rows = (bins[at], bins[at + 1], bins[at + 2], bins[at + 3])
+                soon = min(at + _ROWS_AHEAD, last - 3)
+                later = (bins[soon], bins[soon + 1], bins[soon + 2], bins[soon + 3])
+                for column in range(0, columns, LINE_WORDS):
+                    for row in later:
+                        prefetch(block, row, column)
+                    add_lookups(partial, tables, run, block, rows, column)
+                at += 4
+            for single in range(at, stop):
+                for column in range(0, columns, LINE_WORDS):
+                    prefetch(block, bins[min(single + _ROWS_AHEAD, last)], column)
+                    add_lookups(partial, tables, run, block, (bins[single],), column)
+            unit = units[run]
+            for slot in range(len(sums)):
+                sums[slot] += unit * by_slot[slot]
+                by_slot[slot] = 0

@@ -1,0 +1,1 @@
+"""The `robust` profile: multi-scale LBP histograms of an aligned face, under a learned distance."""

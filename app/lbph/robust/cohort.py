@@ -1,0 +1,45 @@
+"""Takes out of a vector what it shares with faces of its type, so that look-alikes move apart.
+
+This is cohort normalisation, done once to the vector so that a search stays a plain cosine. A type is the
+average of many training people who resemble each other. The arithmetic is in integers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.kernels.jit import kernel
+from app.lbph.robust.projection import Bytes, Longs, Shorts, multiply, rescaled
+
+# `Cohort.pulls` and `Cohort.stretches` are in units of 1 / COHORT_UNIT.
+COHORT_UNIT = 1024
+LIKENESS_POWER = 4
+_LIKENESS_STEPS = 128
+
+
+class Cohort(NamedTuple):
+    types: Bytes  # (types, dimensions), all of one length
+    pulls: Longs  # (types,): what one unit of a type takes from a direction
+    stretches: Longs  # (dimensions,): gives back the part of the subtraction that is only a shrinking
+
+    def vector(self, direction: Shorts) -> Bytes:
+        """`direction` is what `Projection.direction` gives."""
+        values = direction * self.stretches - self.typical(direction)
+        return rescaled(values, 127, int(np.abs(values).max())).astype(np.int8)
+
+    def typical(self, direction: Shorts) -> Longs:
+        """The mean of the types, weighted steeply towards those that `direction` resembles."""
+        likeness = np.maximum(multiply(self.types, direction), 0)
+        weights = (likeness * _LIKENESS_STEPS // max(1, int(likeness.max()))) ** LIKENESS_POWER
+        return _weighted_sum(self.types, weights * self.pulls) // max(1, int(weights.sum()))
+
+
+@kernel(nogil=False)
+def _weighted_sum(rows: Bytes, weights: Longs) -> Longs:
+    total = np.zeros(rows.shape[1], np.int64)
+    for row in range(len(rows)):
+        weight = weights[row]
+        if weight != 0:
+            for at in range(len(total)):
+                total[at] += weight * rows[row, at]
+    return total

@@ -1,0 +1,111 @@
+"""The `robust` profile: multi-scale LBP histograms of an aligned face, under a learned distance."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from app.kernels.arrays import Distances, Grey, Histograms, Vector
+from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
+from app.lbph.robust.cohort import Cohort
+from app.lbph.robust.projection import Projection
+from app.lbph.robust.soft_grid import CELL_BINS, CELLS, face_histograms
+from app.matching.profile import Index
+from app.search.cosine import CosineIndex, cosine_distances
+
+WEIGHTS = Path(__file__).parent / "weights.npz"
+# Raise it with any change to the code that would give the same crop other histograms or another vector.
+CODE_VERSION = 1
+
+
+class Weights(NamedTuple):
+    """Everything that `training/` learns for this profile."""
+
+    bin_of_code: Grey
+    projection: Projection
+    cohort: Cohort
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(
+            path, bin_of_code=self.bin_of_code, **self.projection._asdict(), **self.cohort._asdict()
+        )
+
+
+@dataclass(frozen=True)
+class RobustProfile:
+    """It takes faces as `app.lbph.robust.channels` describes them."""
+
+    @property
+    def version(self) -> str:
+        return f"robust-{CODE_VERSION}-{weights_digest(WEIGHTS)}"
+
+    @property
+    def max_distance(self) -> float:
+        return 2.0
+
+    @property
+    def dimensions(self) -> int:
+        return len(_weights().projection.weights)
+
+    def histograms(self, face: Grey) -> Histograms:
+        if face.shape != FACE_SHAPE or face.dtype != np.uint8:
+            raise ValueError(f"expected an aligned face of {FACE_SHAPE} bytes, not {face.shape} {face.dtype}")
+        return face_histograms(face, _weights().bin_of_code).ravel()
+
+    def vector(self, histograms: Histograms) -> Vector:
+        _, projection, cohort = _weights()
+        return cohort.vector(projection.direction(_by_cell(histograms)))
+
+    def read_histograms(self, stored: bytes) -> Histograms:
+        if len(stored) != CELLS * CELL_BINS:
+            raise ValueError(f"{len(stored)} bytes are not {CELLS * CELL_BINS} counts")
+        return np.frombuffer(stored, np.uint8)
+
+    def read_vector(self, stored: bytes) -> Vector:
+        if len(stored) != self.dimensions:
+            raise ValueError(f"{len(stored)} bytes are not {self.dimensions} values")
+        return np.frombuffer(stored, np.int8)
+
+    def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
+        return cosine_distances(probe, others)
+
+    def new_index(self) -> Index:
+        return CosineIndex(self.dimensions)
+
+    def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
+        """In proportion to how far each cell pushes the vectors apart. Mirrored cells share equally."""
+        projection = _weights().projection
+        differences = projection.cell_parts(_by_cell(a)) - projection.cell_parts(_by_cell(b))
+        pushes = np.maximum(differences @ differences.sum(axis=0), 1e-30).reshape(ROWS, COLUMNS)
+        pushes = np.hstack([pushes, pushes[:, ::-1]])
+        shares: Distances = pushes / pushes.sum() * self.distances(self.vector(a), [self.vector(b)])[0]
+        return shares
+
+    def pattern_image(self, face: Grey) -> Grey:
+        """The codes of the first channel, which are plain LBP."""
+        left, right = np.split(channel_codes(face)[0, :, MARGIN:-MARGIN], 2)
+        return np.hstack([left, right[:, ::-1]])[MARGIN:-MARGIN]
+
+    def grid_area(self, face: Grey) -> Grey:
+        return GREY_OF_TONE[face[MARGIN:-MARGIN, MARGIN:-MARGIN]].round().astype(np.uint8)
+
+
+@cache
+def weights_digest(weights: Path) -> str:
+    return hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
+
+
+@cache
+def _weights() -> Weights:
+    with np.load(WEIGHTS) as arrays:
+        projection = Projection(*(arrays[name] for name in Projection._fields))
+        return Weights(arrays["bin_of_code"], projection, Cohort(*(arrays[name] for name in Cohort._fields)))
+
+
+def _by_cell(histograms: Histograms) -> Grey:
+    return histograms.astype(np.uint8).reshape(CELLS, CELL_BINS)

@@ -1,0 +1,97 @@
+"""The learned linear map from histograms to a short vector, in integers so that every machine agrees.
+
+It has two steps, which together take far fewer weights than one: each cell's bins are reduced on their own,
+and then all cells are mixed.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.kernels.arrays import Grey
+from app.kernels.jit import kernel
+
+Bytes = NDArray[np.int8]
+Shorts = NDArray[np.int16]
+Longs = NDArray[np.int64]
+
+# Square roots even out the noise of large and small counts. They are scaled to stay whole numbers.
+ROOT_SCALE = 64
+ROOT_OF_COUNT = np.round(ROOT_SCALE * np.sqrt(np.arange(256))).astype(np.int16)
+# `Projection.usual` and `Projection.cell_gains` are in units of 2**-FRACTION_BITS.
+FRACTION_BITS = 16
+# With at most 8,192 reduced values, this keeps the sums of the second step within an int32.
+REDUCED_LIMIT = 2047
+DIRECTION_LENGTH = 4096
+
+
+class Projection(NamedTuple):
+    """Weights are bytes, and a row's gain says what one of its units is worth."""
+
+    usual: NDArray[np.int32]  # (cells, bins): an average face's root of a bin, over that of the cell's total
+    cell_weights: Bytes  # (cells, reduced, bins)
+    cell_gains: Longs  # (cells, reduced)
+    weights: Bytes  # (dimensions, cells * reduced)
+    gains: Longs  # (dimensions,)
+
+    def direction(self, counts: Grey) -> Shorts:
+        """The projection of `counts`, of shape (cells, bins), at `DIRECTION_LENGTH`."""
+        values = multiply(self.weights, self._reduced(counts).ravel()) * self.gains
+        # Dropping low bits first keeps the sum of squares within an int64.
+        values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
+        length = math.isqrt(int(values @ values))
+        return rescaled(values, DIRECTION_LENGTH, length).astype(np.int16)
+
+    def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
+        """A row for each cell. They add up to the direction, at length 1."""
+        reduced = self._reduced(counts)
+        weights = self.weights.reshape(len(self.weights), *reduced.shape)
+        parts = np.einsum("dcr,cr->cd", weights, reduced, dtype=np.int32) * self.gains.astype(np.float64)
+        unit_parts: NDArray[np.float64] = parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
+        return unit_parts
+
+    def _reduced(self, counts: Grey) -> Shorts:
+        return _reduce(self.cell_weights, self.cell_gains, deviations(counts, self.usual))
+
+
+def rescaled(values: Longs, new: int, old: int) -> Longs:
+    """`values * new / old`, rounded. Zeros stay zeros."""
+    old = max(1, old)
+    return (2 * new * values + old) // (2 * old)
+
+
+@kernel(nogil=False)
+def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
+    """Root counts less an average face's. A cell that the photo does not show comes out as zeros."""
+    result = np.empty(counts.shape, np.int16)
+    for cell in range(len(counts)):
+        # A square root is rounded the same way on every IEEE 754 machine.
+        total = int(ROOT_SCALE * np.sqrt(np.float64(counts[cell].sum())))
+        for at in range(counts.shape[1]):
+            expected = (usual[cell, at] * total + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
+            result[cell, at] = ROOT_OF_COUNT[counts[cell, at]] - expected
+    return result
+
+
+@kernel()
+def _reduce(weights: Bytes, gains: Longs, values: Shorts) -> Shorts:
+    reduced = np.empty(gains.shape, np.int16)
+    for cell in range(len(values)):
+        products = multiply(weights[cell], values[cell])
+        for row in range(len(products)):
+            scaled = (products[row] * gains[cell, row] + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
+            reduced[cell, row] = min(max(scaled, -REDUCED_LIMIT), REDUCED_LIMIT)
+    return reduced
+
+
+@kernel()
+def multiply(weights: Bytes, values: Shorts) -> Longs:
+    products = np.empty(len(weights), np.int64)
+    for row in range(len(weights)):
+        total = np.int32(0)
+        for at in range(len(values)):
+            total = np.int32(total + weights[row, at] * values[at])
+        products[row] = total
+    return products

@@ -1,0 +1,120 @@
+"""1 - cosine between int8 vectors. Dot products and norms are exact integers, so every route agrees."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.kernels.arrays import Distances, Vector
+from app.kernels.jit import kernel
+from app.kernels.simd import CACHE_LINE, DOT_STEP, dot_product, prefetch
+from app.search.blocks import Blocks
+from app.search.index import ExactIndex
+from app.search.slots import Slots
+
+Rows = NDArray[np.int8]  # each a vector, padded to whole int32s, and then its squared length as one
+
+MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a float64
+
+_BYTES_AHEAD = 4096  # the scan waits on memory, so it asks early
+
+
+def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
+    """From 0 to 2. A zero vector is at distance 1 from everything."""
+    for vector in (probe, *others):
+        _check(vector, len(probe))
+    return _distances(probe, _as_rows(others, len(probe)))
+
+
+class CosineIndex(ExactIndex):
+    """Exact search by `cosine_distances`."""
+
+    def __init__(self, dimensions: int) -> None:
+        super().__init__(_RowStore(dimensions))
+
+
+class _RowStore:
+    """An `index.Store` whose scan is exact, so that its bounds are the distances themselves."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._dimensions = dimensions
+        # Large blocks get huge pages and scan faster, but with long vectors their spare rows would take a
+        # million samples past 400 MB.
+        largest = 2**16 if dimensions <= 320 else 2**13
+        self._blocks = Blocks(lambda size: _new_rows(size, dimensions), smallest=16, largest=largest)
+
+    @property
+    def nbytes(self) -> int:
+        return self._blocks.nbytes
+
+    def check(self, vector: Vector) -> None:
+        _check(vector, self._dimensions)
+
+    def write(self, slots: Slots, vectors: Sequence[Vector]) -> None:
+        self._blocks.reserve(int(slots.max()) + 1)
+        rows = _as_rows(vectors, self._dimensions)
+        for block, places, members in self._blocks.locate(slots):
+            block[places] = rows[members]
+
+    def wipe(self, slots: Slots) -> None:
+        for block, places, _ in self._blocks.locate(slots):
+            block[places] = 0
+
+    def vector(self, slot: int) -> Vector:
+        return self.copy(np.array([slot]))[0, : self._dimensions]
+
+    def lower_bounds(self, probe: Vector, extent: int) -> Distances:
+        distances, wide_probe = np.empty(extent), probe.astype(np.int16)
+        for block, span in self._blocks.covering(extent):
+            _scan(wide_probe, block, block.view(np.int32), distances[span])
+        return distances
+
+    def copy(self, slots: Slots) -> Rows:
+        rows = _new_rows(len(slots), self._dimensions)
+        for block, places, members in self._blocks.locate(slots):
+            rows[members] = block[places]
+        return rows
+
+    def distances(self, probe: Vector, copies: Rows) -> Distances:
+        return _distances(probe, copies)
+
+
+def _check(vector: Vector, dimensions: int) -> None:
+    if vector.dtype != np.int8 or vector.shape != (dimensions,):
+        raise ValueError(f"expected {dimensions} int8 values, not {vector.dtype} of shape {vector.shape}")
+
+
+def _new_rows(count: int, dimensions: int) -> Rows:
+    if not 1 <= dimensions <= MAX_DIMENSIONS:
+        raise ValueError(f"a vector has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}")
+    return np.zeros((count, (-(-dimensions // 4) + 1) * 4), np.int8)
+
+
+def _as_rows(vectors: Sequence[Vector], dimensions: int) -> Rows:
+    values, rows = np.array(vectors, np.int8).reshape(-1, dimensions), _new_rows(len(vectors), dimensions)
+    rows[:, :dimensions] = values
+    rows.view(np.int32)[:, -1] = np.einsum("ij,ij->i", values, values, dtype=np.int32)
+    return rows
+
+
+def _distances(probe: Vector, rows: Rows) -> Distances:
+    distances = np.empty(len(rows))
+    _scan(probe.astype(np.int16), rows, rows.view(np.int32), distances)
+    return distances
+
+
+@kernel()
+def _scan(probe: NDArray[np.int16], rows: Rows, as_int32: NDArray[np.int32], distances: Distances) -> None:
+    """Fill `distances` from the first rows. The squares are exact, so no rounding passes 0 or 2."""
+    probe_square, steps = 0, len(probe) // DOT_STEP
+    for value in probe:
+        probe_square += value * value
+    for row in range(len(distances)):
+        for ahead in range(0, rows.shape[1], CACHE_LINE):
+            prefetch(rows, row, _BYTES_AHEAD + ahead)
+        dot = dot_product(probe, rows, row, steps)
+        for at in range(steps * DOT_STEP, len(probe)):
+            dot += probe[np.uint64(at)] * rows[row, np.uint64(at)]
+        squares = np.float64(probe_square * as_int32[row, -1])
+        distances[row] = 1.0 - dot / math.sqrt(squares) if squares else 1.0

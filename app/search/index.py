@@ -1,0 +1,205 @@
+"""Exact search for the nearest people, whatever the vectors are: bound every sample, then measure a few.
+
+A scan gives each slot a distance that its sample cannot be nearer than. Samples are then measured exactly,
+lowest bound first, until no bound leaves a chance of entering the result. The scan takes no lock, so it may
+see a slot half written. That can only misjudge the sample being added or removed, because whatever is
+reported was copied, together with its keys, under the lock.
+"""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from app.kernels.arrays import Distances, Vector
+from app.kernels.jit import kernel
+from app.search.slots import EMPTY, Keys, Slots, SlotTable
+
+Copies = TypeVar("Copies")
+
+_LARGEST_ROUND = 128  # samples copied under the lock at once
+
+
+class Entry(NamedTuple):
+    """An enrolled face. A later sample has a higher key, and keys are never reused."""
+
+    sample: int
+    person: int
+    vector: Vector
+
+
+class Neighbour(NamedTuple):
+    """A person, and the sample of theirs that is nearest to a probe."""
+
+    person: int
+    sample: int
+    distance: float
+
+
+class Store(Protocol[Copies]):
+    """Vectors by slot. `lower_bounds` and `distances` run beside the writer."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def check(self, vector: Vector) -> None:
+        """Raises ValueError for a vector of another kind."""
+
+    def write(self, slots: Slots, vectors: Sequence[Vector]) -> None: ...
+
+    def wipe(self, slots: Slots) -> None: ...
+
+    def vector(self, slot: int) -> Vector: ...
+
+    def lower_bounds(self, probe: Vector, extent: int) -> Distances:
+        """For each of the first `extent` slots, a figure no greater than its distance."""
+
+    def copy(self, slots: Slots) -> Copies: ...
+
+    def distances(self, probe: Vector, copies: Copies) -> Distances: ...
+
+
+class ExactIndex:
+    """A `contracts.Index` over any `Store`. Adding a sample that is already present replaces it."""
+
+    def __init__(self, store: Store[Copies]) -> None:
+        self._store = store
+        self._table = SlotTable()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return self._table.occupied
+
+    @property
+    def nbytes(self) -> int:
+        return self._store.nbytes + self._table.nbytes
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        if not entries:
+            return
+        by_sample = {entry.sample: entry for entry in entries}
+        samples, people, vectors = zip(*(by_sample[key] for key in sorted(by_sample)), strict=True)
+        for vector in vectors:
+            self._store.check(vector)
+        self.remove(samples)
+        keys = np.array(samples, np.int64)
+        slots = self._table.reserve(keys)
+        self._store.write(slots, vectors)
+        with self._lock:
+            self._table.occupy(slots, keys, np.array(people, np.int64))
+
+    def remove(self, samples: Iterable[int]) -> None:
+        slots = self._table.find(np.fromiter(set(samples), np.int64))
+        if len(slots):
+            with self._lock:
+                self._table.vacate(slots)
+            self._store.wipe(slots)
+
+    def vector(self, sample: int) -> Vector:
+        with self._lock:
+            slots = self._table.find(np.array([sample], np.int64))
+            if not len(slots):
+                raise KeyError(sample)
+            return self._store.vector(int(slots[0]))
+
+    def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
+        self._store.check(probe)
+        with self._lock:
+            samples, people, extent = self._table.samples, self._table.people, self._table.extent
+            count = min(count, len(self))
+        if count < 1:
+            return []
+        bounds = self._store.lower_bounds(probe, extent)
+        leaders: list[Neighbour] = []
+        round_size = count + 3
+        while True:
+            round_size = min(round_size, _LARGEST_ROUND)
+            slots = _contenders(bounds, samples, people, leaders, count, round_size)
+            if len(slots):
+                leaders = _nearest_people(leaders + self._measure(probe, slots), count)
+            if len(slots) < round_size:
+                return leaders
+            bounds[slots] = np.inf
+            round_size *= 2
+
+    def _measure(self, probe: Vector, slots: Slots) -> list[Neighbour]:
+        with self._lock:
+            slots = slots[self._table.samples[slots] != EMPTY]
+            samples, people = self._table.samples[slots], self._table.people[slots]
+            copies = self._store.copy(slots)
+        distances = self._store.distances(probe, copies)
+        return list(map(Neighbour, people.tolist(), samples.tolist(), distances.tolist()))
+
+
+def _nearest_people(measured: list[Neighbour], count: int) -> list[Neighbour]:
+    nearest: dict[int, Neighbour] = {}
+    for neighbour in sorted(measured, key=lambda one: (one.distance, one.sample)):
+        nearest.setdefault(neighbour.person, neighbour)
+    return list(nearest.values())[:count]
+
+
+def _contenders(
+    bounds: Distances, samples: Keys, people: Keys, leaders: list[Neighbour], count: int, limit: int
+) -> Slots:
+    """Up to `limit` slots, lowest bound first, whose samples could still change the leaders."""
+    last = leaders[-1] if len(leaders) == count else Neighbour(EMPTY, EMPTY, np.inf)
+    by_person = sorted(leaders)
+    chosen = np.empty(limit, np.int64)
+    found = _choose_lowest(
+        bounds,
+        samples,
+        people,
+        np.array([leader.person for leader in by_person], np.int64),
+        np.array([leader.sample for leader in by_person], np.int64),
+        np.array([leader.distance for leader in by_person], np.float64),
+        last.distance,
+        last.sample,
+        chosen,
+    )
+    return chosen[:found]
+
+
+@kernel()
+def _precedes(distance: float, sample: int, other_distance: float, other_sample: int) -> bool:
+    return distance < other_distance or (distance == other_distance and sample < other_sample)
+
+
+@kernel()
+def _choose_lowest(
+    bounds: Distances,
+    samples: Keys,
+    people: Keys,
+    leader_people: Keys,
+    leader_samples: Keys,
+    leader_distances: Distances,
+    bar: float,
+    bar_sample: int,
+    chosen: Slots,
+) -> int:
+    """Fill `chosen` with the lowest slots that precede both the bar and their own person's best so far."""
+    found = 0
+    for slot in range(len(bounds)):
+        bound = bounds[slot]
+        if bound > bar:
+            continue
+        sample, person = samples[slot], people[slot]
+        if sample == EMPTY or not _precedes(bound, sample, bar, bar_sample):
+            continue
+        own, end = 0, len(leader_people)
+        while own < end:  # np.searchsorted takes longer to compile than all the rest
+            middle = (own + end) // 2
+            own, end = (middle + 1, end) if leader_people[middle] < person else (own, middle)
+        is_leader = own < len(leader_people) and leader_people[own] == person
+        if is_leader and not _precedes(bound, sample, leader_distances[own], leader_samples[own]):
+            continue
+        if found < len(chosen):
+            found += 1
+        at = found - 1
+        while at and _precedes(bound, sample, bounds[chosen[at - 1]], samples[chosen[at - 1]]):
+            chosen[at] = chosen[at - 1]
+            at -= 1
+        chosen[at] = slot
+        if found == len(chosen):
+            bar, bar_sample = bounds[chosen[-1]], samples[chosen[-1]]
+    return found

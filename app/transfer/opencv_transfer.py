@@ -1,0 +1,116 @@
+"""Classic collections to and from OpenCV's model files, whose people are numbers with optional names."""
+
+import hashlib
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+from app.errors import Refusal
+from app.lbph.classic.profile import ClassicProfile
+from app.schemas.collections import CollectionChange
+from app.schemas.common import clean_person_id
+from app.services.pipeline import pipeline_version
+from app.services.profile_options import profile_for
+from app.services.service import Service
+from app.storage import collections, people, samples
+from app.storage.people import PersonRow
+from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
+from app.transfer.exporting import replacing
+from app.transfer.opencv_file import OpenCVModel, write_model
+from app.transfer.restoring import restore
+
+_LABEL = re.compile(r"0|[1-9][0-9]{0,9}")
+_LARGEST_LABEL = 2**31 - 1
+
+
+def import_model(service: Service, model: OpenCVModel, name: str) -> Counter[str]:
+    return restore(service, _records(model, name))
+
+
+def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
+    now, ids = datetime.now(UTC), _person_ids(model)
+    # A model has no photos to tell samples apart by, and may hold one histogram twice.
+    digests = [
+        hashlib.sha256(b"%d " % position + histograms.tobytes()).hexdigest()
+        for position, histograms in enumerate(model.histograms)
+    ]
+    by_label = defaultdict(list)
+    for label, digest in zip(model.labels, digests, strict=True):
+        by_label[label].append(digest)
+    settings = CollectionChange(profile="classic", **asdict(model.profile))
+    yield CollectionRecord(
+        name=name,
+        settings=settings,
+        pipeline=pipeline_version(model.profile),
+        created_at=now,
+        person_count=len(ids),
+    )
+    for label, theirs in by_label.items():
+        metadata = {"opencv_label": label} | ({"name": model.names[label]} if model.names.get(label) else {})
+        yield PersonRecord(
+            person_id=ids[label], metadata=metadata, expires_at=None, created_at=now, digests=theirs
+        )
+    for label, digest, histograms in zip(model.labels, digests, model.histograms, strict=True):
+        yield SampleRecord(
+            person_id=ids[label],
+            sample_id=uuid4().hex,
+            digest=digest,
+            box=None,
+            created_at=now,
+            histograms=histograms.tobytes(),
+            face=None,
+            framing=None,
+        )
+
+
+def _person_ids(model: OpenCVModel) -> dict[int, str]:
+    """A label's name where that makes an id of its own, else its number. Two labels never merge."""
+    numbers = {label: str(label) for label in model.labels}
+    names = {}
+    for label in numbers:
+        with suppress(ValueError):
+            names[label] = clean_person_id(model.names.get(label, ""))
+    uses = Counter(names.values()) + Counter(numbers.values())
+    return numbers | {label: name for label, name in names.items() if uses[name] == 1}
+
+
+def export_model(service: Service, path: Path, name: str) -> Counter[str]:
+    service.galleries.row(name)
+    with replacing(service, path) as unfinished, service.database.snapshot() as tx:
+        row = collections.find(tx, name)
+        profile = row and profile_for(row.options)
+        if row is None or not isinstance(profile, ClassicProfile):
+            detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
+            raise Refusal("invalid_request", detail)
+        labels = _labels({p.person_id: _own_label(p) for page in people.pages(tx, row.key) for p in page})
+        stored = (
+            (labels[sample.person_id], profile.read_histograms(sample.template.histograms))
+            for sample in samples.stream(tx, row.key)
+        )
+        # OpenCV knows one metric, and a threshold for another would mean nothing there.
+        threshold = row.threshold if profile.metric == "chi_square" else None
+        write_model(unfinished, profile, stored, {label: id_ for id_, label in labels.items()}, threshold)
+        return Counter(collection=1, person=len(labels), sample=samples.count(tx, row.key))
+
+
+def _own_label(person: PersonRow) -> int | None:
+    """The number that the person came with, or that their id spells."""
+    for text in (str(person.metadata.get("opencv_label")), person.person_id):
+        if _LABEL.fullmatch(text) and int(text) <= _LARGEST_LABEL:
+            return int(text)
+    return None
+
+
+def _labels(wanted: dict[str, int | None]) -> dict[str, int]:
+    holders = {label: person_id for person_id, label in reversed(wanted.items()) if label is not None}
+    free = (label for label in itertools.count() if label not in holders)
+    return {
+        person_id: label if label is not None and holders[label] == person_id else next(free)
+        for person_id, label in wanted.items()
+    }
