@@ -31,8 +31,8 @@ from benchmarks.accuracy_opencv import (
     extraction_seconds,
     named_at_best_threshold,
 )
-from benchmarks.accuracy_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal
 from benchmarks.engine_opencv import seconds_each
+from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}

@@ -16,7 +16,7 @@ from app.lbph.robust.profile import RobustProfile
 from app.matching.gallery import Gallery
 from app.search.index import Entry
 from app.vision.finder import FaceFinder
-from benchmarks.accuracy_sets import described, near_frontal
+from harness.face_sets import described, near_frontal
 from training.photos import labelled_photos
 
 PROFILE = RobustProfile()

@@ -25,9 +25,9 @@ from benchmarks.service_timing import (
     timed_command,
     under_load,
 )
-from tests.data import DATA
-from tests.databases import fresh_database
-from tests.servers import LBPH, Server, environment
+from harness.data import DATA
+from harness.databases import fresh_database
+from harness.servers import LBPH, Server, environment
 
 BASELINE = [os.environ.get("ORACLE_PYTHON", ""), "-I", str(Path(__file__).with_name("service_baseline.py"))]
 YUNET = {"model_dir": DATA / "models"}

@@ -23,7 +23,7 @@ from app.transfer.export_format import CollectionRecord, PersonRecord, Record, S
 from app.transfer.restoring import restore
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
-from tests.data import DATA
+from harness.data import DATA
 
 SAMPLES_EACH = 5
 _BOX = Box(28, 28, 112, 112)

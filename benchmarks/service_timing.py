@@ -13,7 +13,7 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 
-from tests.servers import Server
+from harness.servers import Server
 
 SECONDS_A_ROW = 3
 

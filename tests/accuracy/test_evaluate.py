@@ -13,7 +13,7 @@ from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
 from app.lbph.robust.profile import RobustProfile
-from tests.data import photos_by_person
+from harness.data import photos_by_person
 
 
 def test_rates_of_a_small_example():

@@ -6,8 +6,8 @@ from app.evaluation.guards import guards
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
-from benchmarks.accuracy_sets import described, frontal, lfw_pair_accuracy, near_frontal
-from tests.data import DATA, shared
+from harness.data import DATA, shared
+from harness.face_sets import described, frontal, lfw_pair_accuracy, near_frontal
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
 HALF = {"orl": 20, "caltech": 6, "yale-b": 9, "lfw": 60}

@@ -4,7 +4,7 @@ import pytest
 
 from app.client import Client
 from app.schemas.collections import NewCollection
-from tests.servers import Server
+from harness.servers import Server
 
 KEY = "secret"
 _numbers = itertools.count()

@@ -10,9 +10,9 @@ from app.client import ApiError, Client
 from app.schemas.collections import CollectionChange
 from app.schemas.common import Box
 from app.schemas.people import PersonChange
+from harness.data import ROOT
 from tests.calls import ODD_IDS
 from tests.console.photos import photo
-from tests.data import ROOT
 from tests.pictures import picture, texture
 
 

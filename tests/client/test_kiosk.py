@@ -7,11 +7,11 @@ import pytest
 
 from app.client import ApiError, Client
 from examples.kiosk import check_ins
+from harness.data import ROOT
+from harness.servers import environment
 from tests.client.conftest import KEY
 from tests.console.photos import photo
-from tests.data import ROOT
 from tests.pictures import blank
-from tests.servers import environment
 
 
 @pytest.fixture(scope="module")

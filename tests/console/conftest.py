@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness.data import missing
+from harness.servers import Server
 from tests.calls import ok
 from tests.console.driver import Console, expect
 from tests.console.photos import photo
-from tests.data import missing
-from tests.servers import Server
 
 QUIET = [
     "--disable-background-networking",

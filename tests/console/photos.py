@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from tests.data import photos_by_person
+from harness.data import photos_by_person
 from tests.pictures import encoded
 
 SIZE = (640, 424)

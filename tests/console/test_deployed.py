@@ -7,11 +7,11 @@ import pytest
 
 from app.services.access import create_key, revoke_key
 from app.storage.database import Database
+from harness.servers import Server
 from tests.calls import ok, send
 from tests.console.driver import expect
 from tests.console.photos import photo
 from tests.console.proxy import proxy
-from tests.servers import Server
 
 ADMIN_KEY = "clé-李"
 

@@ -4,8 +4,8 @@ import pytest
 
 from app.lbph.classic.profile import ClassicProfile
 from app.search.index import Entry
-from tests import oracle
-from tests.data import photos_by_person
+from harness import oracle
+from harness.data import photos_by_person
 from tests.engine.synthetic import picture, retaken
 
 # radius, neighbors, grid_x, grid_y

@@ -10,7 +10,7 @@ import pytest
 from app.errors import Refusal
 from app.lbph.classic.profile import ClassicProfile
 from app.transfer.opencv_file import read_model, write_model
-from tests import oracle
+from harness import oracle
 from tests.engine.synthetic import picture
 
 GRID = {"radius": 2, "neighbors": 6, "grid_x": 3, "grid_y": 2}

@@ -11,7 +11,7 @@ from app.lbph.classic.distances import Metric
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.classic.sketch import Sketch
 from app.lbph.classic.sparse import to_sparse
-from tests.data import ROOT
+from harness.data import ROOT
 from tests.engine.reference import METRICS
 from tests.engine.synthetic import picture
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from harness.servers import free_port
 from tests.calls import ok, refused
-from tests.servers import free_port
 
 
 def test_keys_are_made_listed_and_revoked(database_url, start, lbph):

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from app.lbph.robust.profile import RobustProfile
+from harness.data import ROOT
+from harness.databases import fresh_database
+from harness.servers import LBPH, environment
 from tests.calls import ODD_IDS, enrol, everyone, identify, ok, person_path
-from tests.data import ROOT
-from tests.databases import fresh_database
-from tests.servers import LBPH, environment
 
 OTHER = "sqlite:///other.db"
 

@@ -3,9 +3,9 @@
 import cv2
 import pytest
 
-from tests import oracle
+from harness import oracle
+from harness.data import photos_by_person
 from tests.calls import everyone, ok, send
-from tests.data import photos_by_person
 from tests.pictures import encoded
 
 PARAMETERS = {"radius": 2, "neighbors": 6, "grid_x": 7, "grid_y": 5}

@@ -12,10 +12,10 @@ from importlib.util import find_spec
 
 import pytest
 
+from harness.data import missing
+from harness.servers import Server
 from tests.calls import enrol, identify, ok, person_path, refused
-from tests.data import missing
 from tests.pictures import picture
-from tests.servers import Server
 
 
 def half_sent(server, body):

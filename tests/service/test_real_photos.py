@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.data import photos_by_person, shared
 from tests.calls import ok, refused, send
-from tests.data import photos_by_person, shared
 from tests.pictures import encoded
 
 

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
+from harness.data import photos_by_person
 from tests.calls import enrol, ok, send
-from tests.data import photos_by_person
 from tests.pictures import picture
 
 

@@ -5,8 +5,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.data import ROOT
-from tests.servers import free_port
+from harness.data import ROOT
+from harness.servers import free_port
 
 
 @contextmanager

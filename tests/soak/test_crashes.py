@@ -10,9 +10,9 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
+from harness.servers import Server
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
-from tests.servers import Server
 from tests.soak.rigs import Postgres, small_disk
 
 PHOTOS = range(3)

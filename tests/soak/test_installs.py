@@ -7,10 +7,10 @@ import sys
 import httpx
 import pytest
 
+from harness.data import ROOT, photos_by_person
+from harness.databases import fresh_database
+from harness.servers import LBPH, Server, environment, free_port
 from tests.calls import enrol, ok, person_path, refused, send
-from tests.data import ROOT, photos_by_person
-from tests.databases import fresh_database
-from tests.servers import LBPH, Server, environment, free_port
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from PIL import Image
 
+from harness.data import photos_by_person
+from harness.servers import LBPH, Server
 from tests.calls import ok, refused, send
-from tests.data import photos_by_person
 from tests.pictures import blank, declaring, encoded, picture
-from tests.servers import LBPH, Server
 
 CLIENTS, ROUNDS = 64, 32
 

@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from harness.servers import Server
 from tests.calls import identify, ok, refused, send
 from tests.pictures import picture
-from tests.servers import Server
 from tests.soak.rigs import Postgres
 
 CLIENTS, PEOPLE_EACH = 6, 150

@@ -1,7 +1,7 @@
 import pytest
 
 from app.vision.finder import FaceFinder
-from tests.data import shared
+from harness.data import shared
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from app.vision.aligner import load_aligner
 from app.vision.decode import open_photo
 from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
-from tests.data import photos_by_person, shared
+from harness.data import photos_by_person, shared
 from tests.vision.pictures import (
     MAX_PIXELS,
     encode,

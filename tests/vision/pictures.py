@@ -9,7 +9,7 @@ from PIL import Image
 
 from app.vision.decode import open_photo
 from app.vision.geometry import CANONICAL, Similarity, as_points
-from tests.data import photos_by_person, shared
+from harness.data import photos_by_person, shared
 from training.photos import validation_people
 
 MAX_PIXELS = 50_000_000

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image, ImageOps
 from app.errors import Refusal
 from app.vision import decode
 from app.vision.decode import open_photo
-from tests.data import shared
+from harness.data import shared
 from tests.vision.pictures import MAX_PIXELS, encode, noise, photo_of, read
 
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]

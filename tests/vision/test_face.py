@@ -7,7 +7,7 @@ from app.errors import Refusal
 from app.vision.face import Crop, Face
 from app.vision.finder import whole_image
 from app.vision.geometry import Box
-from tests.data import photos_by_person
+from harness.data import photos_by_person
 from tests.vision.pictures import encode, lfw_labels, misalignment, noise, paths, photo_of, read
 
 

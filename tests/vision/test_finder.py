@@ -6,7 +6,7 @@ import pytest
 
 from app.vision.finder import FaceFinder, rivals
 from app.vision.geometry import Box
-from tests.data import shared
+from harness.data import shared
 from tests.vision.pictures import misalignment, noise, paths, photo_of, read, scaled
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from app.vision.aligner import load_aligner
 from app.vision.geometry import Similarity
-from tests.data import shared
+from harness.data import shared
 from tests.vision.pictures import paths, read
 from training import aligner
 from training.augment import degrade

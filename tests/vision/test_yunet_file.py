@@ -7,7 +7,7 @@ import pytest
 from app.errors import Refusal
 from app.vision.finder import FaceFinder
 from app.vision.yunet_file import YUNET_FILE, pull_yunet
-from tests.data import shared
+from harness.data import shared
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.data import ROOT
+from harness.data import ROOT
 
 LBPH = [sys.executable, "-m", "app.cli"]
 

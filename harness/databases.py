@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import psycopg
 
-from tests.data import missing
+from harness.data import missing
 
 
 def postgres_server():

@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.data import missing
+from harness.data import missing
 
 WORKER = Path(__file__).with_name("oracle_worker.py")
 

@@ -1,4 +1,4 @@
-"""The far side of tests/oracle.py: pickled jobs on stdin, pickled replies on stdout."""
+"""The far side of harness/oracle.py: pickled jobs on stdin, pickled replies on stdout."""
 
 import pickle
 import sys
