@@ -10,7 +10,8 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import Refusal
-from app.schemas.collections import Metric, ProfileName, ProfileOptions
+from app.profiles import ProfileName
+from app.schemas.collections import Metric, ProfileOptions
 from app.schemas.common import Threshold, describe_errors
 from app.schemas.system import Limits
 

@@ -65,7 +65,7 @@ def matching(data: Path) -> Table:
         yield [f"Equal error rate: {label}", *(percent(equal_error_rate(curve)) for curve in curves)]
 
 
-def enrolments(people: People, name: str) -> list[GalleryPlan]:
+def plans(people: People, name: str) -> list[GalleryPlan]:
     half = len(GalleryPlan(0, 3, near_frontal).choices(people)) // 2
     sizes = [(1, 1), (1, 3), (3, 3), *([(60, 3)] if name == "lfw" else []), (half, 3)]
     return [GalleryPlan(size, photos, near_frontal) for size, photos in sizes]
@@ -75,7 +75,7 @@ def kiosks(data: Path, profile: Profile) -> Table:
     yield ["Set", *KIOSK_COLUMNS]
     for name, label in SETS.items():
         people = described(data / name, profile)
-        for plan in enrolments(people, name):
+        for plan in plans(people, name):
             yield [label, *kiosk_row(kiosk(people, profile, plan))]
 
 
@@ -83,7 +83,7 @@ def opencv_kiosks(data: Path) -> Table:
     yield ["Set", "People", "OpenCV's right names at 1% of strangers named"]
     for name, label in SETS.items():
         *_, (people, _) = systems(data, name)
-        plan = enrolments(people, name)[3]
+        plan = plans(people, name)[3]
         yield [label, str(plan.people), percent(named_at_best_threshold(people, plan).rate)]
 
 

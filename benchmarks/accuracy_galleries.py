@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from app.evaluation.photos import People, faces_in, presentation_of
+from app.evaluation.photos import People, presentation_of
 from app.evaluation.protocols import Draw, GalleryPlan, draws, kiosk, run_draws
 from app.evaluation.scores import NO_TRIALS
 from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row
@@ -15,7 +15,8 @@ from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.matching.gallery import Gallery
 from app.search.index import Entry
-from app.vision.finder import FaceFinder
+from app.services.faces import FaceReader
+from app.settings import Settings
 from harness.face_sets import described, near_frontal
 from training.photos import labelled_photos
 
@@ -75,8 +76,8 @@ def upkeep(data: Path) -> Iterator[list[str]]:
 
 def _training_people(data: Path, validation: People) -> People:
     """One photo of each. They only fill a gallery, and are never probes."""
-    finder = FaceFinder(None)
+    reader = FaceReader(Settings(model_dir=data))
     return {
-        person: [presentation_of(person, faces_in(paths[0].read_bytes(), PROFILE, finder), PROFILE)]
+        person: [presentation_of(person, reader.find(paths[0].read_bytes(), PROFILE, True, None), PROFILE)]
         for person, paths in labelled_photos(data / "lfw", validation.keys()).items()
     }

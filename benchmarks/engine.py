@@ -24,9 +24,8 @@ from app.kernels.arrays import Grey, Vector
 from app.lbph.classic.distances import TERMS
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
-from app.matching.profile import Index
 from app.search.cosine import CosineIndex
-from app.search.index import Entry
+from app.search.index import Entry, ExactIndex
 from benchmarks import engine_opencv
 from benchmarks.engine_opencv import seconds_each
 
@@ -90,7 +89,9 @@ def run_opencv(faces: Faces) -> Any:
     return pickle.loads(subprocess.check_output(command, input=pickle.dumps(faces._asdict())))
 
 
-def build(new_index: Callable[[], Index], samples: Iterable[tuple[int, Vector]]) -> tuple[Index, int]:
+def build(
+    new_index: Callable[[], ExactIndex], samples: Iterable[tuple[int, Vector]]
+) -> tuple[ExactIndex, int]:
     """An index of (person, vector) pairs, and all the memory it holds, Python's objects included."""
     entries = [Entry(sample, person, vector) for sample, (person, vector) in enumerate(samples)]
     rehearsal = new_index()  # so that the compiler's memory is not counted
@@ -113,7 +114,7 @@ def classic_rows(faces: Faces, title: str, every_row: bool = False) -> Iterator[
     for metric in TERMS if every_row else [profile.metric]:
         index, held = build(replace(profile, metric=metric).new_index, samples)
 
-        def predict(face: Grey, index: Index = index) -> Any:
+        def predict(face: Grey, index: ExactIndex = index) -> Any:
             return index.nearest(profile.histograms(face), TOP_PEOPLE)
 
         ours = seconds_each(predict, faces.probes)

@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from app.evaluation.photos import People, Presentation, faces_in, presentation_of
+from app.evaluation.photos import People, Presentation, presentation_of
 from app.evaluation.protocols import distances_to
 from app.evaluation.scores import NO_TRIALS, Share, best_threshold, error_curve, pair_accuracy
 from app.kernels.arrays import Distances
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
+from app.services.faces import FaceReader
+from app.settings import Settings
 from app.vision.face import Face
-from app.vision.finder import FaceFinder
 from training.photos import VALIDATION_FOLDS, labelled_photos, validation_people
 
 # Each person's photos by name, with the faces in each.
@@ -46,10 +47,13 @@ def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Fa
     people = labelled_photos(folder)
     if folder.name == "lfw":
         people = {name: people[name] for name in sorted(validation_people(folder.parent / "lfw-pairs.csv"))}
-    finder = FaceFinder(folder.parent / "models" if detector == "yunet" else None) if detector else None
+    reader = FaceReader(Settings(model_dir=folder.parent / "models" if detector == "yunet" else folder))
     # The default classic profile asks for the same crop as the robust one.
     return {
-        person: {f"{person}/{p.name}": faces_in(_read(p, tilt), RobustProfile(), finder) for p in paths}
+        person: {
+            f"{person}/{p.name}": reader.find(_read(p, tilt), RobustProfile(), bool(detector), None)
+            for p in paths
+        }
         for person, paths in people.items()
     }
 

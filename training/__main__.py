@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
-from app.evaluation.photos import MAX_PIXELS
 from app.lbph.robust import profile as robust
 from app.lbph.robust.frontal import Head
+from app.schemas.system import Limits
 from app.vision import aligner
 from app.vision.decode import open_photo
 from app.vision.finder import FaceFinder
@@ -62,7 +62,7 @@ def _portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
     """Of several faces in a photo, the labelled one is taken to be the most central."""
     for path in paths:
         try:
-            photo = open_photo(path.read_bytes(), MAX_PIXELS)
+            photo = open_photo(path.read_bytes(), Limits().max_pixels)
             faces = finder.find(photo)
         except (Refusal, OSError) as error:
             print(f"Skipped {path}: {error}")

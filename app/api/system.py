@@ -9,8 +9,7 @@ from fastapi.responses import PlainTextResponse
 from app import __version__
 from app.api.guard import Call, guarded_router
 from app.api.runtime import Runtime
-from app.lbph.classic.profile import ClassicProfile
-from app.lbph.robust.profile import RobustProfile
+from app.profiles import PROFILES, profile_class
 from app.schemas.common import DEFAULT_COLLECTION
 from app.schemas.system import Caller, Info, Limits, Status
 from app.services.collections import gallery_sizes
@@ -58,5 +57,5 @@ async def info(call: Call) -> Info:
 
 @cache
 def _versions() -> dict[str, str]:
-    pipelines = {"robust": pipeline_version(RobustProfile()), "classic": pipeline_version(ClassicProfile())}
+    pipelines = {name: pipeline_version(profile_class(name)()) for name in PROFILES}
     return pipelines | {name: version(name) for name in _LIBRARIES}

@@ -1,12 +1,13 @@
 """`lbph evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli.terminal import say
 from app.errors import Refusal
+from app.profiles import ProfileName, profile_class
 from app.settings import load_settings
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ def evaluate(
     folder: Annotated[
         Path, typer.Argument(exists=True, file_okay=False, help="Photos, in a sub-folder a person.")
     ],
-    profile: Annotated[Literal["robust", "classic"], typer.Option(help="The profile to measure.")] = "robust",
+    profile: Annotated[ProfileName, typer.Option(help="The profile to measure.")] = "robust",
     cropped: Annotated[bool, typer.Option("--cropped", help="The photos are face crops already.")] = False,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report here.")] = None,
 ) -> None:
@@ -25,27 +26,26 @@ def evaluate(
     from rich.console import Console
     from rich.progress import Progress
 
+    from app.evaluation.photos import read_album
     from app.evaluation.report import html_report
-    from app.evaluation.summary import evaluate_folder
-    from app.services.profile_options import profile_for
-    from app.vision.finder import FaceFinder
+    from app.evaluation.summary import evaluate_album
+    from app.services.faces import FaceReader
 
     if report and not report.parent.is_dir():
         raise Refusal("invalid_request", f"There is no folder {report.parent} to write the report in.")
-    settings = load_settings()
-    finder = FaceFinder(settings.model_dir, settings.min_face_fraction)
+    reader = FaceReader(load_settings())
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("Reading photos", total=None)
 
         def show(step: str, done: int, total: int) -> None:
             progress.update(bar, description=step, completed=done, total=total)
 
-        measured = profile_for({"profile": profile})
-        evaluation = evaluate_folder(folder, measured, finder, cropped, show, settings.max_pixels)
+        measured = profile_class(profile)()
+        evaluation = evaluate_album(read_album(folder, measured, reader, not cropped, show), measured, show)
     for name, why in evaluation.skipped.items():
         say(f"Skipped {name}: {why}")
     setup = f"Profile {profile}, " + (
-        "images taken as face crops." if cropped else f"detector {finder.name}."
+        "images taken as face crops." if cropped else f"detector {reader.detector}."
     )
     print(setup)
     _print_results(evaluation)

@@ -7,8 +7,8 @@ from itertools import count
 from app.evaluation.photos import People, Presentation
 from app.evaluation.protocols import SEED
 from app.evaluation.scores import NO_TRIALS, Share
-from app.matching.decision import guard
 from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry
 
@@ -51,8 +51,4 @@ def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -
 def _refused(gallery: Gallery, shot: Presentation, person: int) -> bool:
     if shot.vector is None or not shot.enrollable:
         return True
-    own = gallery.nearest_of(shot.vector, person)
-    other = next(
-        (found.distance for found in gallery.nearest(shot.vector, 2) if found.person != person), None
-    )
-    return guard(own.distance if own else None, other, gallery.thresholds()) is not None
+    return Matcher(gallery, gallery.thresholds()).screen(person, [shot.vector])[0].objection is not None

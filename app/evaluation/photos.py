@@ -8,13 +8,12 @@ from typing import NamedTuple
 from app.errors import Refusal
 from app.kernels.arrays import Vector
 from app.matching.profile import Profile
-from app.services.pipeline import KEPT_SIDE, describe, face_side
+from app.services.faces import FaceReader
+from app.services.pipeline import describe
 from app.transfer.folders import person_of, photos_in, read_photo
-from app.vision.decode import open_photo
 from app.vision.face import Face
-from app.vision.finder import FaceFinder, rivals, whole_image
+from app.vision.finder import rivals
 
-MAX_PIXELS = 50_000_000
 _MAX_FILE_BYTES = 200_000_000
 
 # Called with what is being done, the steps done and the steps in all.
@@ -22,7 +21,7 @@ Progress = Callable[[str, int, int], None]
 
 
 class Presentation(NamedTuple):
-    """A photo's largest face. `vector` is None when no face was found."""
+    """The largest face of a photo that is presented to the service. Without one, `vector` is None."""
 
     name: str
     vector: Vector | None = None
@@ -43,14 +42,6 @@ def no_progress(step: str, done: int, total: int) -> None:
     """For callers that show none."""
 
 
-def faces_in(
-    image: bytes, profile: Profile, finder: FaceFinder | None, max_pixels: int = MAX_PIXELS
-) -> list[Face]:
-    """Without a finder, the image is a face crop."""
-    photo, side = open_photo(image, max_pixels), face_side(profile)
-    return finder.find(photo, side or KEPT_SIDE) if finder else [whole_image(photo, side)]
-
-
 def presentation_of(name: str, faces: Sequence[Face], profile: Profile) -> Presentation:
     if not faces:
         return Presentation(name)
@@ -60,24 +51,18 @@ def presentation_of(name: str, faces: Sequence[Face], profile: Profile) -> Prese
 
 
 def read_album(
-    folder: Path,
-    profile: Profile,
-    finder: FaceFinder | None,
-    *,
-    on_progress: Progress = no_progress,
-    max_pixels: int = MAX_PIXELS,
+    folder: Path, profile: Profile, reader: FaceReader, detect: bool, on_progress: Progress = no_progress
 ) -> Album:
-    """Every photo in `folder`. Files that cannot be read are set aside."""
+    """Read every photo in `folder`. Files that cannot be read are set aside."""
     paths, album = list(photos_in(folder)), Album()
     for done, path in enumerate(paths, 1):
         relative = path.relative_to(folder)
         name = relative.as_posix()
         try:
-            faces = faces_in(read_photo(path, _MAX_FILE_BYTES), profile, finder, max_pixels)
+            faces = reader.find(read_photo(path, _MAX_FILE_BYTES), profile, detect, box=None)
             shot = presentation_of(name, faces, profile)
+            album.people.setdefault(person_of(relative, None), []).append(shot)
         except Refusal as refusal:
             album.skipped[name] = refusal.detail
-        else:
-            album.people.setdefault(person_of(relative, None), []).append(shot)
         on_progress("Reading photos", done, len(paths))
     return album

@@ -10,11 +10,11 @@ import numpy as np
 
 from app.evaluation.photos import People, Presentation
 from app.evaluation.scores import NO_TRIALS, Share
-from app.kernels.arrays import Distances, Vector
-from app.matching.decision import decide
+from app.kernels.arrays import Distances
 from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
-from app.search.index import Entry, Neighbour
+from app.search.index import Entry
 
 SEED = 0
 DRAWS = 20
@@ -93,13 +93,9 @@ def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int
     result = Kiosk(people, photos)
     for draw in trials:
         gallery = draw.gallery(profile)
-        thresholds = gallery.thresholds()
+        matcher = Matcher(gallery, gallery.thresholds())
         for person, shot in draw.probes:
-            nearest = []
-            if shot.vector is not None and shot.judgeable:
-                nearest = _nearest_up_to(gallery, shot.vector, thresholds.verify)
-            named = nearest[0].person if decide(nearest, thresholds.identify) == "match" else None
-            verified = {found.person for found in nearest if found.distance < thresholds.verify}
+            named, verified = _try(matcher, shot)
             claims = people - (person is not None)
             result.impostors_verified = result.impostors_verified.plus(len(verified - {person}), claims)
             if person is None:
@@ -147,7 +143,12 @@ def pair_distances(people: People, profile: Profile) -> tuple[Distances, Distanc
     return np.concatenate([[], *genuine]), np.concatenate([[], *impostor])
 
 
-def _nearest_up_to(gallery: Gallery, probe: Vector, threshold: float) -> list[Neighbour]:
-    """The two nearest people, and everyone else under the threshold."""
-    nearest = gallery.nearest(probe, 2)
-    return gallery.nearest(probe, gallery.people_count) if nearest[-1].distance < threshold else nearest
+def _try(matcher: Matcher, shot: Presentation) -> tuple[int | None, set[int]]:
+    """Return whom a photo is identified as, and everybody whom it would be verified as."""
+    if shot.vector is None:
+        return None, set()
+    verdict, found = matcher.identify(Probe(shot.vector, shot.judgeable))
+    named = found[0].person if verdict.match else None
+    if matcher.one_to_one([found[-1].distance], shot.judgeable).match:
+        found = matcher.nearest(shot.vector, matcher.gallery.people_count)
+    return named, {one.person for one in found if matcher.one_to_one([one.distance], shot.judgeable).match}

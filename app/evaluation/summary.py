@@ -1,15 +1,13 @@
 """The whole evaluation of one folder."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from app.errors import Refusal
-from app.evaluation.photos import MAX_PIXELS, Album, Progress, no_progress, read_album
+from app.evaluation.photos import Album, Progress, no_progress
 from app.evaluation.protocols import GalleryPlan, Kiosk, kiosk, pair_distances, rank_one
 from app.evaluation.scores import Curve, Share, equal_error_rate, error_curve, match_rate_at
 from app.kernels.arrays import Distances
 from app.matching.profile import Profile
-from app.vision.finder import FaceFinder
 
 MAX_ENROLLED = 1000
 KIOSK_COLUMNS = (
@@ -65,21 +63,6 @@ def kiosk_row(result: Kiosk) -> list[str]:
     ]
 
 
-def evaluate_folder(
-    folder: Path,
-    profile: Profile,
-    finder: FaceFinder,
-    cropped: bool = False,
-    on_progress: Progress = no_progress,
-    max_pixels: int = MAX_PIXELS,
-) -> Evaluation:
-    """`folder` has a sub-folder a person. With `cropped`, each image is taken to be a face."""
-    album = read_album(
-        folder, profile, None if cropped else finder, on_progress=on_progress, max_pixels=max_pixels
-    )
-    return evaluate_album(album, profile, on_progress)
-
-
 def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_progress) -> Evaluation:
     people = album.people
     shots = [shot for own in people.values() for shot in own]
@@ -92,14 +75,14 @@ def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_pr
             f"People: {len(people)}; photos: {found.trials}; with a face: {found.hits}; unreadable files: "
             f"{len(album.skipped)}. If the images are face crops already, pass --cropped.",
         )
-    enrolments = _kiosk_enrolments(album)
-    steps = len(enrolments) + 2
+    plans = _kiosk_plans(album)
+    steps = len(plans) + 2
     on_progress("Matching", 0, steps)
     genuine, impostor = pair_distances(people, profile)
     on_progress("Matching", 1, steps)
     first = rank_one(people, profile, GalleryPlan(min(known, MAX_ENROLLED), photos=1))
     kiosks = []
-    for done, plan in enumerate(enrolments, 2):
+    for done, plan in enumerate(plans, 2):
         on_progress("Matching", done, steps)
         kiosks.append(kiosk(people, profile, plan))
     on_progress("Matching", steps, steps)
@@ -107,13 +90,13 @@ def evaluate_album(album: Album, profile: Profile, on_progress: Progress = no_pr
     return Evaluation(len(people), found, album.skipped, genuine, impostor, curve, first, kiosks)
 
 
-def _kiosk_enrolments(album: Album) -> list[GalleryPlan]:
+def _kiosk_plans(album: Album) -> list[GalleryPlan]:
     """One person with one photo; then one, three and half of the people with up to three photos each."""
-    enrolments = [GalleryPlan(1, photos=1)]
+    plans = [GalleryPlan(1, photos=1)]
     for photos in (3, 2, 1):
         if known := len(GalleryPlan(0, photos).choices(album.people)):
             sizes = {1, 3, min(known // 2, MAX_ENROLLED)}
             fitting = (size for size in sorted(sizes) if 0 < size <= known and size < len(album.people))
-            enrolments += [GalleryPlan(size, photos) for size in fitting if (size, photos) != (1, 1)]
+            plans += [GalleryPlan(size, photos) for size in fitting if (size, photos) != (1, 1)]
             break
-    return enrolments
+    return plans

@@ -14,7 +14,6 @@ from numba.extending import intrinsic
 
 CACHE_LINE = 64
 LINE_WORDS = CACHE_LINE // 2
-DOT_STEP = 32
 
 _BYTE, _WORD, _INT = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 _BYTES, _WORDS = ir.VectorType(_BYTE, CACHE_LINE), ir.VectorType(_WORD, LINE_WORDS)
@@ -53,30 +52,6 @@ def add_lookups(_: Any, sums: Any, tables: Any, table: Any, words: Any, rows: An
             builder.store(total, target, align=2)
 
     return types.void(sums, tables, types.intp, words, rows, types.intp), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def dot_product(_: Any, words: Any, rows: Any, row: Any, steps: Any) -> Any:
-    """int16 `words` times int8 `rows[row]`, over their first `steps * DOT_STEP` items."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def widened(argument: int, item: Any, *indexes: Any) -> Any:
-            pointer = _item(context, builder, signature.args[argument], arguments[argument], *indexes)
-            values = builder.load(
-                builder.bitcast(pointer, ir.VectorType(item, DOT_STEP).as_pointer()), align=1
-            )
-            return builder.sext(values, ir.VectorType(_INT, DOT_STEP))
-
-        totals = cgutils.alloca_once(builder, ir.VectorType(_INT, DOT_STEP // 2), zfill=True)
-        with cgutils.for_range(builder, arguments[3]) as loop:
-            at = builder.mul(loop.index, loop.index.type(DOT_STEP))
-            products = builder.mul(widened(0, _WORD, at), widened(1, _BYTE, arguments[2], at))
-            # Adding neighbouring products is what x86 has one instruction for.
-            even, odd = (_lanes(builder, products, products, range(first, DOT_STEP, 2)) for first in (0, 1))
-            builder.store(builder.add(builder.load(totals), builder.add(even, odd)), totals)
-        return _call(builder, f"llvm.vector.reduce.add.v{DOT_STEP // 2}i32", _INT, builder.load(totals))
-
-    return types.int32(words, rows, types.intp, types.intp), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,7 +1,7 @@
-"""What distances mean: who is named, and which enrolments are refused."""
+"""The one rule that turns distances into a verdict."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from app.matching.thresholds import Thresholds
 from app.search.index import Neighbour
@@ -14,25 +14,48 @@ AMBIGUITY_MARGIN = 0.03
 NEAR_MISS_MARGIN = 0.35
 
 
-def decide(neighbours: Sequence[Neighbour], threshold: float) -> Outcome:
-    """The outcome for a probe's nearest people. It takes two of them to see an ambiguity."""
-    passing = [neighbour.distance for neighbour in neighbours[:2] if neighbour.distance < threshold]
-    if not passing:
-        return "no_match"
-    if len(passing) == 2 and passing[1] - passing[0] < AMBIGUITY_MARGIN * threshold:
-        return "ambiguous"
-    return "match"
+class Verdict(NamedTuple):
+    """`near_miss` says that a refusal was close enough for more enrolled photos to be likely to help."""
+
+    outcome: Outcome
+    threshold: float
+    near_miss: bool = False
+
+    @property
+    def match(self) -> bool:
+        return self.outcome == "match"
 
 
-def near_miss(distance: float, threshold: float) -> bool:
-    """Whether a refusal was close enough for more enrolled photos to be likely to help."""
-    return threshold <= distance < threshold * (1 + NEAR_MISS_MARGIN)
+def passes(distances: Any, threshold: float) -> Any:
+    """Say whether a distance, or each of an array of them, is near enough to match."""
+    return distances < threshold
 
 
-def guard(own: float | None, other: float | None, thresholds: Thresholds) -> Objection | None:
-    """Why a face may not be enrolled, given its distances to this person and to the nearest other one."""
-    if other is not None and other < thresholds.duplicate and (own is None or other < own):
+def decide(distances: Sequence[float], threshold: float, judgeable: bool = True) -> Verdict:
+    """Judge a probe by its distances to the people it may be, nearest first.
+
+    A verification has one distance. An identification needs the nearest two to see an ambiguity. A probe
+    that is not `judgeable` is too poor to match anybody.
+    """
+    if not (distances and judgeable):
+        return Verdict("no_match", threshold)
+    nearest, *rivals = distances[:2]
+    if not passes(nearest, threshold):
+        return Verdict("no_match", threshold, near_miss=nearest < threshold * (1 + NEAR_MISS_MARGIN))
+    close = any(
+        passes(rival, threshold) and rival - nearest < AMBIGUITY_MARGIN * threshold for rival in rivals
+    )
+    return Verdict("ambiguous" if close else "match", threshold)
+
+
+def guard(own: float | None, other: Neighbour | None, thresholds: Thresholds) -> Objection | None:
+    """Say why a face may not be enrolled, given its distance to this person and the nearest other one."""
+    if (
+        other
+        and (own is None or other.distance < own)
+        and decide([other.distance], thresholds.duplicate).match
+    ):
         return "face_already_enrolled"
-    if own is not None and own > thresholds.mismatch:
+    if own is not None and not decide([own], thresholds.mismatch).match:
         return "face_mismatch"
     return None

@@ -16,8 +16,6 @@ from app.matching.thresholds import (
 from app.search.index import Entry, Neighbour
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
-__all__ = ["Gallery", "Thresholds"]
-
 # Thresholds are drawn from the oldest and from the newest people, each group on its own: a kiosk's
 # few look-alike photos tend to come before or after a bulk import, and would vanish in an average.
 REFERENCE_PEOPLE = 40
@@ -46,10 +44,6 @@ class Gallery:
     @property
     def sample_count(self) -> int:
         return len(self._person_of)
-
-    @property
-    def nbytes(self) -> int:
-        return self._index.nbytes
 
     def add(self, entries: Sequence[Entry]) -> None:
         """Add samples whose keys ascend from above every key held."""

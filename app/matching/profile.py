@@ -1,62 +1,100 @@
-"""What a profile and an index offer to the rest of the service."""
+"""The contract between a profile and the rest of the service, which never asks which profile it has."""
 
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
+from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.search.index import Entry, Neighbour
+from app.matching.strangers import Expectation
+from app.search.index import ExactIndex
+from app.vision.face import Face
+
+# A face's box is kept at this many pixels a side, which is finer than the canonical frame.
+KEPT_SIDE = 112
 
 
-class Index(Protocol):
-    """Exact search. One thread at a time may change it, while any number read it."""
+class Description(NamedTuple):
+    """What is stored of a face beside its crop. Exports carry the histograms, and searches the vector."""
 
-    def __len__(self) -> int: ...
+    histograms: Histograms
+    vector: Vector
+
+
+class DistanceMap(NamedTuple):
+    """Where on a face a distance comes from. The two pictures show the part that lies under the grid."""
+
+    shares: Distances  # (rows, columns); they add up to the distance
+    face: Grey
+    pattern: Grey  # the LBP code of each pixel
+
+
+class Profile(ABC):
+    """One way to describe and compare faces.
+
+    A subclass is a frozen dataclass whose fields are its options. Equal profiles give comparable vectors.
+    """
+
+    # Without this, a collection may set `keep_faces` to false.
+    needs_crops: ClassVar[bool] = True
+
+    @classmethod
+    def variants(cls) -> Sequence["Profile"]:
+        """Return profiles that between them use every kernel, so that the start can compile them all."""
+        return [cls()]
 
     @property
-    def nbytes(self) -> int: ...
-
-    def add(self, entries: Sequence[Entry]) -> None: ...
-
-    def remove(self, samples: Iterable[int]) -> None:
-        """Forget these samples and wipe their vectors. Unknown keys are ignored."""
-
-    def vector(self, sample: int) -> Vector:
-        """A copy of what was added. Raises KeyError for an unknown sample."""
-
-    def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
-        """Up to `count` distinct people, nearest first. The earliest sample wins a tie."""
-
-
-class Profile(Protocol):
-    """How a face becomes histograms, and how two faces are compared."""
-
-    @property
+    @abstractmethod
     def version(self) -> str:
-        """Changes whenever the same crop would give other histograms or another vector."""
+        """A name that changes whenever the same landmarks on a crop would give another description."""
 
     @property
-    def max_distance(self) -> float: ...
+    @abstractmethod
+    def max_distance(self) -> float:
+        """The upper end of the range of distances, which starts at 0."""
 
-    def histograms(self, face: Grey) -> Histograms: ...
+    @property
+    def crop_side(self) -> int | None:
+        """The side in pixels to which a face may be shrunk, or None if it must keep its own."""
+        return KEPT_SIDE
 
+    @abstractmethod
+    def align(self, face: Face) -> Grey:
+        """Return the picture of a found face that `histograms` takes."""
+
+    @abstractmethod
+    def histograms(self, face: Grey) -> Histograms:
+        """Return the flat histograms of an aligned face."""
+
+    @abstractmethod
     def vector(self, histograms: Histograms) -> Vector:
-        """The form that is searched; `histograms` itself where nothing is derived."""
+        """Return the form that is searched, which is `histograms` itself where nothing is derived."""
 
+    def describe(self, face: Grey) -> Description:
+        """Return the histograms and the vector of an aligned face."""
+        histograms = self.histograms(face)
+        return Description(histograms, self.vector(histograms))
+
+    @abstractmethod
     def read_histograms(self, stored: bytes) -> Histograms:
-        """Raises ValueError for bytes that this profile cannot have made."""
+        """Return stored histograms. Raise ValueError for bytes that this profile cannot have made."""
 
-    def read_vector(self, stored: bytes) -> Vector: ...
+    @abstractmethod
+    def read_vector(self, stored: bytes) -> Vector:
+        """Return a stored vector. Raise ValueError for bytes that this profile cannot have made."""
 
+    @abstractmethod
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
-        """Exactly the figures that an index reports for the same pairs."""
+        """Return the probe's distance to each of `others`, to the digit what an index would report."""
 
-    def new_index(self) -> Index: ...
+    @abstractmethod
+    def new_index(self) -> ExactIndex:
+        """Return an empty index for this profile's vectors."""
 
-    def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
-        """Each grid cell's share of the distance, shape (rows, columns). They add up to it."""
+    @abstractmethod
+    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
+        """Return how far apart different people usually lie. `vectors` are some of the gallery's, if any."""
 
-    def pattern_image(self, face: Grey) -> Grey:
-        """The LBP codes of the part of `face` under the grid, as a picture."""
-
-    def grid_area(self, face: Grey) -> Grey:
-        """The part of `face` under the grid, the same size as `pattern_image`."""
+    def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
+        """Split the distance between an aligned face and an enrolled sample among the cells of the face."""
+        raise Refusal("invalid_request", "This collection's profile cannot say where a distance comes from.")

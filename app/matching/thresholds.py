@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Vector
 from app.matching.profile import Profile
-from app.matching.strangers import Expectation, Strangers, expectation_of
+from app.matching.strangers import Expectation, Strangers
 
 # The share of new people who may be taken for someone enrolled. `force` gets them in.
 DUPLICATE_RATE = 0.015
@@ -62,7 +62,7 @@ def survey(
     profile: Profile, vectors: Sequence[Vector], counts: Sequence[int], distances: Distances
 ) -> Survey:
     """`counts` says how many of `vectors` are each person's, starting from the gallery's end."""
-    expectation = expectation_of(profile, vectors)
+    expectation = profile.expect_strangers(vectors)
     scores = expectation.scores(distances)
     whole = _group(expectation, np.array(counts, np.intp), scores)
     if len(counts) <= KIOSK_PEOPLE:

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.profiles import ProfileName
 from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Threshold
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
-ProfileName = Literal["robust", "classic"]
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 Parameter = Annotated[int, NotBoolean]
 

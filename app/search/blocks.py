@@ -22,10 +22,6 @@ class Blocks(Generic[Item]):
         self._arrays: list[NDArray[Item]] = []
         self._starts: Slots = np.zeros(1, np.int64)  # and the end of the last block
 
-    @property
-    def nbytes(self) -> int:
-        return sum(block.nbytes for block in self._arrays)
-
     def reserve(self, extent: int) -> None:
         while (capacity := int(self._starts[-1])) < extent:
             # Growing by half keeps a small gallery small, and a large one in few blocks.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
-from app.kernels.simd import CACHE_LINE, DOT_STEP, dot_product, prefetch
+from app.kernels.simd import CACHE_LINE, prefetch
 from app.search.blocks import Blocks
 from app.search.index import ExactIndex
 from app.search.slots import Slots
@@ -43,10 +43,6 @@ class _RowStore:
         # million samples past 400 MB.
         largest = 2**16 if dimensions <= 320 else 2**13
         self._blocks = Blocks(lambda size: _new_rows(size, dimensions), smallest=16, largest=largest)
-
-    @property
-    def nbytes(self) -> int:
-        return self._blocks.nbytes
 
     def check(self, vector: Vector) -> None:
         _check(vector, self._dimensions)
@@ -107,14 +103,14 @@ def _distances(probe: Vector, rows: Rows) -> Distances:
 @kernel()
 def _scan(probe: NDArray[np.int16], rows: Rows, as_int32: NDArray[np.int32], distances: Distances) -> None:
     """Fill `distances` from the first rows. The squares are exact, so no rounding passes 0 or 2."""
-    probe_square, steps = 0, len(probe) // DOT_STEP
+    probe_square = 0
     for value in probe:
         probe_square += value * value
     for row in range(len(distances)):
         for ahead in range(0, rows.shape[1], CACHE_LINE):
             prefetch(rows, row, _BYTES_AHEAD + ahead)
-        dot = dot_product(probe, rows, row, steps)
-        for at in range(steps * DOT_STEP, len(probe)):
-            dot += probe[np.uint64(at)] * rows[row, np.uint64(at)]
+        dot, values = np.int32(0), rows[row]
+        for at in range(len(probe)):
+            dot = np.int32(dot + probe[at] * values[at])  # staying in 32 bits lets the loop vectorise
         squares = np.float64(probe_square * as_int32[row, -1])
         distances[row] = 1.0 - dot / math.sqrt(squares) if squares else 1.0

@@ -40,9 +40,6 @@ class Neighbour(NamedTuple):
 class Store(Protocol[Copies]):
     """Vectors by slot. `lower_bounds` and `distances` run beside the writer."""
 
-    @property
-    def nbytes(self) -> int: ...
-
     def check(self, vector: Vector) -> None:
         """Raises ValueError for a vector of another kind."""
 
@@ -61,7 +58,7 @@ class Store(Protocol[Copies]):
 
 
 class ExactIndex:
-    """A `contracts.Index` over any `Store`. Adding a sample that is already present replaces it."""
+    """An index over any `Store`. One thread at a time may change it, while any number read it."""
 
     def __init__(self, store: Store[Copies]) -> None:
         self._store = store
@@ -71,11 +68,8 @@ class ExactIndex:
     def __len__(self) -> int:
         return self._table.occupied
 
-    @property
-    def nbytes(self) -> int:
-        return self._store.nbytes + self._table.nbytes
-
     def add(self, entries: Sequence[Entry]) -> None:
+        """Add samples, replacing any that are already present."""
         if not entries:
             return
         by_sample = {entry.sample: entry for entry in entries}
@@ -90,6 +84,7 @@ class ExactIndex:
             self._table.occupy(slots, keys, np.array(people, np.int64))
 
     def remove(self, samples: Iterable[int]) -> None:
+        """Forget these samples and wipe their vectors. Unknown keys are ignored."""
         slots = self._table.find(np.fromiter(set(samples), np.int64))
         if len(slots):
             with self._lock:
@@ -97,6 +92,7 @@ class ExactIndex:
             self._store.wipe(slots)
 
     def vector(self, sample: int) -> Vector:
+        """Return a copy of what was added. Raise KeyError for an unknown sample."""
         with self._lock:
             slots = self._table.find(np.array([sample], np.int64))
             if not len(slots):
@@ -104,6 +100,7 @@ class ExactIndex:
             return self._store.vector(int(slots[0]))
 
     def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
+        """Return up to `count` distinct people, nearest first. The earliest sample wins a tie."""
         self._store.check(probe)
         with self._lock:
             samples, people, extent = self._table.samples, self._table.people, self._table.extent

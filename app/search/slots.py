@@ -44,11 +44,6 @@ class SlotTable:
         self._free = array("i")
         self._directory = _Directory(np.empty(0, np.int64), np.empty(0, np.int32), 0)
 
-    @property
-    def nbytes(self) -> int:
-        arrays = (self.samples, self.people, self._directory.samples, self._directory.slots)
-        return sum(values.nbytes for values in arrays) + len(self._free) * self._free.itemsize
-
     def reserve(self, samples: Keys) -> Slots:
         """Slots, freed ones first, for samples that are sorted and not present."""
         kept_free = max(0, len(self._free) - len(samples))

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.decision import guard
+from app.matching.decision import guard, passes
 from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
 from app.search.index import Neighbour
 from app.services.galleries import View
-from app.services.screening import nearest_other
 from app.services.service import Service
 from app.storage import samples
 
@@ -42,9 +41,11 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
             next_cursor = str(person - 1)
             break
         own = view.vectors_of(person)
-        others = {sample: nearest_other(view, vector, person) for sample, vector in own.items()}
+        others = {sample: view.nearest_other(vector, person) for sample, vector in own.items()}
         near = {
-            other.person for other in others.values() if other and other.distance < view.thresholds.duplicate
+            other.person
+            for other in others.values()
+            if other and passes(other.distance, view.thresholds.duplicate)
         }
         same = {other: found for other in sorted(near) if (found := _as_twins(view, own, other))}
         # Each pair is reported once, by its later person unless only the earlier one sees it.
@@ -57,8 +58,8 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
 
 
 def _sees(view: View, person: int, wanted: int) -> bool:
-    found = (nearest_other(view, vector, person) for vector in view.vectors_of(person).values())
-    return any(n and n.person == wanted and n.distance < view.thresholds.duplicate for n in found)
+    found = (view.nearest_other(vector, person) for vector in view.vectors_of(person).values())
+    return any(n and n.person == wanted and passes(n.distance, view.thresholds.duplicate) for n in found)
 
 
 def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
@@ -67,7 +68,7 @@ def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
     if not theirs:
         return None
     between = np.array([view.profile.distances(own[sample], list(theirs.values())) for sample in mine])
-    matching = between < view.thresholds.duplicate
+    matching = passes(between, view.thresholds.duplicate)
     sides = (matching.any(axis=0), matching.any(axis=1))
     if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
         return None
@@ -84,7 +85,7 @@ def _suspects(view: View, own: dict[int, Vector], others: dict[int, Neighbour | 
             continue
         if other and other.distance < distance and _fits_worse(view, other, distance):
             other = None
-        objection = guard(distance, other.distance if other else None, view.thresholds)
+        objection = guard(distance, other, view.thresholds)
         if objection:
             yield _Suspect(sample, distance, other if objection == "face_already_enrolled" else None)
 

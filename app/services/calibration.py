@@ -6,9 +6,9 @@ import random
 import numpy as np
 
 from app.kernels.arrays import Distances, Vector
+from app.matching.decision import passes
 from app.schemas.collections import Calibration, CalibrationRow
 from app.services.galleries import View
-from app.services.screening import nearest_other
 from app.services.service import Service
 
 MAX_SAMPLES = 1000
@@ -22,7 +22,7 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
-    others = (nearest_other(view, vector, owner) for owner, vector in zip(owners, vectors, strict=True))
+    others = (view.nearest_other(vector, owner) for owner, vector in zip(owners, vectors, strict=True))
     strangers = np.sort([other.distance for other in others if other])
     needed = math.ceil(_ERRORS_EXPECTED / rate)
     threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None
@@ -75,7 +75,9 @@ def _pair_distances(view: View, owners: list[int], vectors: list[Vector]) -> tup
 
 
 def _row(threshold: float, genuine: Distances, impostor: Distances, strangers: Distances) -> CalibrationRow:
-    accepts, matches, named = (int(np.searchsorted(d, threshold)) for d in (impostor, genuine, strangers))
+    accepts, matches, named = (
+        int(np.count_nonzero(passes(d, threshold))) for d in (impostor, genuine, strangers)
+    )
     return CalibrationRow(
         threshold=threshold,
         false_accepts=accepts,

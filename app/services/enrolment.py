@@ -16,7 +16,7 @@ from app.services.faces import about_image, naming_image
 from app.services.galleries import View, current_profile
 from app.services.people import check_metadata
 from app.services.pipeline import describe
-from app.services.screening import identity_refusal, judge_identity, quality_refusal
+from app.services.screening import identity_refusal, quality_refusal
 from app.services.service import Service
 from app.services.templates import template_of
 from app.storage import people, samples
@@ -73,7 +73,7 @@ def screen(
 ) -> list[Refusal | None]:
     """Why each of one person's new samples does not belong to them."""
     with metrics.SEARCH.time():
-        verdicts = judge_identity(view, person, [sample.vector for sample in new])
+        verdicts = view.screen(person, [sample.vector for sample in new])
     lookalikes = [other.sample for objection, other in verdicts if objection and other and name_lookalikes]
     names = {key: label.person_id for key, label in samples.labels(tx, lookalikes).items()}
     return [

@@ -8,7 +8,6 @@ from app.kernels.arrays import Grey
 from app.schemas.options import VerifyOptions
 from app.schemas.recognition import Explanation
 from app.services.access import Caller
-from app.services.pipeline import face_image
 from app.services.recognition import attempt
 from app.services.service import Service
 from app.storage import collections, samples
@@ -25,13 +24,9 @@ def explain(service: Service, caller: Caller, options: VerifyOptions, image: byt
     ):  # erased or rebuilt meanwhile
         return explain(service, caller, options, image)
     profile = view.profile
-    shares = profile.cell_shares(probe.description.histograms, profile.read_histograms(stored.histograms))
-    face = face_image(probe.face, profile)
+    shares, face, pattern = profile.explain(profile.align(probe), profile.read_histograms(stored.histograms))
     return Explanation(
-        **dict(reply),
-        shares=shares.tolist(),
-        face=_data_url(profile.grid_area(face)),
-        pattern=_data_url(profile.pattern_image(face)),
+        **dict(reply), shares=shares.tolist(), face=_data_url(face), pattern=_data_url(pattern)
     )
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from app.errors import Refusal
-from app.matching.profile import Profile
+from app.matching.profile import KEPT_SIDE, Profile
 from app.schemas import common, recognition
 from app.services import metrics
-from app.services.pipeline import KEPT_SIDE, face_side
 from app.settings import Settings
 from app.vision.decode import open_photo
 from app.vision.face import Face
@@ -32,7 +31,7 @@ class FaceReader:
 
     def find(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
         """Largest first; there may be none."""
-        photo, side = open_photo(image, self._max_pixels), face_side(profile)
+        photo, side = open_photo(image, self._max_pixels), profile.crop_side
         turn: AbstractContextManager[object] = nullcontext()
         if photo.pixel_count > _LARGE_PIXELS:
             turn = self._large_photo

@@ -4,15 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from app.errors import Refusal
-from app.kernels.arrays import Vector
 from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher
 from app.matching.profile import Profile
-from app.matching.thresholds import Thresholds
-from app.search.index import Entry, Neighbour
+from app.search.index import Entry
 from app.services import metrics
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import profile_for
@@ -21,30 +20,11 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class View(Matcher):
     """A collection as of one revision. Its gallery may since have moved on, and is never behind."""
 
     row: CollectionRow
-    gallery: Gallery
-    thresholds: Thresholds
-    # People whose time has run out, and who are about to be erased.
-    expired: frozenset[int] = frozenset()
-
-    @property
-    def profile(self) -> Profile:
-        return self.gallery.profile
-
-    def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
-        found = self.gallery.nearest(probe, count + len(self.expired))
-        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
-
-    def vectors_of(self, person: int, most: int | None = None) -> dict[int, Vector]:
-        """By sample key, earliest first."""
-        vectors = {}
-        for sample in self.gallery.samples_of(person)[:most]:
-            with suppress(KeyError):  # erased a moment ago
-                vectors[sample] = self.gallery.vector(sample)
-        return vectors
 
 
 class _Mirror:
@@ -67,7 +47,7 @@ class _Mirror:
         for batch in feed.added(tx, row.key, self._last_sample):
             gallery.add([Entry(sample, person, read(vector)) for sample, person, vector in batch])
             self._last_sample = batch[-1][0]
-        self.view = View(row, gallery, gallery.thresholds(row.identify_target, row.verify_target))
+        self.view = View(gallery, gallery.thresholds(row.identify_target, row.verify_target), row=row)
         return self.view
 
 
@@ -99,7 +79,7 @@ class Galleries:
             if not _has_expired(row):
                 return view
             with self._database.connect() as tx:
-                return view._replace(expired=frozenset(people.expired(tx, row.key)))
+                return replace(view, expired=frozenset(people.expired(tx, row.key)))
 
     def row(self, name: str) -> CollectionRow:
         """The collection, once everybody whose time has run out has been erased."""

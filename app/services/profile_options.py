@@ -1,42 +1,48 @@
 """A collection's stored options, and the profile that they stand for."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from app.errors import Refusal
-from app.lbph.classic.profile import ClassicProfile
-from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
+from app.profiles import profile_class
 from app.schemas.collections import ProfileOptions
 
 Options = dict[str, Any]
 
-_NOT_PARAMETERS = ("profile", "keep_faces")
+
+def parameters_of(name: str) -> list[str]:
+    """Return the names of the options that belong to this profile alone."""
+    return [field.name for field in fields(profile_class(name))]  # type: ignore[arg-type]
+
+
+def inapplicable(name: str, given: Mapping[str, Any]) -> list[str]:
+    """Return those of the `given` options that this profile cannot take."""
+    known = ["profile", *parameters_of(name)]
+    if given.get("keep_faces") or not profile_class(name).needs_crops:
+        known.append("keep_faces")
+    return [option for option in given if option not in known]
 
 
 def settle_options(given: Mapping[str, Any], current: Options | None = None) -> Options:
-    """Complete, checked options: `given` over `current` over the defaults."""
+    """Return complete, checked options: `given` over `current` over the defaults."""
     options = ProfileOptions(**{**(current or {}), **given}).model_dump()
-    if options["profile"] == "classic":
-        profile_for(options)
-        return options
-    if not options["keep_faces"]:
-        raise Refusal(
-            "invalid_request", "The robust profile needs its crops. Set keep_faces to true, or use classic."
-        )
-    misplaced = [name for name in given if name not in _NOT_PARAMETERS]
-    if misplaced:
-        raise Refusal(
-            "invalid_request",
-            f"The robust profile has no option {', '.join(misplaced)}. Drop it, or use profile classic.",
-        )
-    return {"profile": "robust", "keep_faces": True}
+    name = options["profile"]
+    if not options["keep_faces"] and profile_class(name).needs_crops:
+        detail = f"The {name} profile needs its crops. Set keep_faces to true, or use classic."
+        raise Refusal("invalid_request", detail)
+    if misplaced := inapplicable(name, given):
+        detail = f"The {name} profile has no option {', '.join(misplaced)}. Drop it, or use profile classic."
+        raise Refusal("invalid_request", detail)
+    profile_for(options)
+    return {option: options[option] for option in ("profile", *parameters_of(name), "keep_faces")}
 
 
 def profile_for(options: Options) -> Profile:
-    if options["profile"] == "robust":
-        return RobustProfile()
-    return ClassicProfile(**{name: value for name, value in options.items() if name not in _NOT_PARAMETERS})
+    """Return the profile that settled options stand for."""
+    name = options["profile"]
+    return profile_class(name)(**{parameter: options[parameter] for parameter in parameters_of(name)})
 
 
 def check_threshold(threshold: float | None, profile: Profile, name: str = "threshold") -> None:

@@ -1,10 +1,11 @@
 """Who is this, is it this person, and are these two the same?"""
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.errors import Refusal
-from app.matching.decision import decide, near_miss
+from app.matching.decision import Verdict
+from app.matching.matcher import Probe
 from app.schemas.options import CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
 from app.schemas.recognition import (
     Candidate,
@@ -23,7 +24,7 @@ from app.services.access import Caller, count_attempt
 from app.services.faces import box_of, naming_image, quality_of
 from app.services.galleries import View
 from app.services.people import no_such_person
-from app.services.pipeline import Description, describe
+from app.services.pipeline import describe
 from app.services.profile_options import check_threshold
 from app.services.service import Service
 from app.storage import people, samples
@@ -33,17 +34,12 @@ from app.vision.face import Face
 NEAR_MISS_HINT = "This was a near miss. If it is the right person, more photos from this camera will help."
 
 
-class Probe(NamedTuple):
-    face: Face
-    description: Description
-
-
 class Attempt(NamedTuple):
     """A verification, and what went into it."""
 
     reply: Verification
     view: View
-    probe: Probe
+    probe: Face
     nearest: Neighbour | None
 
 
@@ -56,14 +52,13 @@ def identify(service: Service, caller: Caller, options: IdentifyOptions, image: 
     faces = service.faces.require(image, view.profile, options.detect, options.box)[: options.max_faces]
     probes = [_probe(view, face) for face in faces]
     with metrics.SEARCH.time():
-        # It takes two people to see an ambiguity.
-        found = [view.nearest(probe.description.vector, max(listed, 2)) for probe in probes]
-    labels = _labels(service, view, [neighbour for neighbours in found for neighbour in neighbours])
+        found = [view.identify(probe, listed, threshold) for probe in probes]
+    labels = _labels(service, view, [neighbour for _, neighbours in found for neighbour in neighbours])
     if labels is None:
         return identify(service, caller, options, image)
     largest, *others = (
-        _identified(face, neighbours, labels, threshold, listed)
-        for face, neighbours in zip(faces, found, strict=True)
+        _identified(face, verdict, neighbours, labels, listed)
+        for face, (verdict, neighbours) in zip(faces, found, strict=True)
     )
     metrics.OUTCOMES.labels("identify", largest.outcome).inc()
     return Identification(**dict(largest), other_faces=others)
@@ -89,44 +84,36 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     face = service.faces.require(image, view.profile, options.detect, options.box)[0]
     probe = _probe(view, face)
     with metrics.SEARCH.time():
-        nearest = view.gallery.nearest_of(probe.description.vector, person)
+        verdict, nearest = view.verify(probe, person, threshold)
     labels = _labels(service, view, [nearest] if nearest else [])
     if labels is None:
         return attempt(service, caller, options, image)
-    matched = nearest is not None and nearest.distance < threshold and face.quality.judgeable
     if record:
-        record(matched)
+        record(verdict.match)
+    sample_id = labels[nearest.sample].sample_id if nearest else None
     reply = Verification(
-        match=matched,
-        person_id=options.person_id,
-        sample_id=labels[nearest.sample].sample_id if nearest else None,
-        distance=nearest.distance if nearest else None,
-        threshold=threshold,
-        box=box_of(face),
-        quality=quality_of(face),
-        hint=_hint(face, nearest, threshold),
+        **_shared_fields(face, verdict, nearest), person_id=options.person_id, sample_id=sample_id
     )
-    return Attempt(reply, view, probe, nearest)
+    return Attempt(reply, view, face, nearest)
 
 
 def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
     view = service.galleries.view(options.collection)
     threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
-    probes = []
+    faces = []
     for name, image, box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
         with naming_image(name):
-            faces = service.faces.require(image, view.profile, options.detect, box or options.box)
-            probes.append(_probe(view, faces[0]))
-    first, second = probes
-    distance = float(view.profile.distances(first.description.vector, [second.description.vector])[0])
-    matched = distance < threshold and all(probe.face.quality.judgeable for probe in probes)
-    metrics.OUTCOMES.labels("compare", "match" if matched else "no_match").inc()
+            face = service.faces.require(image, view.profile, options.detect, box or options.box)[0]
+            faces.append((_probe(view, face), quality_of(face)))
+    (first, quality_a), (second, quality_b) = faces
+    verdict, distance = view.compare(first, second, threshold)
+    metrics.OUTCOMES.labels("compare", verdict.outcome).inc()
     return Comparison(
-        match=matched,
+        match=verdict.match,
         distance=distance,
-        threshold=threshold,
-        quality_a=quality_of(first.face),
-        quality_b=quality_of(second.face),
+        threshold=verdict.threshold,
+        quality_a=quality_a,
+        quality_b=quality_b,
     )
 
 
@@ -145,7 +132,7 @@ def _landmarks(face: Face) -> Landmarks:
 
 def _probe(view: View, face: Face) -> Probe:
     with metrics.DESCRIBE.time():
-        return Probe(face, describe(face, view.profile))
+        return Probe(describe(face, view.profile).vector, face.quality.judgeable)
 
 
 def _threshold(view: View, caller: Caller, asked: float | None, in_force: float) -> float:
@@ -158,7 +145,7 @@ def _threshold(view: View, caller: Caller, asked: float | None, in_force: float)
 
 
 def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[int, Label] | None:
-    """None when a sample has been erased since the search, which must then be made again."""
+    """Return None when a sample has been erased since the search, which must then be made again."""
     wanted = {neighbour.sample for neighbour in neighbours}
     with service.database.connect() as tx:
         labels = samples.labels(tx, wanted)
@@ -168,30 +155,27 @@ def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[i
     return None
 
 
-def _hint(face: Face, nearest: Neighbour | None, threshold: float) -> str | None:
-    return (
-        NEAR_MISS_HINT
-        if nearest and face.quality.judgeable and near_miss(nearest.distance, threshold)
-        else None
-    )
+def _shared_fields(face: Face, verdict: Verdict, nearest: Neighbour | None) -> dict[str, Any]:
+    """Return what an identification and a verification both say."""
+    return {
+        "match": verdict.match,
+        "distance": nearest.distance if nearest else None,
+        "threshold": verdict.threshold,
+        "box": box_of(face),
+        "quality": quality_of(face),
+        "hint": NEAR_MISS_HINT if verdict.near_miss else None,
+    }
 
 
 def _identified(
-    face: Face, neighbours: list[Neighbour], labels: dict[int, Label], threshold: float, listed: int
+    face: Face, verdict: Verdict, neighbours: list[Neighbour], labels: dict[int, Label], listed: int
 ) -> IdentifiedFace:
-    outcome = decide(neighbours, threshold) if face.quality.judgeable else "no_match"
-    nearest = neighbours[0] if neighbours else None
-    named = labels[neighbours[0].sample] if outcome == "match" else None
+    named = labels[neighbours[0].sample] if verdict.match else None
     return IdentifiedFace(
-        match=named is not None,
-        outcome=outcome,
+        **_shared_fields(face, verdict, neighbours[0] if neighbours else None),
+        outcome=verdict.outcome,
         person_id=named.person_id if named else None,
-        distance=nearest.distance if nearest else None,
-        threshold=threshold,
         metadata=json.loads(named.metadata_json) if named else None,
-        box=box_of(face),
-        quality=quality_of(face),
-        hint=_hint(face, nearest, threshold),
         candidates=[
             Candidate(
                 person_id=labels[sample].person_id, sample_id=labels[sample].sample_id, distance=distance

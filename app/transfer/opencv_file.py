@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 from xml.sax.saxutils import escape
 
 import cv2
 import numpy as np
 
 from app.errors import Refusal
-from app.kernels.arrays import Histograms
+from app.kernels.arrays import Floats, Histograms
 from app.lbph.classic.profile import ClassicProfile
 
 _ROOT = "opencv_lbphfaces"
@@ -27,6 +28,15 @@ _OTHER_MODELS = {
 }
 # The bindings report a failure inside a constructor as SystemError.
 _OPENCV_ERRORS = (cv2.error, SystemError)
+
+
+@runtime_checkable
+class OpenCVCompatible(Protocol):
+    """A profile whose histograms OpenCV can read. It also has each of `_PARAMETERS`."""
+
+    metric: str
+
+    def normalised(self, histograms: Histograms) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ def read_model(path: str | Path) -> OpenCVModel:
 
 def write_model(
     path: str | Path,
-    profile: ClassicProfile,
+    profile: OpenCVCompatible,
     samples: Iterable[tuple[int, Histograms]],
     names: dict[int, str],
     threshold: float | None,

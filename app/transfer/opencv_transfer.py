@@ -12,7 +12,6 @@ from pathlib import Path
 from uuid import uuid4
 
 from app.errors import Refusal
-from app.lbph.classic.profile import ClassicProfile
 from app.schemas.collections import CollectionChange
 from app.schemas.common import clean_person_id
 from app.services.pipeline import pipeline_version
@@ -22,7 +21,7 @@ from app.storage import collections, people, samples
 from app.storage.people import PersonRow
 from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
 from app.transfer.exporting import replacing
-from app.transfer.opencv_file import OpenCVModel, write_model
+from app.transfer.opencv_file import OpenCVCompatible, OpenCVModel, write_model
 from app.transfer.restoring import restore
 
 _LABEL = re.compile(r"0|[1-9][0-9]{0,9}")
@@ -85,7 +84,7 @@ def export_model(service: Service, path: Path, name: str) -> Counter[str]:
     with replacing(service, path) as unfinished, service.database.snapshot() as tx:
         row = collections.find(tx, name)
         profile = row and profile_for(row.options)
-        if row is None or not isinstance(profile, ClassicProfile):
+        if row is None or not isinstance(profile, OpenCVCompatible):
             detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
             raise Refusal("invalid_request", detail)
         labels = _labels({p.person_id: _own_label(p) for page in people.pages(tx, row.key) for p in page})

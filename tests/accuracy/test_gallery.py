@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
-from app.matching.decision import decide, guard, near_miss
-from app.matching.gallery import Gallery, Thresholds
+from app.matching.decision import decide, guard
+from app.matching.gallery import Gallery
+from app.matching.thresholds import Thresholds
 from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
@@ -158,11 +159,17 @@ def test_readers_never_see_a_half_made_change():
     ],
 )
 def test_decide(distances, outcome):
-    assert decide([Neighbour(at, at, distance) for at, distance in enumerate(distances)], 0.5) == outcome
+    assert decide(distances, 0.5).outcome == outcome
+    assert decide(distances, 0.5, judgeable=False).outcome == "no_match"
 
 
 def test_near_miss():
-    assert [near_miss(distance, 0.5) for distance in (0.4, 0.5, 0.58, 0.9)] == [False, True, True, False]
+    assert [decide([distance], 0.5).near_miss for distance in (0.4, 0.5, 0.58, 0.9)] == [
+        False,
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -178,4 +185,7 @@ def test_near_miss():
     ],
 )
 def test_guard(own, other, objection):
-    assert guard(own, other, Thresholds(0.5, 0.5, duplicate=0.55, mismatch=0.8)) == objection
+    assert (
+        guard(own, other and Neighbour(1, 1, other), Thresholds(0.5, 0.5, duplicate=0.55, mismatch=0.8))
+        == objection
+    )

@@ -22,7 +22,9 @@ def run(name, profile, people, photos=3):
     return result
 
 
-@pytest.mark.parametrize(("name", "floor"), [("orl", 0.88), ("caltech", 0.92), ("yale-b", 0), ("lfw", 0.4)])
+@pytest.mark.parametrize(
+    ("name", "floor"), [("orl", 0.88), ("caltech", 0.92), ("yale-b", 0.33), ("lfw", 0.4)]
+)
 def test_robust_names_the_enrolled_and_not_strangers(name, floor):
     run(name, ROBUST, 1)
     run(name, ROBUST, 3)
@@ -37,7 +39,9 @@ def test_robust_lets_a_lone_owner_in(name, photos, floor):
     assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
 
 
-@pytest.mark.parametrize(("name", "floor"), [("orl", 0.55), ("caltech", 0.55), ("yale-b", 0), ("lfw", 0)])
+@pytest.mark.parametrize(
+    ("name", "floor"), [("orl", 0.55), ("caltech", 0.55), ("yale-b", 0.22), ("lfw", 0.02)]
+)
 def test_classic_is_safe_and_usable_at_every_size(name, floor):
     for people in (1, 3, HALF[name]):
         result = run(name, CLASSIC, people)

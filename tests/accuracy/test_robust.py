@@ -70,7 +70,8 @@ def test_cell_shares_add_up_to_the_distance(seed):
     assert shares.shape == (ROWS, 2 * COLUMNS)
     assert shares.min() >= 0
     assert shares.sum() == pytest.approx(PROFILE.distances(PROFILE.vector(a), [PROFILE.vector(b)])[0])
-    assert PROFILE.pattern_image(texture(0)).shape == PROFILE.grid_area(texture(0)).shape
+    explained = PROFILE.explain(texture(0), b)
+    assert explained.pattern.shape == explained.face.shape
 
 
 def test_stored_forms_are_read_back_and_checked():

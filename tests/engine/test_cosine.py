@@ -30,4 +30,6 @@ def test_a_gallery_of_many_blocks_is_searched_exactly_and_stays_lean():
         index.add(entries[start : start + 1000])
     for probe in vectors[[0, -1]]:
         assert index.nearest(probe, 5) == reference.nearest(cosine_distances, entries, probe, 5)
-    assert index.nbytes < len(entries) * (1.5 * 44 + 32)  # a spare block, and the keys both ways
+    assert sum(array.nbytes for array in reference.arrays_within(index)) < len(entries) * (
+        1.5 * 44 + 32
+    )  # a spare block, and the keys both ways

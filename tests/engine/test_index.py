@@ -1,6 +1,5 @@
 """Both indexes against a plain search."""
 
-import gc
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -93,7 +92,11 @@ def test_one_person_with_thousands_of_samples_hides_no_one(space):
 
 def test_an_empty_index_finds_no_one(space):
     index, probe = space.new_index(), space.vectors[1]
-    assert (index.nearest(probe, 5), len(index), index.nbytes) == ([], 0, 0)
+    assert (index.nearest(probe, 5), len(index), sum(array.nbytes for array in vector_storage(index))) == (
+        [],
+        0,
+        0,
+    )
     index.add(one_each(space))
     assert index.nearest(probe, 0) == []
     index.remove(range(240))
@@ -119,26 +122,23 @@ def test_a_vector_of_another_kind_changes_nothing(space, spoil):
     assert len(index) == 0
 
 
-def arrays_within(owner):
-    found, waiting = [], [owner]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, np.ndarray):
-            found.append(item)
-        elif isinstance(item, dict | list | tuple) or type(item).__module__.startswith("app."):
-            waiting += [part for part in gc.get_referents(item) if not isinstance(part, type)]
-    return found
+def vector_storage(index):
+    return [
+        array
+        for array in reference.arrays_within(index._store)
+        if array.ndim == 2 and array.dtype.kind in "iu"
+    ]
 
 
 def test_removed_vectors_are_wiped_and_their_space_is_reused(space):
     index = filled(space, one_each(space))
-    size = index.nbytes
-    storage = [array for array in arrays_within(index._store) if array.ndim == 2 and array.dtype.kind in "iu"]
-    assert sum(array.nbytes for array in storage) == index._store.nbytes
+    size = sum(array.nbytes for array in vector_storage(index))
+    storage = vector_storage(index)
+    assert any(array.any() for array in storage)
     index.remove(range(240))
     assert not any(array.any() for array in storage)
     index.add([entry._replace(sample=1000 + entry.sample) for entry in one_each(space)])
-    assert index.nbytes == size
+    assert sum(array.nbytes for array in vector_storage(index)) == size
 
 
 def test_searches_beside_a_writer_never_misname_or_miss_anyone(space):

@@ -48,8 +48,8 @@ def test_a_stricter_target_never_loosens_the_threshold(http):
         enrol(http, f"p{number}", number, force=True)
     loose = ok(http.patch("/collections/default", json={"identify_target": 0.2, "verify_target": 0.2}))
     strict = ok(http.patch("/collections/default", json={"identify_target": 1e-6, "verify_target": 1e-6}))
-    assert strict["identify_threshold"] <= loose["identify_threshold"]
-    assert strict["verify_threshold"] <= loose["verify_threshold"]
+    assert strict["identify_threshold"] < loose["identify_threshold"]
+    assert strict["verify_threshold"] < loose["verify_threshold"]
     assert identify(http, 0)["threshold"] == strict["identify_threshold"]
 
 

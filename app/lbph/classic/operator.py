@@ -1,7 +1,4 @@
-"""The circular LBP operator and its grid histograms, rounded exactly as OpenCV rounds them.
-
-Ahonen, Hadid and Pietikäinen, "Face Recognition with Local Binary Patterns", ECCV 2004.
-"""
+"""The circular LBP operator, rounded exactly as OpenCV rounds it."""
 
 import math
 from functools import lru_cache
@@ -18,9 +15,11 @@ _TIE = np.finfo(np.float32).eps
 
 
 def pattern_codes(image: Grey, radius: int, neighbors: int) -> Codes:
-    """The code of each pixel, shape (height - 2 radius, width), of which the last 2 radius columns are void.
+    """Return each pixel's local binary pattern, which says which of its neighbours are at least as bright.
 
-    Keeping the image's width lets the kernel treat it as one long row.
+    The neighbours are `neighbors` points on a circle of `radius` pixels, and point n sets bit n (Ojala,
+    Pietikäinen and Mäenpää, 2002). The result has shape (height - 2 radius, width), and its last 2 radius
+    columns are void: keeping the image's width lets the kernel treat it as one long row.
     """
     height, width = image.shape
     corners, weights = _sampling_points(radius, neighbors, width)
@@ -28,15 +27,6 @@ def pattern_codes(image: Grey, radius: int, neighbors: int) -> Codes:
     pixels = image.astype(np.float32, order="C").ravel()
     _set_bits(pixels, radius * width + radius, corners, weights, codes.ravel()[: -2 * radius])
     return codes
-
-
-def grid_counts(
-    codes: Codes, patterns: int, grid: tuple[int, int], cell: tuple[int, int]
-) -> NDArray[np.uint32]:
-    """How often each code occurs in each cell, flat. `grid` and `cell` are (rows, columns)."""
-    counts = np.zeros((*grid, patterns), np.uint32)
-    _count_codes(codes, *cell, counts)
-    return counts.ravel()
 
 
 @lru_cache(maxsize=256)
@@ -74,13 +64,3 @@ def _set_bits(
         for at in range(len(codes)):
             sample = w0 * top_left[at] + w1 * top_right[at] + w2 * low_left[at] + w3 * low_right[at]
             codes[at] |= bit if centre[at] - sample < _TIE else np.uint32(0)
-
-
-@kernel()
-def _count_codes(codes: Codes, cell_height: int, cell_width: int, counts: NDArray[np.uint32]) -> None:
-    for y in range(counts.shape[0] * cell_height):
-        row = y // cell_height
-        # Neighbouring pixels often share a code; hopping between cells keeps the increments independent.
-        for x in range(cell_width):
-            for column in range(counts.shape[1]):
-                counts[row, column, codes[y, np.uint64(column * cell_width + x)]] += 1

@@ -1,4 +1,4 @@
-"""The `classic` profile: textbook LBPH, numerically equal to OpenCV's."""
+"""The classic profile's parameters, and the steps that they select."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,24 +8,28 @@ import numpy as np
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph.classic.distances import TERMS, Metric, MetricName, Shares
-from app.lbph.classic.operator import grid_counts, pattern_codes
-from app.lbph.classic.sparse import narrowest
+from app.lbph.classic.framing import framed
+from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
+from app.lbph.classic.operator import pattern_codes
 from app.lbph.classic.store import ClassicStore
-from app.matching.profile import Index
+from app.lbph.classic.strangers import expect_strangers
+from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
+from app.matching.strangers import Expectation
 from app.search.index import ExactIndex
+from app.vision.face import Face
 
 MAX_RADIUS = 16
 MAX_NEIGHBORS = 16
 MAX_GRID = 64
 MAX_FACE_SIZE = 1024
 MAX_BINS = 2**20
-# A normalised float32 bin tells counts apart with room to spare up to here.
-MAX_CELL_AREA = 2**22
 
 
 @dataclass(frozen=True)
-class ClassicProfile:
-    """LBPH parameters, checked. The caller resizes faces to `face_size`; None leaves them as they are."""
+class ClassicProfile(Profile):
+    """LBPH's parameters, which docs/classic.md describes. Making one with impossible values is refused."""
+
+    needs_crops = False
 
     radius: int = 1
     neighbors: int = 8
@@ -60,9 +64,18 @@ class ClassicProfile:
                     "or raise face_size.",
                 )
 
+    @classmethod
+    def variants(cls) -> Sequence[Profile]:
+        # The coarse grid has counts too large for a byte, which have kernels of their own.
+        return [cls(), cls(neighbors=2, grid_x=1, grid_y=1)]
+
     @property
     def version(self) -> str:
         return "classic-1"
+
+    @property
+    def crop_side(self) -> int | None:
+        return None if self.face_size is None else max(KEPT_SIDE, self.face_size)
 
     @property
     def bins(self) -> int:
@@ -76,40 +89,37 @@ class ClassicProfile:
     def _metric(self) -> Metric:
         return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
 
+    def align(self, face: Face) -> Grey:
+        return framed(face, self.face_size)
+
     def histograms(self, face: Grey) -> Histograms:
-        """Counts of each code in each cell, row by row, in the narrowest type that holds them."""
         cell = self._cell_shape(face)
         codes = pattern_codes(face, self.radius, self.neighbors)
-        return narrowest(grid_counts(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell))
+        return grid_histograms(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell)
 
     def vector(self, histograms: Histograms) -> Vector:
         return histograms
 
     def normalised(self, histograms: Histograms) -> Shares:
-        """OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
+        """Return OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
         return self._metric.normalised(histograms)
 
     def from_normalised(self, normalised: Shares) -> Histograms:
-        """The counts behind `normalised`, over the smallest cell area that gives exactly these values."""
+        """Return the counts behind histograms in OpenCV's form."""
         shares = np.asarray(normalised, np.float32).ravel()
         if len(shares) != self.bins:
             raise Refusal(
                 "invalid_request",
                 f"A histogram has {len(shares):,} bins, but its parameters call for {self.bins:,}.",
             )
-        if shares.min() >= 0 and 0 < shares.max() < 2:  # false for NaN too
-            for area in _possible_areas(np.unique(shares[shares > 0])):
-                counts = np.rint(shares * np.float64(area)).astype(np.uint32)
-                if self._cell_area(counts) == area:
-                    return narrowest(counts)
-        raise Refusal("invalid_request", "A histogram does not hold LBP counts divided by their cell's area.")
+        return counts_behind(shares, self._metric.cells)
 
     def read_histograms(self, stored: bytes) -> Histograms:
         width, leftover = divmod(len(stored), self.bins)
         if leftover or width not in (1, 2, 4):
             raise ValueError(f"{len(stored)} bytes are not {self.bins} counts")
         counts: Histograms = np.frombuffer(stored, f"<u{width}")
-        if self._cell_area(counts) is None:
+        if cell_area(counts, self._metric.cells) is None:
             raise ValueError("the cells of these histograms do not share one area")
         return counts
 
@@ -119,14 +129,21 @@ class ClassicProfile:
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
         return self._metric.distances(probe, others)
 
-    def new_index(self) -> Index:
+    def new_index(self) -> ExactIndex:
         return ExactIndex(ClassicStore(self._metric))
+
+    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
+        return expect_strangers(self, vectors)
+
+    def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
+        shares = self.cell_shares(self.histograms(face), enrolled)
+        return DistanceMap(shares, self.grid_area(face), self.pattern_image(face))
 
     def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
         return self._metric.cell_shares(a, b).reshape(self.grid_y, self.grid_x)
 
     def pattern_image(self, face: Grey) -> Grey:
-        """Codes stretched or squeezed to 0-255; with 8 neighbours, the codes themselves."""
+        """Return the codes under the grid as grey levels, stretched or squeezed to 0-255."""
         height, width = self.grid_area(face).shape
         codes = pattern_codes(face, self.radius, self.neighbors)[:height, :width]
         return (codes * 255 // ((1 << self.neighbors) - 1)).astype(np.uint8)
@@ -153,27 +170,7 @@ class ClassicProfile:
             )
         return cell_height, cell_width
 
-    def _cell_area(self, counts: Histograms) -> int | None:
-        """The pixels in each cell, or None if no face can have given `counts`."""
-        total_type = np.uint32 if counts.itemsize < 4 else np.uint64
-        areas = counts.reshape(self.grid_x * self.grid_y, -1).sum(axis=1, dtype=total_type)
-        return int(areas[0]) if 0 < areas[0] <= MAX_CELL_AREA and (areas == areas[0]).all() else None
-
 
 def _require_between(name: str, value: object, lowest: int, highest: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
         raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")
-
-
-def _possible_areas(shares: Shares) -> list[int]:
-    """Cell areas, smallest first, under which whole counts give exactly these sorted, distinct shares."""
-    # The smallest share is some whole number of pixels: nearly always one, so try few before many.
-    smallest = float(shares[0])
-    for most in (1, 256, MAX_CELL_AREA):
-        areas = np.rint(np.arange(1, min(most, smallest * MAX_CELL_AREA + 1) + 1) / smallest)
-        areas = areas[areas <= MAX_CELL_AREA]
-        for share in shares:
-            areas = areas[np.rint(share * areas).astype(np.float32) * (1 / areas).astype(np.float32) == share]
-        if len(areas):
-            return [int(area) for area in areas[:16]]
-    return []

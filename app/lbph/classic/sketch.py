@@ -50,10 +50,6 @@ class Sketch:
             largest=min(_LARGEST_BLOCK, 2 * _BLOCK_BYTES // metric.bins),
         )
 
-    @property
-    def nbytes(self) -> int:
-        return self._blocks.nbytes + self._bins_by_level.nbytes
-
     def write(self, slots: Slots, histograms: list[Sparse]) -> None:
         """File histograms in empty slots."""
         extent = int(slots.max()) + 1

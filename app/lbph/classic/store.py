@@ -26,12 +26,7 @@ class ClassicStore:
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
         self._records: dict[int, _Record] = {}
-        self._record_bytes = 0
         self._sketch: Sketch | None = None
-
-    @property
-    def nbytes(self) -> int:
-        return self._record_bytes + (self._sketch.nbytes if self._sketch else 0)
 
     def check(self, vector: Vector) -> None:
         self._metric.check(vector)
@@ -39,7 +34,6 @@ class ClassicStore:
     def write(self, slots: Slots, vectors: Sequence[Vector]) -> None:
         records = [_Record(narrowest(to_sparse(vector)), vector.dtype) for vector in vectors]
         self._records.update(zip(slots.tolist(), records, strict=True))
-        self._record_bytes += sum(record.sparse.nbytes for record in records)
         if self._sketch:
             self._sketch.write(slots, self._histograms(slots))
         elif len(self._records) > UNSKETCHED:
@@ -49,9 +43,7 @@ class ClassicStore:
         if self._sketch:
             self._sketch.wipe(slots, self._histograms(slots))
         for slot in slots.tolist():
-            sparse = self._records.pop(slot).sparse
-            self._record_bytes -= sparse.nbytes
-            sparse.fill(0)
+            self._records.pop(slot).sparse.fill(0)
 
     def vector(self, slot: int) -> Vector:
         record = self._records[slot]

@@ -1,6 +1,5 @@
-"""The `robust` profile: multi-scale LBP histograms of an aligned face, under a learned distance."""
+"""The robust profile's steps in order: frontal face, channels, soft grid, projection and cohort."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,13 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.digests import weights_digest
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
 from app.lbph.robust.cohort import Cohort
+from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.projection import Projection
 from app.lbph.robust.soft_grid import CELL_BINS, CELLS, face_histograms
-from app.matching.profile import Index
+from app.lbph.robust.strangers import EXPECTATION
+from app.matching.profile import DistanceMap, Profile
+from app.matching.strangers import Expectation
 from app.search.cosine import CosineIndex, cosine_distances
+from app.search.index import ExactIndex
+from app.vision.face import Face
+from app.vision.geometry import as_points
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.
@@ -37,8 +43,8 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RobustProfile:
-    """It takes faces as `app.lbph.robust.channels` describes them."""
+class RobustProfile(Profile):
+    """This profile has no options. docs/model-card.md describes its steps."""
 
     @property
     def version(self) -> str:
@@ -51,6 +57,9 @@ class RobustProfile:
     @property
     def dimensions(self) -> int:
         return len(_weights().projection.weights)
+
+    def align(self, face: Face) -> Grey:
+        return frontal_face(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
 
     def histograms(self, face: Grey) -> Histograms:
         if face.shape != FACE_SHAPE or face.dtype != np.uint8:
@@ -74,30 +83,29 @@ class RobustProfile:
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
         return cosine_distances(probe, others)
 
-    def new_index(self) -> Index:
+    def new_index(self) -> ExactIndex:
         return CosineIndex(self.dimensions)
 
+    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
+        return EXPECTATION
+
+    def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
+        # The first channel is plain LBP.
+        left, right = np.split(channel_codes(face)[0, :, MARGIN:-MARGIN], 2)
+        return DistanceMap(
+            self.cell_shares(self.histograms(face), enrolled),
+            GREY_OF_TONE[face[MARGIN:-MARGIN, MARGIN:-MARGIN]].round().astype(np.uint8),
+            np.hstack([left, right[:, ::-1]])[MARGIN:-MARGIN],
+        )
+
     def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
-        """In proportion to how far each cell pushes the vectors apart. Mirrored cells share equally."""
+        """Split the distance by how far each cell pushes the vectors apart. Mirrored cells share equally."""
         projection = _weights().projection
         differences = projection.cell_parts(_by_cell(a)) - projection.cell_parts(_by_cell(b))
         pushes = np.maximum(differences @ differences.sum(axis=0), 1e-30).reshape(ROWS, COLUMNS)
         pushes = np.hstack([pushes, pushes[:, ::-1]])
         shares: Distances = pushes / pushes.sum() * self.distances(self.vector(a), [self.vector(b)])[0]
         return shares
-
-    def pattern_image(self, face: Grey) -> Grey:
-        """The codes of the first channel, which are plain LBP."""
-        left, right = np.split(channel_codes(face)[0, :, MARGIN:-MARGIN], 2)
-        return np.hstack([left, right[:, ::-1]])[MARGIN:-MARGIN]
-
-    def grid_area(self, face: Grey) -> Grey:
-        return GREY_OF_TONE[face[MARGIN:-MARGIN, MARGIN:-MARGIN]].round().astype(np.uint8)
-
-
-@cache
-def weights_digest(weights: Path) -> str:
-    return hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
 
 
 @cache

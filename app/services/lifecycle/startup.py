@@ -5,11 +5,11 @@ from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
 from app.matching.profile import Profile
-from app.schemas.collections import CollectionChange
+from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.lifecycle.rebuild import rebuild_outdated
-from app.services.profile_options import Options, check_threshold, profile_for, settle_options
+from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
 from app.services.service import Service
 from app.settings import Settings
 from app.storage import collections
@@ -39,7 +39,7 @@ def _default_profile(settings: Settings, database: Database) -> Profile:
     with database.connect() as tx:
         row = collections.find(tx, DEFAULT_COLLECTION)
     if row is None:
-        _check_applicable(given.get("profile", "robust"), given)
+        _check_applicable(ProfileOptions(**given).profile, given)
         check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
         ensure_collection(database, DEFAULT_COLLECTION, CollectionChange(**given))
         return _default_profile(settings, database)
@@ -57,12 +57,10 @@ def _default_profile(settings: Settings, database: Database) -> Profile:
 
 
 def _check_applicable(profile: str, given: dict[str, object]) -> None:
-    if profile == "robust" and (
-        names := [f"LBPH_{name.upper()}" for name in given if name != "profile" and given[name] is not True]
-    ):
+    if names := [f"LBPH_{name.upper()}" for name in inapplicable(profile, given)]:
         raise Refusal(
             "invalid_request",
-            f"{', '.join(names)} is for the classic profile, and the collection `default` is robust. "
+            f"{', '.join(names)} is for the classic profile, and the collection `default` is {profile}. "
             "Unset it, or set LBPH_PROFILE=classic on a new database. On an existing one, start without it "
             'and send PATCH /collections/default with {"profile": "classic"}.',
         )
