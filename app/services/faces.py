@@ -1,8 +1,7 @@
 """From an upload and its options to the faces that a request is about."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 from app.errors import Refusal
 from app.matching.profile import KEPT_SIDE, Profile
@@ -13,29 +12,23 @@ from app.vision.decode import open_photo
 from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
 from app.vision.geometry import Box
+from app.vision.image_file import MAX_SIDE
 from app.vision.quality import ADVICE
-
-# Photos larger than this are decoded one at a time, which bounds memory however many cores there are.
-_LARGE_PIXELS = 16_000_000
 
 
 class FaceReader:
     def __init__(self, settings: Settings) -> None:
         self._finder = FaceFinder(settings.model_dir, settings.min_face_fraction)
         self._max_pixels = settings.max_pixels
-        self._large_photo = threading.Lock()
         self.detector = self._finder.name
 
     def warm_up(self, image: bytes) -> None:
-        self._finder.find(open_photo(image, _LARGE_PIXELS))
+        self._finder.find(open_photo(image, MAX_SIDE**2))
 
     def find(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
         """Largest first; there may be none."""
         photo, side = open_photo(image, self._max_pixels), profile.crop_side
-        turn: AbstractContextManager[object] = nullcontext()
-        if photo.pixel_count > _LARGE_PIXELS:
-            turn = self._large_photo
-        with turn, metrics.DETECT.time():
+        with photo.within_budget(), metrics.DETECT.time():
             if not detect:
                 return [whole_image(photo, side)]
             if box is None:

@@ -1,35 +1,20 @@
 """Uploaded bytes to upright grey pixels, decoded no earlier and no larger than they are needed."""
 
-import io
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from importlib.util import find_spec
+from contextlib import contextmanager
 from typing import cast
 
 import cv2
-import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
 
-from app.errors import Refusal
 from app.kernels.arrays import Grey
+from app.vision.budget import PHOTO_BUDGET
 from app.vision.geometry import Box, Similarity
+from app.vision.image_file import ImageFile
 from app.vision.warp import halve
 
-# Named one by one, because Pillow also opens formats such as EPS that run other programs.
-FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
-if find_spec("pillow_heif"):
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
-    FORMATS += ("HEIF",)
-
-# OpenCV warps no image with a side over 32,766 pixels.
-_MAX_SIDE = 32_000
-_HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
-_WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
-_JPEG_REDUCTIONS = (8, 4, 2, 1)
+# What the search for faces keeps beside the photo's own pixels.
+_SEARCH_BYTES_A_PIXEL, _MAX_SEARCH_BYTES = 12, 80 * 2**20
 # For each EXIF orientation: whether to swap the axes, then whether to reverse x, and y.
 _ORIENTATIONS = {
     2: (False, True, False),
@@ -45,28 +30,21 @@ _ORIENTATIONS = {
 class Photo:
     """An image whose header has been read. One thread uses it at a time."""
 
-    def __init__(self, data: bytes, image: Image.Image) -> None:
-        self._data = data
-        self._unread: Image.Image | None = image
-        self._is_jpeg = image.format in ("JPEG", "MPO")
-        self._stored_size = image.size
-        self.pixel_count = image.width * image.height
+    def __init__(self, file: ImageFile, orientation: int) -> None:
+        self._file = file
+        self._turn = _ORIENTATIONS.get(orientation, (False, False, False))
+        self.width, self.height = file.size[::-1] if self._turn[0] else file.size
         self._levels: dict[int, tuple[Grey, Similarity]] = {}
 
-    @cached_property
-    def _turn(self) -> tuple[bool, bool, bool]:
-        """Left until needed, since a PNG must be decoded to find it."""
-        assert self._unread
-        with _refusing_damage():
-            return _orientation(self._unread)
-
-    @cached_property
-    def width(self) -> int:
-        return self._stored_size[self._turn[0]]
-
-    @cached_property
-    def height(self) -> int:
-        return self._stored_size[not self._turn[0]]
+    @contextmanager
+    def within_budget(self) -> Iterator["Photo"]:
+        """Wait for the memory that the pixels need, and drop them at the end of the block."""
+        search_bytes = min(self.bounds.area * _SEARCH_BYTES_A_PIXEL, _MAX_SEARCH_BYTES)
+        with PHOTO_BUDGET.holding(self._file.decoding_bytes + search_bytes):
+            try:
+                yield self
+            finally:
+                self._levels.clear()
 
     @property
     def bounds(self) -> Box:
@@ -81,7 +59,7 @@ class Photo:
         reduction = 2 ** int(math.log2(max(1, min(at_most, self.width, self.height))))
         if reduction not in self._levels:
             finest = min(self._levels, default=reduction)
-            if finest >= reduction and reduction in (_JPEG_REDUCTIONS if self._is_jpeg else (1,)):
+            if finest >= reduction and reduction in self._file.reductions:
                 self._levels[reduction] = self._decode(reduction)
             else:
                 pixels, to_photo = self.reduced(reduction // 2)
@@ -90,11 +68,7 @@ class Photo:
 
     def _decode(self, step: int) -> tuple[Grey, Similarity]:
         swap, reverse_x, reverse_y = self._turn
-        with _refusing_damage():
-            image, self._unread = self._unread or _open(self._data), None
-            if self._is_jpeg:
-                image.draft("L", (image.width // step, image.height // step))
-            pixels = _to_grey(image)
+        pixels = self._file.grey(step)
         if swap:
             pixels = cast(Grey, cv2.transpose(pixels))
         if reverse_x:
@@ -109,69 +83,5 @@ class Photo:
 
 def open_photo(data: bytes, max_pixels: int) -> Photo:
     """Read the header. Damage further in is refused in the same way when the pixels are first asked for."""
-    if not data:
-        raise Refusal("invalid_image", "The image is empty. Send the bytes of a photo.")
-    with _refusing_damage():
-        image = _open(data)
-        if image.width * image.height > max_pixels or max(image.size) > _MAX_SIDE:
-            raise Refusal(
-                "too_large",
-                f"The image is {image.width}x{image.height} pixels, and the limit is {max_pixels:,} in all "
-                f"and {_MAX_SIDE:,} a side. Send a smaller copy.",
-            )
-        return Photo(data, image)
-
-
-def _open(data: bytes) -> Image.Image:
-    try:
-        return Image.open(io.BytesIO(data), formats=FORMATS)
-    except UnidentifiedImageError:
-        if "HEIF" not in FORMATS and data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
-            detail = "HEIC needs an extra on the server: pip install 'lbph-service[heic]'. Or send a JPEG."
-        else:
-            detail = f"This is not an image, or its header is damaged. Send one of: {', '.join(FORMATS)}."
-        raise Refusal("invalid_image", detail) from None
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except Refusal:
-        raise
-    except Image.DecompressionBombError:
-        raise Refusal("too_large", "The image has too many pixels. Send a smaller copy.") from None
-    except Exception:  # Pillow's decoders raise nearly every built-in type, and may quote the bytes
-        raise Refusal("invalid_image", "The image is truncated or damaged. Send the whole file.") from None
-
-
-def _orientation(image: Image.Image) -> tuple[bool, bool, bool]:
-    if image.format == "PNG":
-        image.load()  # its EXIF may come last, and damage to the pixels must not pass for damage to that
-    tag = 1
-    if image.format != "TIFF":  # which Pillow turns itself
-        with suppress(Exception):  # viewers show a photo with broken EXIF as it is
-            tag = int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return _ORIENTATIONS.get(tag, (False, False, False))
-
-
-def _to_grey(image: Image.Image) -> Grey:
-    if image.mode.startswith(("I", "F")):
-        return _from_deep_grey(np.asarray(image))
-    if image.has_transparency_data:
-        # What lies under a transparent pixel is arbitrary, and viewers show white there.
-        with_alpha = image if image.mode == "RGBA" else image.convert("RGBA")
-        image = Image.new("L", image.size, 255)
-        image.paste(with_alpha.convert("L"), mask=with_alpha)
-    elif image.mode == "LAB":
-        image = image.getchannel("L")
-    return np.array(image if image.mode == "L" else image.convert("L"))
-
-
-def _from_deep_grey(values: np.ndarray) -> Grey:
-    """Pillow would clip these to white. Cameras put 8 to 16 bits in such files, and floats often end at 1."""
-    levels = values if values.dtype == np.uint16 else np.nan_to_num(values, posinf=0).clip(0)
-    peak = float(levels.max())
-    whites = (1, *_WHITES) if values.dtype.kind == "f" else _WHITES
-    white = next((white for white in whites if peak <= white), peak)
-    return cast(Grey, cv2.convertScaleAbs(levels, alpha=255 / white))
+    file = ImageFile(data, max_pixels)
+    return Photo(file, file.orientation)

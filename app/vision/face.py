@@ -12,10 +12,10 @@ from app.kernels.arrays import Grey
 from app.vision.aligner import load_aligner
 from app.vision.decode import open_photo
 from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
+from app.vision.image_file import MAX_SIDE
 from app.vision.quality import Quality, judge
 from app.vision.warp import warp
 
-_MAX_CROP_PIXELS = 50_000_000
 _UNCHANGED = Similarity(1, 0)
 
 
@@ -36,10 +36,12 @@ class Crop:
 
     @classmethod
     def from_png(cls, png: bytes, box: Box, roll: float, detected: bool) -> "Crop":
-        photo = open_photo(png, _MAX_CROP_PIXELS)
+        # No setting limits it, since the crop may have been accepted under another.
+        photo = open_photo(png, MAX_SIDE**2)
         if not box.area or box.intersection(photo.bounds) != box or not abs(roll) <= 180:
             raise Refusal("invalid_image", "The stored face's box or tilt does not fit its picture.")
-        return cls(photo.grey(), box, roll, detected)
+        with photo.within_budget():
+            return cls(photo.grey(), box, roll, detected)
 
 
 class Face:

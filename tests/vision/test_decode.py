@@ -1,11 +1,14 @@
+import struct
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from app.errors import Refusal
-from app.vision import decode
+from app.vision import image_file
 from app.vision.decode import open_photo
 from harness.data import shared
 from tests.vision.pictures import MAX_PIXELS, encode, noise, photo_of, read
@@ -95,7 +98,7 @@ def test_heic_is_read_with_the_extra_and_names_the_extra_without(monkeypatch):
     pytest.importorskip("pillow_heif")
     data = encode(noise((64, 48)), "HEIF")
     assert open_photo(data, MAX_PIXELS).grey().shape == (64, 48)
-    monkeypatch.setattr(decode, "FORMATS", tuple(FORMATS))
+    monkeypatch.setattr(image_file, "FORMATS", tuple(FORMATS))
     assert "lbph-service[heic]" in refusal(data).detail
 
 
@@ -132,3 +135,63 @@ def test_damaged_bytes_give_pixels_or_a_refusal(format, changes):
         assert photo.grey().shape == (photo.height, photo.width)
     except Refusal as error:
         assert error.code in ("invalid_image", "too_large")
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_xmp_orientation_is_ignored(format):
+    xmp = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    tagged = photo_of(noise((20, 30)), format, xmp=xmp, pnginfo=notes, tiffinfo={700: xmp})
+    assert np.array_equal(tagged.grey(), photo_of(noise((20, 30)), format).grey())
+
+
+def test_exif_that_a_png_holds_as_text_is_applied():
+    notes, tags = PngImagePlugin.PngInfo(), exif(6).tobytes()
+    notes.add_text("Raw profile type exif", f"\nexif\n{len(tags)}\n{tags.hex()}\n", zip=True)
+    assert photo_of(noise((20, 30)), "PNG", pnginfo=notes).grey().shape == (30, 20)
+
+
+JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True, "subsampling": 0}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("ending", [b"", b"\xff", bytes(500)], ids=["none", "half", "padded"])
+def test_a_jpeg_needs_no_end_marker(options, ending):
+    whole = encode(Image.open(shared("formats/hopper.png")), "JPEG", **options)
+    for reduction in (1, 4):
+        with_marker, without = (open_photo(data, MAX_PIXELS) for data in (whole, whole[:-2] + ending))
+        assert np.array_equal(without.reduced(reduction)[0], with_marker.reduced(reduction)[0])
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("padding", [0, 5000])
+def test_a_jpeg_that_is_cut_anywhere_is_refused(options, padding):
+    whole = encode(noise((32, 16)), "JPEG", quality=40, **options)
+    # Within the last block, a byte of padding can itself be a valid end.
+    for length in range(1, len(whole) - (20 if padding else 4)):
+        assert refusal(whole[:length] + bytes(padding)).code == "invalid_image", length
+
+
+@pytest.mark.parametrize("white", [15, 255, 1023, 4095])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_pgm_is_scaled_to_its_white(white, as_text):
+    levels = noise((9, 7)) % 16
+    stored = np.round(levels * (white / 15)).astype(">u2" if white > 255 else "u1")
+    body = " ".join(map(str, stored.flat)).encode() if as_text else stored.tobytes()
+    data = b"%s\n# a note\n7 9\n%d\n" % (b"P2" if as_text else b"P5", white) + body
+    assert np.array_equal(open_photo(data, MAX_PIXELS).grey(), levels * 17)
+    assert refusal(data[:-20]).code == "invalid_image"
+
+
+def test_a_run_length_bmp_is_read():
+    plain = encode(np.zeros((2, 4), np.uint8), "BMP")
+    header = plain[:30] + struct.pack("<I", 1) + plain[34:-8]
+    runs = bytes([4, 50, 0, 0, 1, 60, 3, 70, 0, 1])
+    assert open_photo(header + runs, MAX_PIXELS).grey().tolist() == [[60, 70, 70, 70], [50] * 4]
+
+
+def test_a_fault_in_the_program_is_not_blamed_on_the_image(monkeypatch):
+    monkeypatch.setattr(cv2, "convertScaleAbs", None)
+    with pytest.raises(TypeError):
+        photo_of(noise((9, 9)).astype(np.uint16), "PNG").grey()

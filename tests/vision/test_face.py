@@ -86,3 +86,8 @@ def test_any_image_at_all_can_be_aligned_and_judged(height, width, mask):
     assert face.aligned().shape == (112, 112)
     assert np.isfinite(face.photo_landmarks).all()
     assert set(face.quality.reasons) or face.quality.judgeable
+
+
+def test_a_crop_of_any_accepted_size_is_read_back():
+    crop = Crop(np.zeros((7200, 7200), np.uint8), Box(0, 0, 7200, 7200), 0.0, detected=False)
+    assert Crop.from_png(crop.to_png(), crop.box, crop.roll, crop.detected).pixels.shape == (7200, 7200)

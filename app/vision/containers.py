@@ -1,0 +1,162 @@
+"""What a file's structure says about the cost of decoding it.
+
+A limit on pixels is not enough, because each format has ways to ask for the same work many times over.
+These checks read only the outline of a file, and refuse what no camera or editor writes.
+"""
+
+import io
+import math
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from PIL.TiffImagePlugin import (
+    IMAGELENGTH,
+    IMAGEWIDTH,
+    STRIPBYTECOUNTS,
+    STRIPOFFSETS,
+    TILEBYTECOUNTS,
+    TILELENGTH,
+    TILEOFFSETS,
+    TILEWIDTH,
+    TiffImageFile,
+)
+
+from app.errors import Refusal
+
+JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+PNG_START = b"\x89PNG\r\n\x1a\n"
+
+# Pillow takes a file's chunks, strips and stray bytes one at a time, in Python.
+_MAX_PARTS = 100_000
+_MAX_READS = 3 * _MAX_PARTS
+
+_JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+_MAX_JPEG_SEGMENTS = 2000
+_MAX_JPEG_EXIF_SEGMENTS = 16
+# Encoders write up to 18 scans, and each is a pass over the whole picture.
+MAX_SCANS_AT_FULL_SIZE = 20
+
+_PNG_HEADERS = (
+    b"IHDR",
+    b"PLTE",
+    b"tRNS",
+    b"eXIf",
+    b"tEXtRaw profile type exif",
+    b"zTXtRaw profile type exif",
+)
+
+# The tags below this number describe the pixels, and Pillow unpacks their values unless they are text.
+_TIFF_LAYOUT_TAGS, _TIFF_TEXT = 700, 2
+_MAX_TIFF_VALUES = 3 * _MAX_PARTS
+
+
+def too_costly(cause: str) -> Refusal:
+    return Refusal("too_large", f"The image would cost too much to read: {cause}. Save it again as a JPEG.")
+
+
+class MeteredFile(io.BytesIO):
+    """A file that can be read only so many times."""
+
+    _reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._reads += 1
+        if self._reads > _MAX_READS:
+            raise too_costly("it has too many parts")
+        return super().read(size)
+
+
+class Scan(NamedTuple):
+    """A pass over a JPEG. `finished` counts the coefficients of a block that it gives their last bit."""
+
+    start: int
+    components: bytes
+    finished: int
+
+
+def jpeg_scans(data: bytes) -> Iterator[Scan]:
+    """The scans of a JPEG's first picture. Asking for the first one reads only the header."""
+    position = exif_segments = 0
+    for _ in range(_MAX_JPEG_SEGMENTS):
+        marker = _JPEG_MARKER.search(data, position)
+        if marker is None or marker[0] == JPEG_END:
+            return
+        start = marker.end() + 2
+        position = marker.end() + int.from_bytes(data[marker.end() : start])
+        exif_segments += data.startswith(b"Exif\0", start)
+        if exif_segments > _MAX_JPEG_EXIF_SEGMENTS:
+            break
+        if marker[0] == b"\xff\xda" and len(header := data[start:position]) >= 6:
+            first, last, bits = header[-3:]
+            yield Scan(position, header[1:-3:2], 0 if bits & 15 else last - first + 1)
+    raise too_costly("it has too many parts")
+
+
+def has_every_scan(data: bytes, components: int) -> bool:
+    """Whether a JPEG's scans, if each is whole, give all of the picture."""
+    finished: Counter[int] = Counter()
+    for scan in jpeg_scans(data):
+        finished.update(dict.fromkeys(scan.components, scan.finished))
+    return sum(count >= 64 for count in finished.values()) == components
+
+
+def bare_png(data: bytes) -> bytes:
+    """A PNG with only its first picture and its EXIF, which is moved to the front.
+
+    Pillow would unpack every compressed note and colour profile, and prepare an animation's whole canvas.
+    """
+    headers: dict[bytes, memoryview] = {}
+    pixels: list[memoryview] = []
+    position, view = len(PNG_START), memoryview(data)
+    for _ in range(_MAX_PARTS):
+        kind = data[position + 4 : position + 8]
+        if kind in (b"IEND", b""):
+            return b"".join([PNG_START, *headers.values(), *pixels, view[position : position + 12]])
+        end = position + 12 + int.from_bytes(data[position : position + 4])
+        if kind == b"IDAT":
+            pixels.append(view[position:end])
+        elif end <= len(data) and data.startswith(_PNG_HEADERS, position + 4):
+            headers.setdefault(kind, view[position:end])
+        position = end
+    raise too_costly("it has too many parts")
+
+
+def check_tiff_directory(data: bytes) -> None:
+    """Refuse a TIFF whose first directory is too long to hand to Pillow. Raises struct.error if it is cut."""
+    order = "<" if data.startswith(b"II") else ">"
+    is_big = 43 in data[2:4]
+    pointer, length, entry = ("8xQ", "Q", "HHQ8x") if is_big else ("4xI", "H", "HHI4x")
+    (start,) = struct.unpack_from(order + pointer, data)
+    (count,) = struct.unpack_from(order + length, data, start)
+    start += struct.calcsize(order + length)
+    size = struct.calcsize(order + entry)
+    entries = struct.iter_unpack(order + entry, data[start : start + size * min(count, _MAX_PARTS)])
+    values = sum(n for tag, kind, n in entries if tag < _TIFF_LAYOUT_TAGS and kind != _TIFF_TEXT)
+    if count > _MAX_PARTS or values > _MAX_TIFF_VALUES:
+        raise too_costly("it has too many parts")
+
+
+def tiff_pixels(image: TiffImageFile, data: bytes) -> int:
+    """How many pixels a TIFF's decoder goes through. Refuses one that holds more than its picture needs."""
+    tags = image.tag_v2
+    width, height = tags[IMAGEWIDTH], tags[IMAGELENGTH]
+    tile_width, tile_height = tags.get(TILEWIDTH, 1), tags.get(TILELENGTH, 1)
+    starts = tags.get(TILEOFFSETS) or tags.get(STRIPOFFSETS, ())
+    lengths = tags.get(TILEBYTECOUNTS) or tags.get(STRIPBYTECOUNTS, ())
+    if not all(isinstance(n, int) and n > 0 for n in (tile_width, tile_height)) or not all(
+        isinstance(n, int) for n in (*starts, *lengths)
+    ):
+        raise Refusal("invalid_image", "The image's header is damaged. Send the whole file.")
+    covered = math.ceil(width / tile_width) * tile_width * math.ceil(height / tile_height) * tile_height
+    if covered > 4 * max(width * height, 1024**2):
+        raise too_costly("its tiles are far larger than its picture")
+    if sum(min(abs(length), len(data)) for length in lengths) > 4 * len(data):
+        raise too_costly("its strips overlap")
+    if image.info["compression"] == "jpeg":
+        for start, length in zip(starts, lengths or [len(data)], strict=False):
+            if len(list(jpeg_scans(data[start : start + length]))) > MAX_SCANS_AT_FULL_SIZE:
+                raise too_costly("it has too many scans")
+    return int(covered)

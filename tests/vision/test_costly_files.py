@@ -1,0 +1,114 @@
+"""Small files that ask for far more work than their pictures need."""
+
+import struct
+import threading
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from app.errors import Refusal
+from app.vision.budget import MemoryBudget
+from app.vision.decode import open_photo
+from tests.vision.pictures import MAX_PIXELS, encode, noise
+
+
+def many_scans(side, repeats=200):
+    body = encode(Image.new("L", (side, side), 128), "JPEG", progressive=True)[:-2]
+    return body + body[body.rindex(b"\xff\xda") :] * repeats + b"\xff\xd9"
+
+
+def tiff(body, tags):
+    """A grey 64x64 TIFF with `body` at byte 8. A tag is a number, or a count of numbers and their place."""
+    tags = {256: 64, 257: 64, 258: 8, 259: 8, 262: 1, 277: 1} | tags
+    entries = b"".join(
+        struct.pack("<HHII", tag, 4, *(value if isinstance(value, tuple) else (1, value)))
+        for tag, value in sorted(tags.items())
+    )
+    return (
+        b"II*\0" + struct.pack("<I", 8 + len(body)) + body + struct.pack("<H", len(tags)) + entries + bytes(4)
+    )
+
+
+def tiled(width, height):
+    tile = zlib.compress(bytes(width * height))
+    return tiff(tile, {322: width, 323: height, 324: 8, 325: len(tile)})
+
+
+def overlapping_strips():
+    strip = zlib.compress(noise((64, 64)).tobytes())
+    tables = struct.pack("<128I", *[520] * 64, *[len(strip)] * 64)
+    return tiff(tables + strip, {273: (64, 8), 278: 1, 279: (64, 264)})
+
+
+def scans_in_a_tiff():
+    jpeg = many_scans(64, 80)
+    return tiff(jpeg, {259: 7, 273: 8, 279: len(jpeg)})
+
+
+def inserted(format, place, extra):
+    data = encode(noise((16, 16)), format)
+    return data[:place] + extra + data[place:]
+
+
+def chunk(kind, body=b""):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+COSTLY = {
+    "jpeg scans": lambda: many_scans(4000),
+    "jpeg segments": lambda: inserted("JPEG", 2, b"\xff\xfe\0\2" * 5000),
+    "jpeg stray bytes": lambda: inserted("JPEG", 20, bytes(400_000)),
+    "jpeg exif": lambda: inserted("JPEG", 2, b"\xff\xe1\0\x08Exif\0\0" * 100),
+    "tiff tile": lambda: tiled(4096, 4096),
+    "tiff tall tiles": lambda: tiled(16, 2**17),
+    "tiff strips": lambda: tiff(bytes(1_600_000), {259: 1, 273: (400_000, 8), 278: 1}),
+    "tiff overlap": overlapping_strips,
+    "tiff scans": scans_in_a_tiff,
+    "png chunks": lambda: inserted("PNG", 33, chunk(b"IDAT") * 110_000),
+    "gif comment": lambda: b"GIF89a\1\0\1\0" + b"\0\0\0!\xfe" + b"\1a" * 200_000,
+    "pgm comment": lambda: inserted("PPM", 3, b"#" * 400_000 + b"\n"),
+}
+
+
+@pytest.mark.parametrize("kind", COSTLY)
+def test_a_costly_file_is_refused_before_it_is_decoded(kind):
+    with pytest.raises(Refusal) as raised:
+        open_photo(COSTLY[kind](), MAX_PIXELS)
+    assert raised.value.code == "too_large"
+    assert "cost too much" in raised.value.detail
+
+
+def test_ordinary_files_of_those_kinds_are_read():
+    assert open_photo(tiled(256, 256), MAX_PIXELS).grey().shape == (64, 64)
+    colour = Image.fromarray(noise((300, 200, 3)))
+    for compression in ("jpeg", "tiff_lzw", "packbits", "raw"):
+        data = encode(colour, "TIFF", compression=compression, strip_size=600)
+        assert open_photo(data, MAX_PIXELS).grey().shape == (300, 200)
+    assert open_photo(encode(colour, "TIFF", big_tiff=True), MAX_PIXELS).grey().shape == (300, 200)
+    # A phone's "motion photo" has a video after the picture, whose bytes may look like any marker.
+    with_video = encode(colour.convert("CMYK"), "JPEG", progressive=True) + b"\xff\xda\0\x08" * 5000
+    assert open_photo(with_video, 300 * 200).grey().shape == (300, 200)
+
+
+def test_a_pngs_notes_and_profiles_are_not_unpacked():
+    profile = chunk(b"iCCP", b"name\0\0" + zlib.compress(bytes(2_000_000)))
+    assert np.array_equal(open_photo(inserted("PNG", 33, profile * 500), MAX_PIXELS).grey(), noise((16, 16)))
+
+
+def test_large_jobs_take_turns_while_small_ones_pass():
+    budget, entered = MemoryBudget(100), threading.Event()
+
+    def job(needed):
+        with budget.holding(needed):
+            entered.set()
+
+    with ThreadPoolExecutor(2) as pool:
+        with budget.holding(1000):
+            large = pool.submit(job, 60)
+            assert not entered.wait(0.1)
+            pool.submit(job, 10).result(timeout=30)
+            assert not large.done()
+        large.result(timeout=30)
