@@ -1,11 +1,12 @@
 """Settings, from `LBPH_*` variables or a `.env` file."""
 
 import os
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -15,6 +16,13 @@ from app.schemas.collections import Metric, ProfileOptions
 from app.schemas.common import Threshold, describe_errors
 from app.schemas.system import Limits
 
+_ENV_FILE = Path(".env")
+_ENV_FILE_ENCODING = "utf-8-sig"  # Windows editors add a byte-order mark
+# What Kubernetes sets for each service whose name starts with "lbph".
+_KUBERNETES = re.compile(r"LBPH_(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?)")
+# What the kiosk example reads, from a shell in which `lbph` may run too.
+_CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY")
+
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -23,8 +31,8 @@ def _cores() -> int:
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(
         env_prefix="LBPH_",
-        env_file=".env",
-        env_file_encoding="utf-8-sig",  # Windows editors add a byte-order mark
+        env_file=_ENV_FILE,
+        env_file_encoding=_ENV_FILE_ENCODING,
         env_ignore_empty=True,
         extra="ignore",
         hide_input_in_errors=True,
@@ -71,20 +79,42 @@ class Settings(BaseSettings, Limits):
         return self.model_dump(include=set(ProfileOptions.model_fields), exclude_none=True)
 
 
-def _refuse_misspelt(names: set[str]) -> None:
-    """Only near misses, since platforms add variables such as LBPH_PORT of their own."""
-    for name in sorted(
-        name.lower().removeprefix("lbph_") for name in names if name.upper().startswith("LBPH_")
-    ):
-        meant = get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85)
-        if meant and name not in meant:
-            detail = f"There is no setting LBPH_{name.upper()}. Did you mean LBPH_{meant[0].upper()}?"
-            raise Refusal("invalid_request", detail)
+def _refuse_unknown(name: str, where: str = "") -> None:
+    """Refuse a name that is meant for this service but is no setting, as ignoring it could leave it open."""
+    name, settings = name.upper(), [field.upper() for field in Settings.model_fields]
+    prefix, _, rest = name.replace("-", "_").partition("_")
+    is_ours = prefix == "LBPH" or (sorted(prefix) == sorted("LBPH") and rest in settings)
+    if not is_ours or (name == f"LBPH_{rest}" and rest in settings) or _KUBERNETES.fullmatch(name):
+        return
+    meant = get_close_matches(rest, settings, n=1, cutoff=0.6)
+    advice = f"Did you mean LBPH_{meant[0]}?" if meant else "Remove it."
+    raise Refusal("invalid_request", f"{where}There is no setting {name}. {advice}")
+
+
+def _check_env_file() -> None:
+    """Refuse the lines that python-dotenv would skip. No message quotes one, since it may hold a key."""
+    with _ENV_FILE.open(encoding=_ENV_FILE_ENCODING) as file:
+        bindings = list(parse_stream(file))
+    for name, value, (text, first_line), unreadable in bindings:
+        line = first_line + text.removesuffix(text.lstrip()).count("\n")
+        where = f"Line {line} of {_ENV_FILE}: "
+        if name and "LBPH" in name.upper():
+            unreadable = value is None or not re.fullmatch(r"[\w-]+", name)
+        # A quote that is left open swallows the lines up to the next one.
+        swallows = value and "\n" in value and re.search(r"^\s*(export\s+)?LBPH_", text, re.I | re.M)
+        if unreadable or swallows:
+            raise Refusal("invalid_request", f"{where}Write it as NAME=value, and close any quote.")
+        if name:
+            _refuse_unknown(name, where)
 
 
 def load_settings() -> Settings:
+    """Read the settings, or raise a Refusal that names the variable or the line at fault."""
     try:
-        _refuse_misspelt({*os.environ, *dotenv_values(".env", encoding="utf-8-sig")})
+        for name in sorted(os.environ.keys() - _CLIENT_VARIABLES):
+            _refuse_unknown(name)
+        if _ENV_FILE.is_file():
+            _check_env_file()
         return Settings()
     except UnicodeDecodeError:
         raise Refusal("invalid_request", "The file .env is not UTF-8. Save it as UTF-8.") from None

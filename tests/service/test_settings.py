@@ -1,0 +1,54 @@
+"""A setting that would be ignored stops the start instead."""
+
+from pathlib import Path
+
+import pytest
+
+from app.errors import Refusal
+from app.settings import load_settings
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "LBPH_API_KEY: hush",
+        "LBPH_API_KEY:hush",
+        "LBPH_API_KEY:hush==",
+        "LBPH_API_KEY hush",
+        "LBPH_API_KEY",
+        "set LBPH_API_KEY=hush",
+        "$env:LBPH_API_KEY=hush",
+        'LBPH_API_KEY="hush',
+        "LBPH_API_KEY='hush\nOTHER=1'",
+        'OTHER="1\nLBPH_API_KEY=hush\nLAST=2"',
+        "LBPH_DB_URL=hush",
+        "LBPH_KEY=hush",
+        "LBPH-API-KEY=hush",
+        "LPBH_API_KEY=hush",
+    ],
+)
+def test_a_line_that_would_be_ignored_is_named_and_not_quoted(lines):
+    Path(".env").write_text(f"# Settings\nLBPH_THREADS=1\n\n{lines}\n")
+    with pytest.raises(Refusal, match=r"^Line 4 of \.env") as refusal:
+        load_settings()
+    assert "hush" not in refusal.value.detail.lower()
+
+
+def test_an_unknown_variable_stops_the_start(lbph):
+    ended = lbph("serve", db_url="sqlite:///other.db")
+    assert ended.status == 1
+    assert "no setting LBPH_DB_URL. Did you mean LBPH_DATABASE_URL?" in ended.err
+
+
+def test_the_variables_of_kubernetes_and_of_other_programs_pass(monkeypatch):
+    for service in ("LBPH", "LBPH_DB", "LBPH_SERVICE"):
+        for name in ("SERVICE_HOST", "SERVICE_PORT", "SERVICE_PORT_HTTP", "PORT", "PORT_80_TCP_ADDR"):
+            monkeypatch.setenv(f"{service}_{name}", "1")
+    monkeypatch.setenv("LBPH_KEY", "the kiosk example's")
+    Path(".env").write_text('PORT=80\nPASSED_ON\nNOTE="two\nlines"\nexport lbph_max_images = "3" # few\n')
+    assert load_settings().max_images == 3
+
+
+def test_a_comment_is_not_the_admin_key():
+    Path(".env").write_text("LBPH_API_KEY= # fill this in\n")
+    assert load_settings().api_key is None
