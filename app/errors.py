@@ -16,6 +16,7 @@ ErrorCode = Literal[
     "already_exists",
     "not_empty",
     "too_large",
+    "unsupported_encoding",
     "invalid_request",
     "invalid_image",
     "no_face",

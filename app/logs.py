@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
+_UPGRADE_WARNINGS = ("Unsupported upgrade request", "No supported WebSocket library")
 
 
 class _JsonLines(logging.Handler):
@@ -35,6 +36,10 @@ def log_as_json(level: str) -> None:
     # Its lines hold paths and queries, and so people's ids.
     logging.getLogger("uvicorn.access").handlers = []
     logging.getLogger("uvicorn.access").propagate = False
+    # Declining a client's offer of HTTP/2 is routine, yet uvicorn warns of it twice at each request.
+    logging.getLogger("uvicorn.error").filters = [
+        lambda record: not str(record.msg).startswith(_UPGRADE_WARNINGS)
+    ]
     # Its warnings quote the bytes that it could not parse.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)

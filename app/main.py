@@ -16,6 +16,7 @@ from app.api.observing import Observed
 from app.api.openapi import DESCRIPTION, complete_schema
 from app.api.problems import answer_errors_with_problems
 from app.api.runtime import Runtime
+from app.api.workers import end_with_parent
 from app.logs import log_as_json
 from app.settings import Settings, load_settings
 
@@ -26,6 +27,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         log_as_json(settings.log_level)
+        end_with_parent()
         runtime.start()
         yield
         runtime.stop()

@@ -28,12 +28,20 @@ def database_url(request, tmp_path):
 
 @pytest.fixture
 def start():
-    """Start an app with these settings and return its client. All are stopped when the test ends."""
+    """Start an app with these settings and return its client. All are stopped when the test ends.
+
+    The client has no socket to show that it is local, so it is let in as an anonymous caller.
+    """
     from app.main import create_app
     from app.settings import Settings
 
     with ExitStack() as running:
-        yield lambda **given: running.enter_context(TestClient(create_app(Settings(**given))))
+
+        def start_app(**given):
+            app = create_app(Settings(**{"allow_anonymous": True, **given}))
+            return running.enter_context(TestClient(app))
+
+        yield start_app
 
 
 @pytest.fixture

@@ -1,26 +1,30 @@
 """Who a request comes from."""
 
+import os
 import re
-from ipaddress import ip_address
+import sys
 
 from fastapi import Request
 
 from app.api.rules import Rule
 from app.api.runtime import Runtime
+from app.api.socket_owner import Endpoint, plain_address, socket_owner
 from app.errors import Refusal
 from app.services.access import ADMIN, Caller, authenticate, is_configured_key
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded-.*|x-original-.*|.*(real|client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(?P<bracketed>.+)\]|(?P<plain>[^:]+))(?::\d+)?")
-# Starlette's TestClient, which runs inside this process. No socket has such a peer.
-_IN_PROCESS_PEER = "testclient"
+_REMEMBERED_CONNECTIONS = 1024
+# Uvicorn gives all requests of a connection the same `client` object, so its identity names the connection.
+# Its value would not do, since another user may get the same port later. Holding it keeps its id unique.
+_owners: dict[int, tuple[Endpoint, int | None]] = {}
 
 
 async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
     key, settings = _key(request), runtime.settings
     if is_configured_key(settings, key):
         return ADMIN
-    local = _is_direct_local(request, settings.cors_origins)
+    local = settings.api_key is None and _is_direct_local(request, settings.cors_origins)
     database = runtime.service.database
     if database.is_sqlite:  # whose readers never wait, and answer sooner than a thread could wake
         caller = authenticate(settings, database, key, local)
@@ -35,10 +39,9 @@ async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
 
 def is_loopback(host: str) -> bool:
     try:
-        address = ip_address(host)
+        return plain_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _key(request: Request) -> str | None:
@@ -48,15 +51,26 @@ def _key(request: Request) -> str | None:
 
 
 def _is_direct_local(request: Request, listed_origins: list[str]) -> bool:
-    """A loopback peer is not enough: it may be a proxy, or a browser that another site is steering."""
-    headers = request.headers
-    if request.client is None or any(map(_FORWARDING.fullmatch, headers.keys())):
+    """A loopback peer is not enough: it may be another user, a proxy, or a browser that a site steers."""
+    headers, client = request.headers, request.scope.get("client")
+    if not client or not is_loopback(client[0]):
+        return False
+    # HTTP/1.0 is what nginx speaks by default, and it adds no header of its own.
+    if request.scope["http_version"] == "1.0" or any(map(_FORWARDING.fullmatch, headers.keys())):
         return False
     host, origin = headers.get("host", ""), headers.get("origin")
     if origin is not None and origin not in (f"{request.scope['scheme']}://{host}", *listed_origins):
         return False
-    named, peer = _HOST.fullmatch(host), request.client.host
-    loopback_host = bool(named and is_loopback(named["bracketed"] or named["plain"]))
-    if peer == _IN_PROCESS_PEER:
-        return loopback_host or host == "testserver"
-    return loopback_host and is_loopback(peer)
+    named = _HOST.fullmatch(host)
+    if not named or not is_loopback(named["bracketed"] or named["plain"]):
+        return False
+    return sys.platform != "linux" or _owner(client, request.scope["server"]) in (0, os.geteuid())
+
+
+def _owner(client: Endpoint, server: Endpoint) -> int | None:
+    """Return the user behind a connection, which is looked up at its first request only."""
+    if id(client) not in _owners:
+        if len(_owners) >= _REMEMBERED_CONNECTIONS:
+            del _owners[next(iter(_owners))]
+        _owners[id(client)] = client, socket_owner(client, server)
+    return _owners[id(client)][1]

@@ -13,6 +13,7 @@ from app.api.intake import Intake
 from app.api.rules import OPEN, RULES
 from app.api.runtime import Runtime
 from app.errors import Refusal
+from app.schemas.json_text import parse_json
 from app.services.access import Caller
 from app.services.service import Service
 
@@ -49,28 +50,38 @@ class GuardedRoute(APIRoute):
             runtime: Runtime = request.app.state.runtime
             intake: Intake = request.app.state.intake
             max_bytes = runtime.settings.max_request_bytes
-            async with intake.place():
+            with intake.place() as place:
                 caller = await admit(runtime, request, rule)
                 if not takes_images:
                     _check_query(request, query_names)
                     max_bytes = min(max_bytes, _MAX_JSON_BYTES)
-                async with intake.body(request, max_bytes) as body:
+                body = await intake.body(place, request, max_bytes)
+                if body and not takes_images and "json" in request.headers.get("content-type", "").lower():
+                    json_body(body)  # the framework's own parsing has no bound, and names no cause
 
-                    async def replay() -> Message:
-                        return {"type": "http.request", "body": body}
+                async def replay() -> Message:
+                    return {"type": "http.request", "body": body}
 
-                    request.state.key_id = caller.key_id
-                    request.state.admitted = Admitted(runtime, runtime.service, caller, request, body)
-                    try:
-                        return await handle(Request(request.scope, replay))
-                    finally:
-                        del request.state.admitted  # a cycle, which would hold the body until a collection
+                request.state.key_id = caller.key_id
+                request.state.admitted = Admitted(runtime, runtime.service, caller, request, body)
+                try:
+                    return await handle(Request(request.scope, replay))
+                finally:
+                    del request.state.admitted  # a cycle, which would hold the body until a collection
 
         return guarded
 
 
 def guarded_router(tag: str) -> APIRouter:
     return APIRouter(route_class=GuardedRoute, tags=[tag])
+
+
+def json_body(body: bytes, **options: Any) -> Any:
+    """Parse a request's body with the options of `json.loads`, or refuse it with the cause."""
+    try:
+        return parse_json(body, **options)
+    except ValueError as error:
+        raise Refusal("invalid_request", f"The body is sent as application/json, but it {error}.") from None
 
 
 def _query_names(dependant: Dependant) -> Iterator[str]:

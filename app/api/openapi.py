@@ -24,7 +24,7 @@ string, and with a raw body they must.
 
 _FILE = {"type": "string", "format": "binary"}
 _BASE64: Schema = {"type": "string", "description": "Base64, or a data URL."}
-_ERRORS_EVERYWHERE = (401, 403, 404, 408, 413, 422, 503)
+_ERRORS_EVERYWHERE = (401, 403, 404, 408, 413, 415, 422, 503)
 _ERRORS_ALSO = {409: ("post", "patch", "delete"), 429: ("post",)}
 
 

@@ -1,10 +1,12 @@
 """Every error as RFC 9457 `application/problem+json`."""
 
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from app.errors import ErrorCode, Refusal
 from app.schemas.common import Problem, describe_errors
@@ -18,6 +20,7 @@ CODES: dict[int, tuple[ErrorCode, ...]] = {
     408: ("request_timeout",),
     409: ("face_already_enrolled", "face_mismatch", "already_exists", "not_empty"),
     413: ("too_large",),
+    415: ("unsupported_encoding",),
     422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),
     429: ("too_many_attempts",),
     500: ("internal_error",),
@@ -65,4 +68,18 @@ def answer_errors_with_problems(app: FastAPI) -> None:
             refusal = Refusal("method_not_allowed", "This route does not take that method. See /docs.")
         response = await refused(request, refusal)
         response.headers.update(error.headers or {})
+        if error.status_code == 405:
+            response.headers["Allow"] = ", ".join(_allowed_methods(request))
         return response
+
+
+def _allowed_methods(request: Request) -> list[str]:
+    """List the methods of all routes at this path, where the framework knows only the first route's."""
+    if not isinstance(request.scope.get("route"), APIRoute):
+        return ["GET", "HEAD"]  # a page or a static file
+    asked = {name: request.scope[name] for name in ("type", "path", "root_path", "headers")}
+    return [
+        method
+        for method in HTTPMethod
+        if any(route.matches(asked | {"method": method})[0] is Match.FULL for route in request.app.routes)
+    ]

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import logging
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, ParamSpec, TypeVar, get_args
@@ -46,30 +45,23 @@ class _Running:
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._running: _Running | None = None
-        self._starting = threading.Lock()
 
-    def start(self) -> _Running:
-        """The lifespan calls this. Under a TestClient outside `with` there is none, and a request does."""
-        with self._starting:
-            if self._running is None:
-                self._running = _Running(self.settings)
-            return self._running
+    def start(self) -> None:
+        """Open the database, warm the kernels and start the threads, before the first request."""
+        self._running = _Running(self.settings)
 
     def stop(self) -> None:
-        if self._running:
-            self._running.stop()
-            self._running = None
+        self._running.stop()
 
     @property
     def service(self) -> Service:
-        return self.start().service
+        return self._running.service
 
     async def run(
         self, lane: Lane, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         context = contextvars.copy_context()  # carries the request id into the log
-        pool = self.start().pools[lane]
+        pool = self._running.pools[lane]
         return await asyncio.get_running_loop().run_in_executor(
             pool, lambda: context.run(work, *args, **kwargs)
         )

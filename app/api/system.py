@@ -1,7 +1,7 @@
 """Probes, metrics and facts about the service."""
 
 from functools import cache
-from importlib.metadata import version
+from importlib import import_module
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
@@ -18,7 +18,10 @@ from app.services.pipeline import pipeline_version
 
 router = guarded_router("System")
 
-_LIBRARIES = ("fastapi", "numba", "numpy", "opencv-python-headless", "pillow", "sqlalchemy")
+# Modules are asked for their versions, since several distributions supply `cv2`, and some leave no metadata.
+_LIBRARIES = {"opencv": "cv2", "pillow": "PIL"} | {
+    name: name for name in ("fastapi", "numba", "numpy", "sqlalchemy")
+}
 
 
 @router.get("/healthz")
@@ -58,4 +61,4 @@ async def info(call: Call) -> Info:
 @cache
 def _versions() -> dict[str, str]:
     pipelines = {name: pipeline_version(profile_class(name)()) for name in PROFILES}
-    return pipelines | {name: version(name) for name in _LIBRARIES}
+    return pipelines | {name: import_module(module).__version__ for name, module in _LIBRARIES.items()}

@@ -1,16 +1,15 @@
 """The three ways of sending an image, read into one: checked options and the images' bytes."""
 
-import json
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-import pybase64
 from pydantic import ValidationError
 from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, parse_options_header
 
-from app.api.guard import Admitted
+from app.api.guard import Admitted, json_body
+from app.api.image_text import image_from_bytes, image_from_json
 from app.errors import Refusal
 from app.schemas.common import describe_errors
 from app.schemas.options import ImageOptions
@@ -18,10 +17,9 @@ from app.schemas.options import ImageOptions
 Options = TypeVar("Options", bound=ImageOptions)
 Fields = list[tuple[str, Any]]
 
-# Parsing turns each value into an object many times its size, so their number is capped beforehand.
-_MAX_JSON_VALUES = 20_000
 _MAX_OPTION_BYTES = 256 * 1024
-_MAX_OPTION_PARTS = 50
+_MAX_OPTIONS = 50
+_ABSENT = (None, "")
 
 
 def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
@@ -36,7 +34,7 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
         detail = "Send JSON with Content-Type: application/json, and a form as multipart/form-data."
         raise Refusal("invalid_image", f"The body is not an image. {detail}")
     elif len(model.image_fields) == 1:
-        fields = [("image", call.body)]
+        fields = [("image", image_from_bytes("image", call.body))]
     else:
         raise Refusal("invalid_request", "Two images need multipart/form-data or application/json.")
 
@@ -47,11 +45,12 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
             images[name].append(value)
         else:
             given.append((name, value))
+    for name, sent in images.items():
+        if not sent:
+            raise _missing(name, [other for other, _ in given if other not in model.model_fields])
     options = _options(model, given)
     call.caller.require_collection(options.collection)
     for name, sent in images.items():
-        if not sent:
-            raise Refusal("invalid_request", f"{name}: missing. Send the photo under this name.")
         if len(sent) > max_images:
             raise (
                 _too_many(max_images)
@@ -61,11 +60,21 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
     return options, [image for sent in images.values() for image in sent]
 
 
+def _missing(name: str, unknown: list[str]) -> Refusal:
+    fix = (
+        f"Rename the field '{unknown[0][:40]}' to '{name}'." if unknown else "Send the photo under this name."
+    )
+    return Refusal("invalid_request", f"{name}: missing. {fix}")
+
+
 def _too_many(max_images: int) -> Refusal:
     return Refusal("too_large", f"One request takes at most {max_images} images. Send the rest in another.")
 
 
 def _options(model: type[Options], given: Fields) -> Options:
+    if len(given) > _MAX_OPTIONS:
+        raise Refusal("invalid_request", f"A request takes at most {_MAX_OPTIONS} options.")
+    given = [(name, _option_value(name, value)) for name, value in given]
     first = dict(reversed(given))
     try:
         options = model.model_validate(first)
@@ -84,7 +93,7 @@ def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], m
 
     def add(name: bytes | None, value: bytes, is_file: bool) -> None:
         parts.append(((name or b"").decode(errors="replace"), value, is_file))
-        if len(parts) > max_images + _MAX_OPTION_PARTS:
+        if len(parts) > max_images + _MAX_OPTIONS:
             raise _too_many(max_images)
 
     def on_field(field: Field) -> None:
@@ -106,16 +115,17 @@ def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], m
         detail = "The multipart body is malformed or cut short. Let your HTTP library set Content-Type."
         raise Refusal("invalid_request", detail)
     return [
-        (name, value if name in model.image_fields else _text(name, value))
+        (name, image_from_bytes(name, value) if name in model.image_fields else value)
         for name, value, is_file in parts
         if value or (is_file and name in model.image_fields)
     ]
 
 
-def _text(name: str, value: bytes) -> str:
+def _option_value(name: str, value: Any) -> Any:
+    """Decode a form's bytes, and refuse text that is too long to be an option."""
     try:
-        if len(value) <= _MAX_OPTION_BYTES:
-            return value.decode("utf-8-sig")
+        if not isinstance(value, bytes | str) or len(value) <= _MAX_OPTION_BYTES:
+            return value.decode("utf-8-sig") if isinstance(value, bytes) else value
     except UnicodeDecodeError:
         pass
     detail = (
@@ -133,32 +143,13 @@ class _Object(dict[str, Any]):
 
 
 def _json(body: bytes, model: type[ImageOptions]) -> Iterator[tuple[str, Any]]:
-    try:
-        document = json.loads(body, object_pairs_hook=_Object) if _is_modest(body) else None
-    except (ValueError, RecursionError):
-        document = None
+    document = json_body(body, object_pairs_hook=_Object)
     if not isinstance(document, _Object):
         detail = "The body is not a JSON object of options. To send raw bytes, use another Content-Type."
         raise Refusal("invalid_request", detail)
     for name, value in document.pairs:
-        if name in model.image_fields and value is not None:
-            yield from (
-                (name, _decoded(name, text)) for text in (value if isinstance(value, list) else [value])
-            )
-        elif value is not None or name not in (*model.model_fields, *model.image_fields):
+        if name in model.image_fields:
+            texts = value if isinstance(value, list) else [value]
+            yield from ((name, image_from_json(name, text)) for text in texts if text not in _ABSENT)
+        elif value not in _ABSENT or name not in model.model_fields:
             yield name, value
-
-
-def _is_modest(body: bytes) -> bool:
-    return len(body) < _MAX_JSON_VALUES or body.count(b",") < _MAX_JSON_VALUES
-
-
-def _decoded(name: str, text: object) -> bytes:
-    if not isinstance(text, str):
-        raise Refusal("invalid_request", f"{name}: must be base64 text or a data URL.")
-    encoded = text.partition(",")[2] if text.startswith("data:") else text
-    try:
-        return pybase64.b64decode(encoded.replace("\n", "").replace("\r", ""), validate=True)
-    except ValueError:
-        detail = f"{name} is not base64 or a data URL. Send the photo's bytes: no URL or path is ever opened."
-        raise Refusal("invalid_image", detail) from None

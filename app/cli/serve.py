@@ -48,6 +48,7 @@ def serve(
             log_config=None,
             access_log=False,
             server_header=False,
+            http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
             ws="none",
             timeout_graceful_shutdown=_DRAIN_SECONDS,
             timeout_worker_healthcheck=120,  # a worker that is compiling answers late

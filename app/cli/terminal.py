@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 
 def printable(text: object) -> str:
-    """File names and ids may hold characters that a terminal would obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    """Escape the characters that a terminal would obey, and those that its encoding lacks."""
+    harmless = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return harmless.encode(encoding, errors="backslashreplace").decode(encoding)
 
 
 def say(text: str) -> None:

@@ -31,7 +31,8 @@ Item = TypeVar("Item")
 def clean_person_id(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError("must be text or an integer")
-    text = unicodedata.normalize("NFC", str(value).strip())
+    # Normalising takes quadratic time on a run of accents, and joins at most four characters into one.
+    text = unicodedata.normalize("NFC", str(value).strip()[: 4 * MAX_ID_LENGTH + 1])
     if not 1 <= len(text) <= MAX_ID_LENGTH:
         raise ValueError(f"must be 1 to {MAX_ID_LENGTH} characters long")
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
@@ -42,6 +43,14 @@ def clean_person_id(value: object) -> str:
         raise ValueError("must be visible, and must not hold characters that reorder text")
     if text in (".", ".."):
         raise ValueError("must not be '.' or '..', which a URL cannot carry")
+    return text
+
+
+def clean_new_person_id(value: object) -> str:
+    """Clean an id for somebody new. A proxy that tidies paths must not turn it into another person's."""
+    text = clean_person_id(value)
+    if "" in text.split("/") or {".", ".."} & set(re.split(r"[/\\]", text)):
+        raise ValueError("must not start or end with '/', or hold '//', or '.' or '..' between slashes")
     return text
 
 

@@ -1,6 +1,5 @@
 """The options of the image routes, the same in a form, a JSON body or the query string."""
 
-import json
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
@@ -16,6 +15,7 @@ from app.schemas.common import (
     Strict,
     Threshold,
 )
+from app.schemas.json_text import parse_json
 
 _LARGEST_COORDINATE = 1_000_000
 
@@ -36,10 +36,7 @@ def _box(value: Any) -> Box:
 
 
 def _parsed_if_text(value: Any) -> Any:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        raise ValueError("must be a JSON object") from None
+    return parse_json(value.encode(errors="surrogatepass")) if isinstance(value, str) else value
 
 
 BoxOption = Annotated[

@@ -60,7 +60,7 @@ def authenticate(settings: Settings, database: Database, key: str | None, is_loc
     if keyless and (is_local or settings.allow_anonymous):
         return ADMIN
     if keyless:
-        reason = "No API key exists yet, so only direct callers on the server's own machine are served."
+        reason = "No API key exists yet, so only the server's own user is served: locally, over HTTP/1.1."
     else:
         reason = "That API key is unknown or revoked." if key else "This route needs an API key."
     raise Refusal("unauthenticated", f"{reason} {HOW_TO_GET_A_KEY}")

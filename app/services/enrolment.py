@@ -14,7 +14,7 @@ from app.services import metrics
 from app.services.access import Caller
 from app.services.faces import about_image, naming_image
 from app.services.galleries import View, current_profile
-from app.services.people import check_metadata
+from app.services.people import check_metadata, check_new_id
 from app.services.pipeline import describe
 from app.services.screening import identity_refusal, quality_refusal
 from app.services.service import Service
@@ -88,6 +88,7 @@ def store(
     given = options.model_dump(include={"metadata", "expires_at"}, exclude_none=True)
     with metrics.STORE.time():
         if person is None:
+            check_new_id(options.person_id)
             person = people.create(tx, collection, options.person_id, **given)
         else:
             people.change(tx, person, **given)

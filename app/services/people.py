@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.errors import Refusal
-from app.schemas.common import Page
+from app.schemas.common import Page, clean_new_person_id
 from app.schemas.people import Person, PersonChange, PersonSummary, Sample
 from app.services.service import Service
 from app.storage import people, samples
@@ -14,6 +14,14 @@ from app.storage.database import Transaction
 def no_such_person(collection: str) -> Refusal:
     detail = f"The collection {collection} has nobody with this id. Ids are case-sensitive; enrol it first."
     return Refusal("person_not_found", detail)
+
+
+def check_new_id(person_id: str) -> None:
+    """Refuse an id that a stored person may have, but that nobody may be given."""
+    try:
+        clean_new_person_id(person_id)
+    except ValueError as error:
+        raise Refusal("invalid_request", f"person_id: {error}.") from None
 
 
 def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
@@ -47,6 +55,8 @@ def get_person(service: Service, name: str, person_id: str) -> Person:
 def change_person(service: Service, name: str, person_id: str, change: PersonChange) -> Person:
     check_metadata(service, change.metadata)
     new_id = change.person_id or person_id
+    if new_id != person_id:
+        check_new_id(new_id)
     with service.galleries.changing(name) as (tx, collection):
         key = _person_key(tx, collection, person_id)
         if new_id != person_id and people.key_of(tx, collection.key, new_id) is not None:

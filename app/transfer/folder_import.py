@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from app.errors import Refusal
 from app.parallel import in_order
-from app.schemas.common import clean_person_id
+from app.schemas.common import clean_new_person_id
 from app.schemas.options import EnrollOptions
 from app.services.enrolment import NewSample, digest_of, enrolled_person, prepare, screen, store
 from app.services.galleries import View
@@ -43,7 +43,7 @@ class FolderImport:
         self._nameless: list[PhotoResult] = []
         for path in photos_in(folder):
             try:
-                self._photos[clean_person_id(person_of(path.relative_to(folder), pattern))].append(path)
+                self._photos[clean_new_person_id(person_of(path.relative_to(folder), pattern))].append(path)
             except ValueError as error:
                 reason = Refusal("invalid_request", f"The path gives no usable person id: it {error}.")
                 self._nameless.append(PhotoResult(path, "skipped", reason))

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
-from app.schemas.common import clean_person_id
+from app.schemas.common import clean_new_person_id
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import profile_for
 from app.services.service import Service
@@ -74,7 +74,7 @@ def _person_ids(model: OpenCVModel) -> dict[int, str]:
     names = {}
     for label in numbers:
         with suppress(ValueError):
-            names[label] = clean_person_id(model.names.get(label, ""))
+            names[label] = clean_new_person_id(model.names.get(label, ""))
     uses = Counter(names.values()) + Counter(numbers.values())
     return numbers | {label: name for label, name in names.items() if uses[name] == 1}
 

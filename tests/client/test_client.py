@@ -54,7 +54,7 @@ def test_a_refusal_carries_what_the_next_call_needs(client):
 
 
 def test_any_id_is_listed_read_renamed_and_erased(client):
-    ids = [*ODD_IDS, "50%41", "50A", "b", "%2e%2e", "...", "../collections/default", 'a"b\\']
+    ids = [*ODD_IDS, "50%41", "50A", "b", "%2e%2e", "...", "..%2Fcollections", 'a"b\\']
     for number, person_id in enumerate(ids):
         client.enroll(person_id, picture(number), detect=False, force=True)
     assert [person.person_id for person in client.people(page_size=4)] == ids

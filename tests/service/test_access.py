@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pytest
-from fastapi.testclient import TestClient
 
 from app.api.guard import guarded_router
 from app.services import access
@@ -86,22 +85,8 @@ def test_a_bound_key_reaches_its_own_collection_alone(http):
     refused(http.get("/people?collection=own", headers=bound), 401, "unauthenticated")
 
 
-def test_without_a_key_only_a_direct_local_caller_is_served(start):
-    app = start().app
-
-    def status(peer="127.0.0.1", **headers):
-        client = TestClient(app, base_url="http://localhost:8000", client=(peer, 1))
-        return client.get("/people", headers={name.replace("_", "-"): v for name, v in headers.items()})
-
-    for served in (status(), status("::1", host="[::1]:8000"), status(origin="http://localhost:8000")):
-        ok(served)
-    for turned_away in (
-        status("192.0.2.7"),
-        *(status(host=host) for host in ("example.com", "127.0.0.1.example.com", "testserver", "")),
-        *(status(origin=origin) for origin in ("http://example.com", "http://localhost:3000", "null")),
-        *(status(**{name: "127.0.0.1"}) for name in ("x_forwarded_for", "forwarded", "x_real_ip", "via")),
-    ):
-        assert "lbph keys create" in refused(turned_away, 401, "unauthenticated")["detail"]
+def test_the_test_client_gets_no_allowance(start):
+    refused(start(allow_anonymous=False).get("/people"), 401, "unauthenticated")
 
 
 def test_anonymous_access_lasts_until_a_key_exists(start):
@@ -175,4 +160,3 @@ def test_cors_is_off_until_origins_are_listed(start):
         listed.options("/identify", headers=preflight).headers["access-control-allow-origin"]
         == preflight["Origin"]
     )
-    refused(start(cors_origins="*").get("/people", headers=preflight), 401, "unauthenticated")

@@ -1,13 +1,17 @@
 """Bad input gets a clear problem, never a 500, and stores nothing."""
 
 import base64
+import gzip
 import json
 import tempfile
+import tracemalloc
 
+import cv2
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from app.api import system
 from tests.calls import enrol, everyone, ok, refused, send
 from tests.pictures import blank, declaring, encoded, picture, texture
 
@@ -134,6 +138,91 @@ def test_the_frameworks_own_errors_are_problems(http):
     for body in (b"{", b"\xff\xfe\xfd", b"[" * 50_000, b"", b'{"\\ud800": 1}'):
         refused(http.post("/collections", content=body, headers=JSON), 422, "invalid_request")
     assert "Content-Type" in http.post("/collections", content='{"name": "a"}').json()["detail"]
+
+
+def test_a_405_lists_every_method_of_the_path(http):
+    for path, methods in [
+        ("/people/ann", {"GET", "PATCH", "DELETE"}),
+        ("/collections", {"GET", "POST"}),
+        ("/identify", {"POST"}),
+        ("/docs", {"GET"}),
+        ("/console/style.css", {"GET"}),
+    ]:
+        response = http.put(path)
+        refused(response, 405, "method_not_allowed")
+        assert set(response.headers["allow"].split(", ")) - {"HEAD"} == methods
+
+
+def test_info_needs_no_particular_distribution(http, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **_: iter(()))
+    system._versions.cache_clear()
+    assert ok(http.get("/info"))["versions"]["opencv"] == cv2.__version__
+
+
+def test_every_spelling_of_base64_is_the_same_image(http):
+    image = picture(0) + bytes(1 + -len(picture(0)) % 3)  # so that it needs padding
+    enrol(http, "ann", 0)
+    expected, plain = ok(send(http, "/identify", image, detect=False)), base64.b64encode(image).decode()
+    for text in (
+        base64.urlsafe_b64encode(image).decode(),
+        base64.urlsafe_b64encode(image).decode().rstrip("="),
+        plain.rstrip("="),
+        base64.encodebytes(image).decode(),
+        f"data:image/png;base64,{plain}",
+        f"data:image/png;base64, {plain}\n",
+    ):
+        assert ok(http.post("/identify", json={"image": text, "detect": False})) == expected
+        assert ok(http.post("/identify?detect=false", files={"image": (None, text)})) == expected
+        assert ok(http.post("/identify?detect=false", content=text)) == expected
+    empty = dict.fromkeys(("collection", "box", "threshold", "top_k"), "")
+    assert ok(http.post("/identify", json={"image": plain, "detect": False, **empty})) == expected
+    assert "missing" in refused(http.post("/identify", json={"image": ""}), 422, "invalid_request")["detail"]
+
+
+def test_a_compressed_body_gets_415(http):
+    for route in ("/identify", "/collections"):
+        response = http.post(route, content=gzip.compress(b"{}"), headers=JSON | {"content-encoding": "gzip"})
+        refused(response, 415, "unsupported_encoding")
+    ok(http.post("/detect", content=picture(0), headers={"content-encoding": "identity"}))
+
+
+def test_a_trailing_comma_is_named(http):
+    for route in ("/identify", "/collections"):
+        for body in ('{"name": "a",\n}', '{"name": [1, ]}'):
+            assert "trailing comma" in http.post(route, content=body, headers=JSON).json()["detail"]
+        assert "comma" not in http.post(route, content='{"a": ",}" 1}', headers=JSON).json()["detail"]
+    assert "trailing comma" in send(http, "/enroll", picture(0), person_id="a", metadata='{"a": 1,}').text
+
+
+def test_nested_json_is_refused_before_it_is_built(http):
+    def nested(count):
+        return "[" + ",".join(["[" * 600 + "]" * 600] * count) + "]"
+
+    escaped = nested(500).replace("[", "\\u005b")
+    for method, route, body in [
+        ("POST", "/identify", f'{{"image": {nested(2000)}}}'),
+        ("POST", "/enroll", f'{{"image": "AAAA", "person_id": "a", "metadata": "{escaped}"}}'),
+        ("POST", "/collections", f'{{"name": {nested(200)}}}'),
+        ("PATCH", "/people/ann", f'{{"metadata": {{"a": {nested(200)}}}}}'),
+    ]:
+        tracemalloc.start()
+        response = http.request(method, route, content=body, headers=JSON)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        refused(response, 422, "invalid_request")
+        assert peak < 8 * len(body) + 1_000_000, route
+    assert "20,000 values" in send(http, "/enroll", picture(0), person_id="a", metadata=nested(200)).text
+
+
+def test_metadata_of_any_depth_is_a_422(http):
+    enrol(http, "ann", 0)
+    for depth in (9, 100, 300, *range(880, 1000, 3), 5000):
+        metadata = '{"a":' + "[" * depth + "]" * depth + "}"
+        for response in (
+            send(http, "/enroll", picture(0), person_id="ann", metadata=[metadata, metadata]),
+            http.patch("/people/ann", content=f'{{"metadata": {metadata}}}', headers=JSON),
+        ):
+            refused(response, 422, "invalid_request")
 
 
 def test_a_crash_is_a_problem_without_a_traceback(http, monkeypatch):

@@ -5,10 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from fastapi.testclient import TestClient
 
-from app.main import create_app
-from app.settings import Settings
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import blank, encoded, picture, texture
 
@@ -164,9 +161,3 @@ def test_a_restart_gives_the_same_reply(database_url, start):
         enrol(first, f"p{person}", person, photos=(0, 1), force=True)
     ok(first.delete("/people/p0"), 204)
     assert identify(start(database_url=database_url), 2) == identify(first, 2)
-
-
-def test_the_test_client_needs_no_set_up():
-    app = create_app(Settings())
-    assert ok(TestClient(app).get("/people")) == {"items": [], "next_cursor": None}
-    app.state.runtime.stop()

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 import pytest
 
 from harness.data import missing
-from harness.servers import Server
+from harness.servers import LBPH, Server, environment
 from tests.calls import enrol, identify, ok, person_path, refused
 from tests.pictures import picture
 
@@ -29,11 +29,15 @@ def half_sent(server, body):
 
 def test_plain_uvicorn_on_every_address_serves_only_direct_callers(tmp_path):
     uvicorn = [sys.executable, "-m", "uvicorn", "app.main:app", "--host", "0.0.0.0"]
-    with Server(tmp_path, command=uvicorn) as server:
-        for person_id in ("50%41", "a/../b"):
+    with Server(tmp_path, command=uvicorn, cors_origins="*") as server:
+        for person_id in ("50%41", "a/b"):
             enrol(server.http, person_id, 0, force=True)
             assert ok(server.http.get(person_path(person_id)))["person_id"] == person_id
-        for headers in ({"Host": "kiosk.example"}, {"X-Forwarded-For": "testclient", "Host": "testserver"}):
+        for headers in (
+            {"Host": "kiosk.example"},
+            {"X-Forwarded-For": "127.0.0.1"},
+            {"Origin": "http://a.example"},
+        ):
             refused(server.http.get("/people", headers=headers), 401, "unauthenticated")
     assert "50%" not in server.log.read_text() + server.stdout.read_text()
 
@@ -76,15 +80,35 @@ def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
 def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, limit):
     body = picture(0)
     with Server(tmp_path, **limit) as server, half_sent(server, body) as slow:
+        slow.sendall(body[:2000])
+        ok(server.http.get("/healthz"))
         overloaded = server.http.post("/detect", content=body)
         refused(overloaded, 503, "overloaded")
         assert overloaded.headers["retry-after"] == "1"
-        ok(server.http.get("/healthz"))
         server.process.terminate()
         time.sleep(0.5)
-        slow.sendall(body)
+        slow.sendall(body[2000:])
         assert b" 201 " in slow.recv(1000)
     assert "shutdown complete" in server.log.read_text()
+
+
+def test_workers_end_when_their_parent_is_killed(tmp_path):
+    with Server(tmp_path, "--workers", 2) as server:
+        server.process.kill()
+        deadline = time.monotonic() + 60
+        while server.log.read_text().count("Finished server process") < 2:
+            assert time.monotonic() < deadline, "the workers live on"
+            time.sleep(0.1)
+
+
+def test_import_survives_a_console_that_cannot_print_a_name(tmp_path):
+    for name, content in (("李雷.jpg", b"no photo"), ("zoe.png", picture(0))):
+        (tmp_path / "photos" / name[:-4]).mkdir(parents=True)
+        (tmp_path / "photos" / name[:-4] / name).write_bytes(content)
+    narrow = environment({"profile": "classic"}) | {"PYTHONIOENCODING": "cp1252"}
+    output = subprocess.check_output([*LBPH, "import", "photos", "--cropped"], env=narrow, text=True)
+    assert "\\u674e\\u96f7.jpg" in output
+    assert "Stored 1 photos" in output
 
 
 def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(tmp_path):

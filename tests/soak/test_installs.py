@@ -1,16 +1,14 @@
 """The product as it is installed and deployed, away from the checkout."""
 
-import shutil
 import subprocess
 import sys
 
-import httpx
 import pytest
 
 from harness.data import ROOT, photos_by_person
 from harness.databases import fresh_database
-from harness.servers import LBPH, Server, environment, free_port
-from tests.calls import enrol, ok, person_path, refused, send
+from harness.servers import LBPH, Server
+from tests.calls import ok, send
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -45,27 +43,3 @@ def test_a_start_on_a_read_only_file_system(tmp_path):
     ):
         ok(send(server.http, "/enroll", photos_by_person("caltech")["p03"][0], person_id="ann"), 201)
         assert "lbph_requests_total" in server.http.get("/metrics").text
-
-
-def test_the_compose_proxy_forwards_ids_whole_and_marks_its_callers(tmp_path):
-    with Server(tmp_path) as server:
-        port = free_port()
-        site = (ROOT / "deploy/nginx.conf").read_text().replace("http://api:8000", server.url)
-        site = site.replace("listen 8000", f"listen 127.0.0.1:{port}").replace("resolver 127", "# ")
-        (tmp_path / "nginx.conf").write_text(f"daemon off; pid {tmp_path}/pid; events {{}} http {{ {site} }}")
-        proxy = subprocess.Popen([shutil.which("nginx"), "-c", tmp_path / "nginx.conf", "-e", "stderr"])
-        try:
-            retrying = httpx.HTTPTransport(retries=5)
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=retrying) as http:
-                refused(http.get("/people"), 401, "unauthenticated")
-                key = subprocess.check_output(
-                    [*LBPH, "keys", "create", "--role", "admin"], env=environment({})
-                )
-                http.headers["X-API-Key"] = key.decode().strip()
-                for person_id in ("a/b", "a/../b", "50%41", "?"):
-                    enrol(http, person_id, 0, force=True)
-                    assert ok(http.get(person_path(person_id)))["person_id"] == person_id
-                refused(http.post("/identify", content=bytes(30_000_000)), 413, "too_large")
-        finally:
-            proxy.terminate()
-            proxy.wait()

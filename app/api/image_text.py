@@ -1,0 +1,48 @@
+"""Images that arrive as text: base64 in its common spellings, and data URLs."""
+
+import re
+
+import pybase64
+
+from app.errors import Refusal
+
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_DATA_URL = re.compile(rb"\s*data:[^,]{0,200},", re.IGNORECASE)
+# No image format starts with this many of base64's characters.
+_BASE64_START = re.compile(rb"[\w+/-]{60}")
+_LONGEST_PATH = 1024
+
+
+def image_from_json(name: str, text: object) -> bytes:
+    """Return the bytes that the JSON field `name` holds as base64 or as a data URL."""
+    if not isinstance(text, str):
+        raise Refusal("invalid_request", f"{name}: must be base64 text or a data URL.")
+    return _decoded(name, text.encode("ascii", errors="replace"))
+
+
+def image_from_bytes(name: str, sent: bytes) -> bytes:
+    """Return the image in a form's field or a raw body, which may hold text in place of a file."""
+    if _DATA_URL.match(sent):
+        return _decoded(name, sent)
+    if len(sent) <= _LONGEST_PATH and _is_file_name(sent.decode(errors="replace")):
+        detail = f"{name} is a file's name, not its bytes. With curl, put @ before it: -F {name}=@photo.jpg."
+        raise Refusal("invalid_image", detail)
+    return _decoded(name, sent) if _BASE64_START.match(sent) else sent
+
+
+def _is_file_name(text: str) -> bool:
+    return text.isprintable() and bool(re.search(r"\.\w{2,5}$", text))
+
+
+def _decoded(name: str, text: bytes) -> bytes:
+    prefix = _DATA_URL.match(text)
+    digits = text[prefix.end() :] if prefix else text
+    try:
+        return pybase64.b64decode(digits, validate=True)  # several times as fast as tidying it first
+    except ValueError:
+        digits = digits.translate(_URL_SAFE, b" \t\r\n").rstrip(b"=")
+    try:
+        return pybase64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        detail = f"{name} is not base64 or a data URL. Send the photo's bytes: no URL or path is ever opened."
+        raise Refusal("invalid_image", detail) from None
