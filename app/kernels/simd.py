@@ -66,16 +66,6 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     return types.void(array, types.intp, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def lowest_set_bit(_: Any, bits: Any) -> Any:
-    """The position of the lowest 1 in a uint64 that is not 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.uint64(types.uint64), generate
-
-
 def _item(context: Any, builder: Any, array_type: Any, array: Any, *indexes: Any) -> Any:
     view = context.make_array(array_type)(context, builder, array)
     return cgutils.get_item_pointer(context, builder, array_type, view, indexes)

@@ -31,14 +31,14 @@ class Blocks(Generic[Item]):
             self._starts = np.append(self._starts, capacity + size)
 
     def covering(self, extent: int) -> Iterator[tuple[NDArray[Item], slice]]:
-        """The blocks that hold the first `extent` slots, each with its part of them."""
+        """Yield the blocks that hold the first `extent` slots, each with its part of them."""
         starts = self._starts.tolist()
         for block, start, stop in zip(self._arrays, starts, starts[1:], strict=False):
             if start < extent:
                 yield block, slice(start, min(stop, extent))
 
     def locate(self, slots: Slots) -> Iterator[tuple[NDArray[Item], Slots, NDArray[Any]]]:
-        """For each block with any of `slots`: the block, their places in it, and their places in `slots`."""
+        """Yield each block that holds any of `slots`, their places in it, and their places in `slots`."""
         starts = self._starts
         numbers = starts.searchsorted(slots, side="right") - 1
         for number in set(numbers.tolist()):

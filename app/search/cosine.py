@@ -21,7 +21,7 @@ _BYTES_AHEAD = 4096  # the scan waits on memory, so it asks early
 
 
 def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
-    """From 0 to 2. A zero vector is at distance 1 from everything."""
+    """Return the probe's distance, from 0 to 2, to each of `others`. A zero vector is at 1 from all."""
     for vector in (probe, *others):
         _check(vector, len(probe))
     return _distances(probe, _as_rows(others, len(probe)))

@@ -41,7 +41,7 @@ class Store(Protocol[Copies]):
     """Vectors by slot. `lower_bounds` and `distances` run beside the writer."""
 
     def check(self, vector: Vector) -> None:
-        """Raises ValueError for a vector of another kind."""
+        """Raise ValueError for a vector of another kind."""
 
     def write(self, slots: Slots, vectors: Sequence[Vector]) -> None: ...
 
@@ -50,7 +50,7 @@ class Store(Protocol[Copies]):
     def vector(self, slot: int) -> Vector: ...
 
     def lower_bounds(self, probe: Vector, extent: int) -> Distances:
-        """For each of the first `extent` slots, a figure no greater than its distance."""
+        """Return, for each of the first `extent` slots, a figure no greater than its distance."""
 
     def copy(self, slots: Slots) -> Copies: ...
 
@@ -139,7 +139,7 @@ def _nearest_people(measured: list[Neighbour], count: int) -> list[Neighbour]:
 def _contenders(
     bounds: Distances, samples: Keys, people: Keys, leaders: list[Neighbour], count: int, limit: int
 ) -> Slots:
-    """Up to `limit` slots, lowest bound first, whose samples could still change the leaders."""
+    """Return up to `limit` slots, lowest bound first, whose samples could still change the leaders."""
     last = leaders[-1] if len(leaders) == count else Neighbour(EMPTY, EMPTY, np.inf)
     by_person = sorted(leaders)
     chosen = np.empty(limit, np.int64)

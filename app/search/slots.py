@@ -13,7 +13,7 @@ EMPTY = np.iinfo(np.int64).min
 
 
 def with_room(values: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
-    """`values` if it has `length` items, else a longer copy with an eighth to spare."""
+    """Return `values` if it has `length` items, else a longer copy with an eighth to spare."""
     if length <= len(values):
         return values
     longer = np.full((length + length // 8, *values.shape[1:]), fill, values.dtype)
@@ -45,7 +45,7 @@ class SlotTable:
         self._directory = _Directory(np.empty(0, np.int64), np.empty(0, np.int32), 0)
 
     def reserve(self, samples: Keys) -> Slots:
-        """Slots, freed ones first, for samples that are sorted and not present."""
+        """Return slots, freed ones first, for samples that are sorted and not present."""
         kept_free = max(0, len(self._free) - len(samples))
         reused = np.array(self._free[kept_free:], np.int64)
         extent = self.extent + len(samples) - len(reused)
@@ -67,7 +67,7 @@ class SlotTable:
         self.occupied -= len(slots)
 
     def find(self, samples: Keys) -> Slots:
-        """The slots of those of `samples` that are present."""
+        """Return the slots of those of `samples` that are present."""
         keys, places, length = self._directory
         if not length:
             return np.empty(0, np.int64)

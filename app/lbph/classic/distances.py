@@ -1,6 +1,7 @@
 """The four distances between classic histograms.
 
-Each is a sum of one term a bin, over counts divided by their cell's area, and then a last step on the sum.
+Each is a sum over the bins of a term in two normalised counts a and b, and then a last step on the sum.
+`term_of` gives the terms: 2 (a - b)^2 / (a + b) for chi-square, (a - b)^2, or |a - b|.
 """
 
 import math
@@ -12,12 +13,12 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from app.kernels.arrays import Distances, Vector
+from app.kernels.arrays import Distances, Floats, Vector
 from app.kernels.jit import kernel
 from app.lbph.classic.sparse import SparseBatch, Wide, batch_of, to_sparse
 
 MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
-Shares = NDArray[np.float32]
+Shares = Floats  # counts divided by their cell's area
 
 CHI_SQUARE, SQUARED, ABSOLUTE = range(3)
 TERMS: dict[MetricName, int] = {
@@ -61,18 +62,20 @@ class Metric:
             )
 
     def normalised(self, counts: Vector) -> Shares:
+        """Return the counts divided by their cell's area, shape (bins,)."""
         self.check(counts)
         area = int(counts[: self.patterns].sum())
         shares: Shares = np.multiply(counts, pixel_share(area), dtype=np.float32)
         return shares
 
     def finish(self, sums: Distances) -> Distances:
-        """From sums of terms to distances. It keeps their order, so it also carries lower bounds over."""
+        """Turn sums of terms into distances. That keeps their order, so it also carries lower bounds over."""
         if self.term != SQUARED:
             return sums
         return np.sqrt(sums) / (math.sqrt(self.bins) if self.name == "normalized_euclidean" else 1.0)
 
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
+        """Return the probe's distance to each of `others`, all of which are counts of shape (bins,)."""
         for counts in (probe, *others):
             self.check(counts)
         batch, distances = batch_of([to_sparse(probe)]), np.empty(len(others))
@@ -82,14 +85,14 @@ class Metric:
         return distances
 
     def between(self, dense: Sequence[Vector], sparse: SparseBatch) -> Distances:
-        """Every distance, shape (dense, sparse). Which of a pair is on which side changes no digit."""
+        """Return every distance, shape (dense, sparse). Which of a pair is on which side changes no digit."""
         sums = np.empty((len(dense), len(sparse.starts) - 1))
         facing = np.empty(min(self.bins, len(sparse.counts)), np.uint32)
         _sum_terms(self.term, self.cells, np.array(dense), *sparse, facing, sums)
         return self.finish(sums)
 
     def cell_shares(self, a: Vector, b: Vector) -> Distances:
-        """The distance, split among the cells in proportion to their terms."""
+        """Split the distance among the cells in proportion to their terms, shape (cells,)."""
         terms = term_of(self.term, self.normalised(a), self.normalised(b))
         sums: Distances = terms.reshape(self.cells, -1).sum(axis=1)
         return sums * (self.distances(a, [b]) / sums.sum()) if sums.any() else sums
@@ -98,7 +101,7 @@ class Metric:
 # These two run on arrays in NumPy, and on single values inside kernels.
 @register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
 def pixel_share(area: Any) -> Any:
-    """What one pixel adds to a normalised bin, rounded as in OpenCV."""
+    """Return what one pixel adds to a normalised bin, rounded as in OpenCV."""
     return np.float32(1.0 / area)
 
 
@@ -113,7 +116,7 @@ def term_of(term: int, a: Any, b: Any) -> Any:
 
 @kernel()
 def _totals(counts: Vector, squared: bool) -> tuple[np.int64, np.int64]:
-    """The sum of the counts, and their weight: the same again, or the sum of their squares."""
+    """Return the sum of the counts, and their weight: the same again, or the sum of their squares."""
     total = squares = np.int64(0)
     for at in range(len(counts)):
         count = np.int64(counts[at])
@@ -161,7 +164,7 @@ def _sum_terms(
 def _shared_terms(
     term: int, counts_a: Wide, share_a: np.float32, counts_b: Wide, share_b: np.float32
 ) -> tuple[float, np.int64, np.int64]:
-    """Over the bins where a is not empty: the sum of the terms, and each side's weight.
+    """Return the sum of the terms, and each side's weight, over the bins where a is not empty.
 
     The sum is in fixed point, where order does not matter, so every route gives the same digits.
     """
