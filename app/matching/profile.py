@@ -66,9 +66,9 @@ class Profile(ABC):
     def histograms(self, face: Grey) -> Histograms:
         """Return the flat histograms of an aligned face."""
 
-    @abstractmethod
     def vector(self, histograms: Histograms) -> Vector:
         """Return the form that is searched, which is `histograms` itself where nothing is derived."""
+        return histograms
 
     def describe(self, face: Grey) -> Description:
         """Return the histograms and the vector of an aligned face."""
@@ -79,9 +79,9 @@ class Profile(ABC):
     def read_histograms(self, stored: bytes) -> Histograms:
         """Return stored histograms. Raise ValueError for bytes that this profile cannot have made."""
 
-    @abstractmethod
     def read_vector(self, stored: bytes) -> Vector:
         """Return a stored vector. Raise ValueError for bytes that this profile cannot have made."""
+        return self.read_histograms(stored)
 
     @abstractmethod
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:

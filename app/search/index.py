@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
@@ -19,6 +20,7 @@ from app.search.slots import EMPTY, Keys, Slots, SlotTable
 Copies = TypeVar("Copies")
 
 _LARGEST_ROUND = 128  # samples copied under the lock at once
+_NEIGHBOUR = np.dtype([("person", np.int64), ("sample", np.int64), ("distance", np.float64)])
 
 
 class Entry(NamedTuple):
@@ -141,20 +143,8 @@ def _contenders(
 ) -> Slots:
     """Return up to `limit` slots, lowest bound first, whose samples could still change the leaders."""
     last = leaders[-1] if len(leaders) == count else Neighbour(EMPTY, EMPTY, np.inf)
-    by_person = sorted(leaders)
-    chosen = np.empty(limit, np.int64)
-    found = _choose_lowest(
-        bounds,
-        samples,
-        people,
-        np.array([leader.person for leader in by_person], np.int64),
-        np.array([leader.sample for leader in by_person], np.int64),
-        np.array([leader.distance for leader in by_person], np.float64),
-        last.distance,
-        last.sample,
-        chosen,
-    )
-    return chosen[:found]
+    by_person, chosen = np.array(sorted(leaders), _NEIGHBOUR), np.empty(limit, np.int64)
+    return chosen[: _choose_lowest(bounds, samples, people, by_person, last.distance, last.sample, chosen)]
 
 
 @kernel()
@@ -167,9 +157,7 @@ def _choose_lowest(
     bounds: Distances,
     samples: Keys,
     people: Keys,
-    leader_people: Keys,
-    leader_samples: Keys,
-    leader_distances: Distances,
+    leaders: NDArray[np.void],
     bar: float,
     bar_sample: int,
     chosen: Slots,
@@ -183,12 +171,12 @@ def _choose_lowest(
         sample, person = samples[slot], people[slot]
         if sample == EMPTY or not _precedes(bound, sample, bar, bar_sample):
             continue
-        own, end = 0, len(leader_people)
+        own, end = 0, len(leaders)
         while own < end:  # np.searchsorted takes longer to compile than all the rest
             middle = (own + end) // 2
-            own, end = (middle + 1, end) if leader_people[middle] < person else (own, middle)
-        is_leader = own < len(leader_people) and leader_people[own] == person
-        if is_leader and not _precedes(bound, sample, leader_distances[own], leader_samples[own]):
+            own, end = (middle + 1, end) if leaders[middle]["person"] < person else (own, middle)
+        is_leader = own < len(leaders) and leaders[own]["person"] == person
+        if is_leader and not _precedes(bound, sample, leaders[own]["distance"], leaders[own]["sample"]):
             continue
         if found < len(chosen):
             found += 1

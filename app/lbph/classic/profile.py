@@ -97,9 +97,6 @@ class ClassicProfile(Profile):
         codes = pattern_codes(face, self.radius, self.neighbors)
         return grid_histograms(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell)
 
-    def vector(self, histograms: Histograms) -> Vector:
-        return histograms
-
     def normalised(self, histograms: Histograms) -> Shares:
         """Return OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
         return self._metric.normalised(histograms)
@@ -122,9 +119,6 @@ class ClassicProfile(Profile):
         if cell_area(counts, self._metric.cells) is None:
             raise ValueError("the cells of these histograms do not share one area")
         return counts
-
-    def read_vector(self, stored: bytes) -> Vector:
-        return self.read_histograms(stored)
 
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
         return self._metric.distances(probe, others)

@@ -1,4 +1,4 @@
-"""Four bits a bin: enough to prove that nearly every sample is too far from a probe to be worth measuring.
+"""Four bits a bin are enough to prove that nearly every sample is too far from a probe to be worth measuring.
 
 Each normalised bin is reduced to one of 16 levels, and the lowest and highest value ever filed under each
 level are kept. A bin's term is then at least the term against the nearest point of its level's range. For
@@ -34,7 +34,7 @@ _RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1e-5, 1e-7
 
 
 class Sketch:
-    """Lower bounds for any mix of cell areas; tightest for `usual_area`."""
+    """A sketch gives lower bounds for any mix of cell areas, and they are tightest for `usual_area`."""
 
     def __init__(self, metric: Metric, usual_area: float) -> None:
         self._metric = metric
@@ -87,7 +87,7 @@ class Sketch:
         return self._metric.finish(np.maximum(sums, 0.0, out=sums))
 
     def _runs(self, sparse: Sparse) -> tuple[Places, Places, Shares]:
-        """The bins in use sorted by count, where each run of equal counts starts, and each run's share.
+        """Return the bins in use sorted by count, where each run of equal counts starts, and its share.
 
         A face has a few dozen distinct counts, so levels and tables are worked out once a run.
         """
@@ -98,7 +98,7 @@ class Sketch:
         return bins, starts[: runs + 1], shares[:runs]
 
     def _least_terms(self, shares: Shares) -> Distances:
-        """The smallest term that each share can make with each level, shape (shares, levels)."""
+        """Return the smallest term that each share can make with each level, shape (shares, levels)."""
         lowest, highest = self._ranges.T.copy()
         # A level that was never used has a highest of 0, and so acts like the empty one.
         nearest = np.minimum(np.maximum(shares[:, None], lowest), highest)
@@ -117,7 +117,7 @@ def _new_block(bins: int, slots: int) -> Block:
 def _sort_by_count(
     gaps: Wide, counts: Wide, cells: int, tally: Wide, bins: Places, starts: Places, shares: Shares
 ) -> int:
-    """A counting sort. Returns the number of runs."""
+    """Fill `bins`, `starts` and `shares` by a counting sort, and return the number of runs."""
     pixels = 0
     for used in range(len(counts)):
         tally[counts[used]] += 1
