@@ -1,10 +1,11 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Refusal
+from app.storage.postgres import Connector
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,25 @@ Transaction = Connection
 
 WRITE_WAIT_SECONDS = 30
 _READ_ONLY = "25006"
+# Errors that tell of the database's state. Any other is a fault in this program.
+_SQLITE_TROUBLES = {
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in (
+        "BUSY",
+        "CANTOPEN",
+        "CORRUPT",
+        "FULL",
+        "IOERR",
+        "NOMEM",
+        "NOTADB",
+        "PERM",
+        "PROTOCOL",
+        "READONLY",
+    )
+}
+# These are SQLSTATE prefixes: the connection, a standby, a deadlock, missing rights, resources, a lock, an
+# operator's intervention, input and output, and corruption.
+_POSTGRES_TROUBLES = ("08", _READ_ONLY, "40", "42501", "53", "55P03", "57", "58", "XX")
 _SQLITE_PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
@@ -57,6 +78,42 @@ def _prepare_sqlite(connection: Any, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _is_trouble(error: exc.DBAPIError) -> bool:
+    """Tell whether the database is away, busy, full or broken, and the statement itself was sound."""
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_TROUBLES
+    state: str | None = getattr(error.orig, "sqlstate", None)
+    if state is None:  # the server said nothing
+        return isinstance(error, exc.OperationalError)
+    return error.connection_invalidated or state.startswith(_POSTGRES_TROUBLES)
+
+
+def _reconnecting(method: Callable[..., Any]) -> Any:
+    def run(connection: "_PooledConnection", *args: Any, **kwargs: Any) -> Any:
+        is_first, connection.is_unused = connection.is_unused, False
+        try:
+            return method(connection, *args, **kwargs)
+        except exc.DBAPIError as error:
+            if not (is_first and error.connection_invalidated):
+                raise
+        connection.rollback()
+        return method(connection, *args, **kwargs)
+
+    return run
+
+
+class _PooledConnection(Connection):
+    """Repeats its first statement on a new connection, if the database has closed the one from the pool.
+
+    That statement is a read or a BEGIN, so repeating it is safe, and saves a ping before every use.
+    """
+
+    is_unused = True
+    execute = _reconnecting(Connection.execute)
+    scalar = _reconnecting(Connection.scalar)
+    exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
+
+
 def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:
     """Returns the new row's key."""
     keys = tx.execute(statement, values).inserted_primary_key
@@ -83,6 +140,9 @@ class Database:
         )
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            connector = Connector(self._engine.dialect.create_connect_args(self.url)[1])
+            event.listen(self._engine, "do_connect", lambda *_: connector.connect())
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         # True at first, since an earlier process may have died between an erasure and its scrub.
         self.needs_scrub = True
@@ -101,13 +161,13 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Transaction]:
-        """For single statements, each of which sees everything committed before it."""
+        """For single reads, each of which sees everything committed before it."""
         try:
-            with self._engine.connect() as connection:
+            with _PooledConnection(self._engine) as connection:
                 yield connection
-        except (exc.IntegrityError, exc.DataError):
-            raise  # a fault of ours, not of the database
         except exc.DBAPIError as error:
+            if not _is_trouble(error):
+                raise
             if getattr(error.orig, "sqlstate", None) == _READ_ONLY:
                 self._engine.dispose()  # after a failover, new connections may reach the new primary
             cause = str(error.orig).partition("\n")[0]

@@ -9,6 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import exc
 
 from app.errors import Refusal
 from app.storage.database import WRITE_WAIT_SECONDS, Database, Transaction
@@ -38,7 +39,10 @@ def migrate(database: Database) -> str:
             connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
         _known_version(connection, scripts)
         config.attributes["connection"] = connection
-        command.upgrade(config, head)
+        try:
+            command.upgrade(config, head)
+        except (exc.ProgrammingError, exc.OperationalError) as error:  # such as another program's tables
+            raise Refusal("database_unavailable", "The database cannot be migrated.") from error
         connection.exec_driver_sql("COMMIT")
     database.close()  # drops the connection that has foreign keys off
     return head

@@ -13,7 +13,8 @@ import pytest
 from harness.servers import Server
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
-from tests.soak.rigs import Postgres, small_disk
+from tests.postgres_rigs import Postgres
+from tests.soak.rigs import small_disk
 
 PHOTOS = range(3)
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.servers import Server
 from tests.calls import identify, ok, refused, send
 from tests.pictures import picture
-from tests.soak.rigs import Postgres
+from tests.postgres_rigs import Postgres
 
 CLIENTS, PEOPLE_EACH = 6, 150
 
