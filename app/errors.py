@@ -26,6 +26,8 @@ ErrorCode = Literal[
     "internal_error",
     "overloaded",
     "database_unavailable",
+    "release_mismatch",
+    "wipe_pending",
 ]
 
 

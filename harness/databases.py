@@ -1,6 +1,7 @@
 """A fresh database of either kind."""
 
 import os
+import shutil
 from contextlib import contextmanager
 from uuid import uuid4
 
@@ -14,13 +15,18 @@ def postgres_server():
 
 
 @contextmanager
-def fresh_database(kind, folder, server=None):
+def fresh_database(kind, folder, server=None, copy_of=None):
+    """Yield the URL of an empty database, or of a copy of the idle one at the URL `copy_of`."""
     if kind == "sqlite":
-        yield f"sqlite:///{folder / f'{uuid4().hex}.db'}"
+        path = folder / f"{uuid4().hex}.db"
+        if copy_of:
+            shutil.copy(copy_of.removeprefix("sqlite:///"), path)
+        yield f"sqlite:///{path}"
         return
     server, name = server or postgres_server(), f"lbph_test_{uuid4().hex}"
+    template = copy_of.rpartition("/")[2] if copy_of else "template1"
     with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     try:
         yield f"{server.rpartition('/')[0]}/{name}"
     finally:

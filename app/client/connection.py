@@ -31,7 +31,7 @@ class Connection:
                 return response
             error = error_from(response)
             wait = error.retry_after
-            if retries_left <= 0 or wait is None or wait > self.max_wait or not _repeatable(method, error):
+            if retries_left <= 0 or wait is None or wait > self.max_wait or not _repeatable(error):
                 raise error
             retries_left -= 1
             sleep(wait)
@@ -51,6 +51,6 @@ class Connection:
             cursor = page.next_cursor
 
 
-def _repeatable(method: str, error: ApiError) -> bool:
-    # An erasure can succeed yet report that its bytes await wiping. A retry would hide that in a 404.
-    return error.code == "overloaded" if method == "DELETE" else error.status in (429, 503)
+def _repeatable(error: ApiError) -> bool:
+    # The erasure has happened, so a retry would hide in a 404 that its bytes await wiping.
+    return error.status in (429, 503) and error.code != "wipe_pending"

@@ -56,7 +56,7 @@ def current_profile(row: CollectionRow) -> Profile:
     profile = profile_for(row.options)
     if row.pipeline != pipeline_version(profile):
         raise Refusal(
-            "database_unavailable",
+            "release_mismatch",
             f"Another release has rebuilt the collection {row.name}. Run the same release on every server.",
         )
     return profile

@@ -30,7 +30,7 @@ class Service:
     def finish_erasure(self) -> None:
         if not self.database.scrub():
             raise Refusal(
-                "database_unavailable",
+                "wipe_pending",
                 "The data is erased from every table, but a long read such as an export still pins its bytes "
                 "in SQLite's files. A running server wipes them as soon as that read ends.",
             )

@@ -54,10 +54,11 @@ def test_a_long_wait_is_left_to_the_caller(waits, as_date):
     assert waits == []
 
 
-def test_an_erasure_that_may_have_happened_is_not_repeated(waits):
-    with pytest.raises(ApiError, match="database_unavailable"):
-        Script(busy(), busy("database_unavailable")).client.erase_person("ann")
-    assert waits == [2]
+def test_an_erasure_is_repeated_until_it_has_happened(waits):
+    replies = map(busy, ["overloaded", "database_unavailable", "release_mismatch", "wipe_pending"])
+    with pytest.raises(ApiError, match="wipe_pending"):
+        Script(*replies).client.erase_person("ann")
+    assert waits == [2, 2, 2]
 
 
 @pytest.mark.parametrize("status", [200, 302, 502])

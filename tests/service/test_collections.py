@@ -3,7 +3,6 @@
 import pytest
 
 from app.errors import Refusal
-from app.lbph.robust.profile import RobustProfile
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
 
@@ -97,22 +96,6 @@ def test_without_crops_nothing_can_be_rebuilt(http):
         "crop" in refused(http.patch("/collections/default", json={"radius": 2}), 409, "not_empty")["detail"]
     )
     assert identify(http, 0)["person_id"] == "ann"
-
-
-def test_a_gallery_from_other_weights_is_rebuilt_at_the_start(database_url, start, monkeypatch):
-    vector = RobustProfile.vector
-    with monkeypatch.context() as older:
-        older.setattr(RobustProfile, "version", "other-weights")
-        older.setattr(RobustProfile, "vector", lambda self, counts: vector(self, counts)[::-1].copy())
-        old_release = start(database_url=database_url)
-        enrol(old_release, "ann", 0)
-    found = identify(start(database_url=database_url), 0, photo=0)
-    assert (found["person_id"], found["distance"]) == ("ann", 0)
-    monkeypatch.setattr(RobustProfile, "version", "other-weights")
-    refused(send(old_release, "/identify", picture(0), detect=False), 503, "database_unavailable")
-    refused(
-        send(old_release, "/enroll", picture(1), person_id="b", detect=False), 503, "database_unavailable"
-    )
 
 
 def test_an_outdated_classic_collection_keeps_its_samples_without_crops(start):

@@ -184,7 +184,7 @@ def test_an_erasure_pinned_by_a_reader_is_not_acknowledged(start, monkeypatch):
     monkeypatch.setattr(type(database).scrub, "__defaults__", (0.1,))
     with database.snapshot() as tx:
         assert samples.count(tx, 1) == 1
-        refused(http.delete("/people/secret-name"), 503, "database_unavailable")
+        refused(http.delete("/people/secret-name"), 503, "wipe_pending")
         assert identify(http, 0)["candidates"] == []
     assert database.scrub()
     assert b"secret-name" not in sqlite_bytes()
