@@ -10,6 +10,7 @@ from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Thresho
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
+ThresholdSource = Literal["automatic", "collection", "setting"]
 Parameter = Annotated[int, NotBoolean]
 
 
@@ -56,7 +57,10 @@ class Collection(BaseModel):
     metric: Metric | None = None
     face_size: int | None = None
     keep_faces: bool = True
-    threshold: float | None = Field(description="Null when automatic.")
+    threshold: float | None = Field(description="The collection's own; null when it has none.")
+    threshold_source: ThresholdSource = Field(
+        description="Where the thresholds in force come from. `setting` is `LBPH_THRESHOLD`."
+    )
     identify_threshold: float = Field(description="In force for `/identify`.")
     verify_threshold: float = Field(description="In force for `/verify` and `/compare`.")
     identify_target: float
@@ -95,15 +99,19 @@ class Calibration(BaseModel):
 
 class DuplicatePeople(BaseModel):
     person_id: str
+    sample_id: str
     other_person_id: str
-    distance: float = Field(description="Between their two nearest samples.")
+    other_sample_id: str
+    distance: float = Field(description="Between these two samples, which are their nearest.")
 
 
 class SuspectSample(BaseModel):
     person_id: str
     sample_id: str
-    distance: float = Field(description="To the nearest other sample of the same person.")
+    own_sample_id: str = Field(description="The nearest of the samples that do seem to be this person's.")
+    distance: float = Field(description="To that sample.")
     other_person_id: str | None = Field(description="Who it looks like instead, if anybody.")
+    other_sample_id: str | None
     other_distance: float | None
 
 

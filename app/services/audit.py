@@ -1,13 +1,17 @@
-"""Finding people who are enrolled twice, and samples filed under the wrong person."""
+"""Finding people who are enrolled twice, and samples filed under the wrong person.
 
-from collections.abc import Iterator
+Misfiled samples make two people resemble each other, so they are found first. They are called strays here,
+and two people who match only through strays are not taken for one.
+"""
+
 from itertools import islice
+from statistics import median, median_high, median_low
 from typing import NamedTuple
 
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.decision import guard, passes
+from app.matching.decision import passes
 from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
 from app.search.index import Neighbour
 from app.services.galleries import View
@@ -16,6 +20,10 @@ from app.storage import samples
 
 # Each sample is compared with at most this many of a person's, which keeps the work linear.
 MAX_COMPARED = 100
+# A misfiled sample is much nearer to its true person. That of a person enrolled twice is only a little.
+STRAY_RATIO = 0.8
+
+Vectors = dict[int, Vector]
 
 
 class _Twins(NamedTuple):
@@ -26,13 +34,22 @@ class _Twins(NamedTuple):
 
 class _Suspect(NamedTuple):
     sample: int
+    own_sample: int
     distance: float
     lookalike: Neighbour | None
+
+
+class _Survey(NamedTuple):
+    """The other people whom a person's samples match, and the samples that are rather somebody else's."""
+
+    resembles: set[int]
+    strays: dict[int, Neighbour]
 
 
 def audit(service: Service, name: str, after: int, limit: int) -> Audit:
     """Check people whose keys follow `after`, until `limit` samples have been seen."""
     view = service.galleries.settled_view(name)
+    auditor = _Auditor(view)
     twins: list[_Twins] = []
     suspects: list[_Suspect] = []
     checked, next_cursor = 0, None
@@ -40,79 +57,101 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
         if checked >= limit:
             next_cursor = str(person - 1)
             break
-        own = view.vectors_of(person)
-        others = {sample: view.nearest_other(vector, person) for sample, vector in own.items()}
-        near = {
-            other.person
-            for other in others.values()
-            if other and passes(other.distance, view.thresholds.duplicate)
-        }
-        same = {other: found for other in sorted(near) if (found := _as_twins(view, own, other))}
+        same = auditor.twins_of(person)
         # Each pair is reported once, by its later person unless only the earlier one sees it.
-        twins += [found for other, found in same.items() if other < person or not _sees(view, other, person)]
-        suspects += [
-            s for s in _suspects(view, own, others) if not (s.lookalike and s.lookalike.person in same)
+        twins += [
+            found
+            for other, found in same.items()
+            if other < person or person not in auditor.survey(other).resembles
         ]
-        checked += len(own)
+        suspects += [s for s in auditor.suspects(person) if not (s.lookalike and s.lookalike.person in same)]
+        checked += len(view.gallery.samples_of(person))
     return _report(service, twins, suspects, checked, next_cursor)
 
 
-def _sees(view: View, person: int, wanted: int) -> bool:
-    found = (view.nearest_other(vector, person) for vector in view.vectors_of(person).values())
-    return any(n and n.person == wanted and passes(n.distance, view.thresholds.duplicate) for n in found)
+class _Auditor:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._duplicate, self._mismatch = view.thresholds.duplicate, view.thresholds.mismatch
+        self._surveys: dict[int, _Survey] = {}
 
+    def survey(self, person: int) -> _Survey:
+        if person not in self._surveys:
+            own = self._view.vectors_of(person)
+            nearest = {sample: self._view.nearest_other(vector, person) for sample, vector in own.items()}
+            matches = {s: n for s, n in nearest.items() if n and passes(n.distance, self._duplicate)}
+            strays = {s: n for s, n in matches.items() if self._is_stray(s, own, n.person)}
+            if own and len(strays) == len(own):
+                del strays[min(own)]  # the name was given to the first face
+            self._surveys[person] = _Survey({other.person for other in matches.values()}, strays)
+        return self._surveys[person]
 
-def _as_twins(view: View, own: dict[int, Vector], other: int) -> _Twins | None:
-    """Two people are one when most samples of one match the other, and not just through a misfiled photo."""
-    mine, theirs = list(own)[:MAX_COMPARED], view.vectors_of(other, MAX_COMPARED)
-    if not theirs:
-        return None
-    between = np.array([view.profile.distances(own[sample], list(theirs.values())) for sample in mine])
-    matching = passes(between, view.thresholds.duplicate)
-    sides = (matching.any(axis=0), matching.any(axis=1))
-    if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
-        return None
-    row, column = divmod(int(between.argmin()), len(theirs))
-    return _Twins(mine[row], list(theirs)[column], float(between[row, column]))
+    def twins_of(self, person: int) -> dict[int, _Twins]:
+        """Return, by the other person's key, the nearest samples of each who seems to be this person."""
+        found = {other: self._as_twins(person, other) for other in sorted(self.survey(person).resembles)}
+        return {other: twins for other, twins in found.items() if twins}
 
+    def suspects(self, person: int) -> list[_Suspect]:
+        """Return the person's strays, and the samples that are far from all the rest of theirs."""
+        own, strays = self._view.vectors_of(person), self.survey(person).strays
+        compared = [sample for sample in own if sample not in strays][:MAX_COMPARED]
+        found = []
+        for sample, vector in own.items():
+            if siblings := {key: own[key] for key in compared if key != sample}:
+                distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
+                if sample in strays or not passes(distance, self._mismatch):
+                    found.append(_Suspect(sample, nearest, distance, strays.get(sample)))
+        return found[1:] if len(found) == len(own) else found  # the name was given to the first face
 
-def _suspects(view: View, own: dict[int, Vector], others: dict[int, Neighbour | None]) -> Iterator[_Suspect]:
-    """Samples that enrolment would refuse, were they sent last."""
-    compared = dict(islice(own.items(), MAX_COMPARED))
-    for sample, vector in own.items():
-        distance, other = _to_siblings(view, sample, vector, compared), others[sample]
-        if distance is None:
-            continue
-        if other and other.distance < distance and _fits_worse(view, other, distance):
-            other = None
-        objection = guard(distance, other, view.thresholds)
-        if objection:
-            yield _Suspect(sample, distance, other if objection == "face_already_enrolled" else None)
+    def _is_stray(self, sample: int, own: Vectors, other: int) -> bool:
+        """Say whether a sample is unlike most of its person's, and more like the other person's.
 
+        The nearest sample would not tell: it may be a second misfiled one.
+        """
+        siblings = {key: vector for key, vector in islice(own.items(), MAX_COMPARED) if key != sample}
+        theirs = self._view.vectors_of(other, MAX_COMPARED)
+        if not (siblings and theirs):
+            return False
+        to_own, to_theirs = (self._distances(own[sample], vectors) for vectors in (siblings, theirs))
+        fits_own = passes(median_high(to_own), self._duplicate)
+        return not fits_own and median_low(to_theirs) < STRAY_RATIO * median(to_own)
 
-def _to_siblings(view: View, sample: int, vector: Vector, own: dict[int, Vector]) -> float | None:
-    siblings = [sibling for key, sibling in own.items() if key != sample]
-    return float(view.profile.distances(vector, siblings).min()) if siblings else None
+    def _as_twins(self, person: int, other: int) -> _Twins | None:
+        """Two people are one when most samples of one match the other, and not just through strays."""
+        mine, theirs = (self._view.vectors_of(key, MAX_COMPARED) for key in (person, other))
+        if not (mine and theirs):
+            return None
+        between = np.array([self._distances(vector, theirs) for vector in mine.values()])
+        matching = passes(between, self._duplicate)
+        sides = (matching.any(axis=0), matching.any(axis=1))
+        if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
+            return None
+        between[[sample in self.survey(person).strays for sample in mine]] = np.inf
+        between[:, [sample in self.survey(other).strays for sample in theirs]] = np.inf
+        if not passes(between.min(), self._duplicate):
+            return None
+        row, column = divmod(int(between.argmin()), len(theirs))
+        return _Twins(list(mine)[row], list(theirs)[column], float(between[row, column]))
 
-
-def _fits_worse(view: View, other: Neighbour, distance: float) -> bool:
-    """Of two samples that resemble each other, the one farther from its own person is the misfiled one."""
-    theirs = view.vectors_of(other.person)
-    return (
-        other.sample in theirs
-        and (_to_siblings(view, other.sample, theirs[other.sample], theirs) or 0) > distance
-    )
+    def _distances(self, vector: Vector, others: Vectors) -> list[float]:
+        return [float(d) for d in self._view.profile.distances(vector, list(others.values()))]
 
 
 def _report(
     service: Service, twins: list[_Twins], suspects: list[_Suspect], checked: int, cursor: str | None
 ) -> Audit:
-    keys = {key for pair in twins for key in pair[:2]} | {suspect.sample for suspect in suspects}
+    keys = {key for pair in twins for key in pair[:2]} | {key for suspect in suspects for key in suspect[:2]}
     keys |= {suspect.lookalike.sample for suspect in suspects if suspect.lookalike}
     with service.database.connect() as tx:
         labels = samples.labels(tx, keys)  # less those erased during the audit
     duplicates = [
-        DuplicatePeople(person_id=labels[a].person_id, other_person_id=labels[b].person_id, distance=distance)
+        DuplicatePeople(
+            person_id=labels[a].person_id,
+            sample_id=labels[a].sample_id,
+            other_person_id=labels[b].person_id,
+            other_sample_id=labels[b].sample_id,
+            distance=distance,
+        )
         for a, b, distance in sorted(twins, key=lambda pair: pair.distance)
         if a in labels and b in labels
     ]
@@ -120,12 +159,14 @@ def _report(
         SuspectSample(
             person_id=labels[sample].person_id,
             sample_id=labels[sample].sample_id,
+            own_sample_id=labels[own].sample_id,
             distance=distance,
             other_person_id=labels[other.sample].person_id if other else None,
+            other_sample_id=labels[other.sample].sample_id if other else None,
             other_distance=other.distance if other else None,
         )
-        for sample, distance, other in sorted(suspects, key=lambda suspect: -suspect.distance)
-        if sample in labels and (other is None or other.sample in labels)
+        for sample, own, distance, other in sorted(suspects, key=lambda suspect: -suspect.distance)
+        if sample in labels and own in labels and (other is None or other.sample in labels)
     ]
     return Audit(
         duplicates=duplicates, suspect_samples=suspect_samples, samples_checked=checked, next_cursor=cursor

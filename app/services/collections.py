@@ -50,6 +50,7 @@ def get_collection(service: Service, name: str) -> Collection:
     return Collection(
         **view.row._asdict(),
         **view.row.options,
+        threshold_source=service.threshold_source(view),
         identify_threshold=identify_threshold,
         verify_threshold=verify_threshold,
         max_distance=view.profile.max_distance,

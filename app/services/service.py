@@ -2,6 +2,7 @@
 
 from app.errors import Refusal
 from app.matching.profile import Profile
+from app.schemas.collections import ThresholdSource
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.faces import FaceReader
 from app.services.galleries import Galleries, View
@@ -21,11 +22,20 @@ class Service:
 
     def thresholds(self, view: View) -> tuple[float, float]:
         """Those in force for identify and for verify."""
-        fixed = view.row.threshold
-        # LBPH_THRESHOLD was chosen for the profile found at the start, and may admit anyone under another.
-        if fixed is None and view.row.name == DEFAULT_COLLECTION and view.profile == self._default_profile:
-            fixed = self.settings.threshold
+        fixed = {
+            "collection": view.row.threshold,
+            "setting": self.settings.threshold,
+            "automatic": None,
+        }[self.threshold_source(view)]
         return (view.thresholds.identify, view.thresholds.verify) if fixed is None else (fixed, fixed)
+
+    def threshold_source(self, view: View) -> ThresholdSource:
+        """Say where the thresholds in force come from."""
+        if view.row.threshold is not None:
+            return "collection"
+        # LBPH_THRESHOLD was chosen for the profile found at the start, and may admit anyone under another.
+        applies = view.row.name == DEFAULT_COLLECTION and view.profile == self._default_profile
+        return "setting" if applies and self.settings.threshold is not None else "automatic"
 
     def finish_erasure(self) -> None:
         if not self.database.scrub():

@@ -49,6 +49,41 @@ def test_audit_pages_report_each_finding_once(http):
     assert suspects == [(misfiled, "p4")]
 
 
+@pytest.mark.parametrize(
+    "planted",
+    [
+        {"ann": [1, 1, 1, 2, 2], "bob": [2, 2, 2]},
+        {"ann": [1, 1, 2], "bob": [2, 2, 1]},
+        {"ann": [1, 2, 2], "bob": [2, 2]},
+        {"ann": [1, 2], "bob": [2]},
+        {"ann": [1, 2], "bob": [2, 1]},
+        {"ann": [1, 9], "bob": [2]},
+    ],
+    ids=str,
+)
+def test_audit_lists_misfiled_photos_and_neither_the_true_ones_nor_their_people(start, planted):
+    """Each name's first face is its own."""
+    http, photos, faces, misfiled = start(profile="classic"), itertools.count(), {}, set()
+    for name, people in planted.items():
+        for person in people:
+            sample = enrol(http, name, person, [next(photos)], force=True)["samples"][0]["sample_id"]
+            faces[sample] = person
+            misfiled |= {sample} if person != people[0] else set()
+    report = ok(http.get("/collections/default/audit"))
+    assert report["duplicates"] == []
+    assert {suspect["sample_id"] for suspect in report["suspect_samples"]} == misfiled
+    for suspect in report["suspect_samples"]:
+        assert faces[suspect["own_sample_id"]] == planted[suspect["person_id"]][0]
+        assert faces.get(suspect["other_sample_id"], 9) == faces[suspect["sample_id"]]
+
+
+def test_a_collection_says_where_its_threshold_comes_from(start):
+    http = start(threshold=0.3)
+    assert ok(http.get("/collections/default"))["threshold_source"] == "setting"
+    assert ok(http.post("/collections", json={"name": "door"}), 201)["threshold_source"] == "automatic"
+    assert ok(http.patch("/collections/default", json={"threshold": 0}))["threshold_source"] == "collection"
+
+
 @pytest.mark.parametrize("profile", ["robust", "classic"])
 def test_audit_finds_what_was_planted_in_orl(start, profile):
     http, people = start(profile=profile), photos_by_person("orl")
