@@ -8,7 +8,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app import __version__
-from app.api import collections, faces, people, system
+from app.api import collections, faces, people, swagger, system
 from app.api.console import serve_console
 from app.api.intake import Intake
 from app.api.lingering import Lingering
@@ -37,17 +37,19 @@ def create_app(settings: Settings) -> FastAPI:
         version=__version__,
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
+        static_url=swagger.FILES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # spans would carry people's ids
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     app.state.runtime = runtime
     app.state.intake = Intake(settings)
     for resource in (faces, people, collections, system):
         app.include_router(resource.router)
     serve_console(app)
+    swagger.serve_swagger_ui(app)
     answer_errors_with_problems(app)
     complete_schema(app)
     app.add_middleware(Observed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from app.api.guard import IMAGE_TAG, Admitted, Call, guarded_router
-from app.api.openapi import image_body
+from app.api.image_forms import image_body
 from app.api.runtime import Lane
 from app.api.uploads import Options, read_upload
 from app.schemas.options import (

@@ -1,15 +1,16 @@
-"""The parts of the OpenAPI schema that FastAPI cannot work out: image bodies, problems and keys."""
+"""The parts of the OpenAPI schema that FastAPI cannot work out: problems, keys and examples."""
 
+import json
+from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 
+from app.api.image_forms import Schema
 from app.api.problems import CODES, MEDIA_TYPE
 from app.api.rules import OPEN, RULES
 from app.schemas.common import Problem
-from app.schemas.options import ImageOptions
-
-Schema = dict[str, Any]
 
 DESCRIPTION = """
 Enrol photos under a person's id, then ask who a face is (`/identify`) or whether it is a given person
@@ -18,50 +19,39 @@ Enrol photos under a person's id, then ask who a face is (`/identify`) or whethe
 **Lower distance is closer, and a match is `distance < threshold`.** The threshold is automatic unless you
 set one.
 
-An image goes in as a form, as base64 in JSON, or as the raw body. Options may always go in the query
-string, and with a raw body they must.
+This page sends images as a form, where an empty field counts as absent. Programs may also send the same
+fields as JSON, with the image in base64, or one image as the raw body, with its options in the query string:
+
+```
+curl localhost:8000/enroll --json '{"person_id": "ann", "image": "BASE64"}'
+curl 'localhost:8000/enroll?person_id=ann' --data-binary @ann.jpg
+```
 """
 
-_FILE = {"type": "string", "format": "binary"}
-_BASE64: Schema = {"type": "string", "description": "Base64, or a data URL."}
-_ERRORS_EVERYWHERE = (401, 403, 404, 408, 413, 415, 422, 503)
-_ERRORS_ALSO = {409: ("post", "patch", "delete"), 429: ("post",)}
-
-
-def image_body(model: type[ImageOptions]) -> Schema:
-    options = model.model_json_schema()
-    required = [*model.image_fields, *options.get("required", [])]
-    fields = sorted(options["properties"].items(), key=lambda item: item[0] not in required)
-
-    def body(image: Schema, properties: Schema) -> Schema:
-        properties = dict.fromkeys(model.image_fields, image) | properties
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": False,
-        }
-
-    file, text = _FILE, _BASE64
-    if model.many_images:
-        file = _FILE | {"description": "Repeat this part to send several photos."}
-        text = {"anyOf": [_BASE64, {"type": "array", "items": _BASE64, "minItems": 1}]}
-    example = {
-        name: "ann" if name == "person_id" else "data:image/jpeg;base64,/9j/4AAQ..." for name in required
-    }
-    content: Schema = {
-        "multipart/form-data": {"schema": body(file, {name: _form_field(schema) for name, schema in fields})},
-        "application/json": {"schema": body(text, dict(fields)), "example": example},
-    }
-    if len(model.image_fields) == 1:
-        content["application/octet-stream"] = {"schema": _FILE}
-    return {"requestBody": {"required": True, "content": content}}
-
-
-def _form_field(schema: Schema) -> Schema:
-    """Text that starts empty. Swagger UI would fill a typed field with 0, true or "string", and send it."""
-    choices = {"enum": ["", "true", "false"]} if schema.get("type") == "boolean" else {}
-    return {"type": "string", "default": "", "description": schema.get("description", ""), **choices}
+# Real replies by operation, as `python -m tests.service.record_replies` writes them.
+REPLIES_FILE = Path(__file__).with_name("replies.json")
+_REQUESTS: dict[str, dict[str, Schema]] = {
+    "create_collection": {
+        "With the default profile": {"name": "visitors"},
+        "Classic LBPH": {
+            "name": "lab",
+            "profile": "classic",
+            "radius": 2,
+            "neighbors": 8,
+            "grid_x": 7,
+            "grid_y": 7,
+        },
+    },
+    "change_collection": {
+        "Make the threshold automatic": {"threshold": None},
+        "Name fewer strangers": {"identify_target": 0.001},
+        "Switch to classic LBPH": {"profile": "classic", "radius": 2},
+    },
+    "change_person": {
+        "Replace the metadata": {"metadata": {"team": "lab"}},
+        "Rename": {"person_id": "ann.lee"},
+    },
+}
 
 
 def complete_schema(app: FastAPI) -> None:
@@ -70,33 +60,84 @@ def complete_schema(app: FastAPI) -> None:
     def openapi() -> Schema:
         schema = generate()
         if "securitySchemes" not in schema["components"]:
-            _add_problems_and_keys(schema)
+            _complete_components(schema["components"])
+            replies = json.loads(REPLIES_FILE.read_bytes())
+            for operations in schema["paths"].values():
+                for operation in operations.values():
+                    _complete_operation(operation, replies)
         return schema
 
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _add_problems_and_keys(schema: Schema) -> None:
-    components = schema["components"]
+def _complete_components(components: Schema) -> None:
+    models = components["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
-        components["schemas"].pop(unused, None)
+        models.pop(unused, None)
+    for model in models.values():
+        if model.get("additionalProperties") is False:  # which marks a request's model
+            _describe_defaults(model)
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
-    components["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+    problem["properties"]["code"]["enum"] = [code for codes in CODES.values() for code in codes]
+    models |= problem.pop("$defs") | {"Problem": problem}
     components["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer", "description": "From `lbph keys create`."},
         "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
     }
-    for operations in schema["paths"].values():
-        for method, operation in operations.items():
-            statuses = [503]
-            if RULES[operation["operationId"]] is not OPEN:
-                operation["security"] = [{"bearer": []}, {"header": []}]
-                statuses = [
-                    *_ERRORS_EVERYWHERE,
-                    *(s for s, methods in _ERRORS_ALSO.items() if method in methods),
-                ]
-            for status in sorted(statuses):
-                operation["responses"][str(status)] = {
-                    "description": ", ".join(f"`{code}`" for code in CODES[status]),
-                    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-                }
+
+
+def _describe_defaults(model: Schema) -> None:
+    """Move defaults into descriptions. A generated client sends them all, and so would reset a collection."""
+    fields = model["properties"]
+    defaults = {name: field.pop("default") for name, field in fields.items() if "default" in field}
+    for name, default in defaults.items():
+        fields[name]["description"] = (
+            f"{fields[name].get('description', '')} Default: `{json.dumps(default)}`.".strip()
+        )
+    if not model.get("required"):
+        model.setdefault("examples", [defaults])
+
+
+def _complete_operation(operation: Schema, replies: Schema) -> None:
+    name, responses = operation["operationId"], operation["responses"]
+    if RULES[name] is not OPEN:
+        operation["security"] = [{"bearer": []}, {"header": []}]
+    if name in _REQUESTS:
+        operation["requestBody"]["content"]["application/json"]["examples"] = _examples(_REQUESTS[name])
+    own = replies.get(name, {})
+    success = next(iter(responses.values()))
+    if "ok" in own:
+        success["content"]["application/json"]["example"] = own["ok"]
+    problems = {code: replies["any"][code] for code in _usual_errors(operation)} | own
+    for status, codes in CODES.items():
+        if found := {code: problems[code] for code in codes if code in problems}:
+            responses[str(status)] = _problem_response(HTTPStatus(status).phrase, found)
+    responses["default"] = _problem_response(
+        "Any other error", {"internal_error": replies["any"]["internal_error"]}
+    )
+
+
+def _usual_errors(operation: Schema) -> list[str]:
+    """List the codes that follow from what an operation takes, whatever it does."""
+    if "security" not in operation:
+        return []
+    codes = ["unauthenticated", "invalid_request", "overloaded", "database_unavailable"]
+    if len(RULES[operation["operationId"]].roles) < len(RULES["info"].roles):
+        codes.append("forbidden")
+    if "requestBody" in operation:
+        codes += ["request_timeout", "too_large", "unsupported_encoding"]
+    takes_images = "multipart/form-data" in operation.get("requestBody", {}).get("content", {})
+    if takes_images:
+        codes.append("invalid_image")
+    if takes_images or any(one["name"] in ("collection", "name") for one in operation.get("parameters", [])):
+        codes.append("collection_not_found")
+    return codes
+
+
+def _problem_response(description: str, problems: Schema) -> Schema:
+    content = {"schema": {"$ref": "#/components/schemas/Problem"}, "examples": _examples(problems)}
+    return {"description": description, "content": {MEDIA_TYPE: content}}
+
+
+def _examples(values: dict[str, Any]) -> Schema:
+    return {name: {"value": value} for name, value in values.items()}

@@ -16,7 +16,7 @@ router = guarded_router("People")
 _PERSON = "/people/{person_id:path}"
 _PRINTABLE = r"^[^\x00-\x1f]*$"
 
-PathPersonId = Annotated[PersonId, Path(description="Percent-encoded.")]
+PathPersonId = Annotated[PersonId, Path(description="The id, as it was enrolled.")]
 PathSampleId = Annotated[str, Path(max_length=64, pattern=_PRINTABLE)]
 Search = Annotated[
     str,

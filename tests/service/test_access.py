@@ -26,7 +26,7 @@ ADMIN_ONLY = {
     "POST /collections/{name}/calibrate",
     "GET /collections/{name}/audit",
 }
-STATIC = {"/", "/console", "/docs", "/docs/oauth2-redirect", "/openapi.json", "/static-offline-docs"}
+STATIC = {"/", "/console", "/docs", "/openapi.json", "/static-offline-docs"}
 
 
 def key_for(http, role, collection=None):

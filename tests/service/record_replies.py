@@ -1,0 +1,132 @@
+"""Record real replies as the OpenAPI schema's examples: python -m tests.service.record_replies."""
+
+import json
+import sqlite3
+import tempfile
+from collections import defaultdict
+from unittest.mock import patch
+
+from fastapi.testclient import TestClient
+from sqlalchemy.exc import OperationalError
+
+from app.api.openapi import REPLIES_FILE
+from app.main import create_app
+from app.services.access import create_key
+from app.settings import Settings
+from harness.data import photos_by_person
+from tests.calls import send
+from tests.console.photos import photo
+from tests.pictures import blank
+
+_LISTED = 3
+
+
+def record(folder):
+    """Return replies by operation, then by error code or "ok". Those of "any" do not depend on the route."""
+    replies = defaultdict(dict)
+
+    def keep(operation, response):
+        body = json.loads(response.text, parse_float=lambda digits: float(f"{float(digits):.4g}"))
+        replies[operation][body["code"] if response.is_error else "ok"] = _shortened(body)
+        return body
+
+    app = create_app(Settings(_env_file=None, database_url=f"sqlite:///{folder}/lbph.db", log_level="error"))
+    with TestClient(app) as http:
+        database = app.state.runtime.service.database
+        http.headers["X-API-Key"] = create_key(database, "admin", None)
+        kiosk = {"X-API-Key": create_key(database, "match", None)}
+        _use_it(http, kiosk, keep)
+        _provoke_errors(http, kiosk, keep)
+    return replies
+
+
+def _shortened(body):
+    """Leave out the pictures, since they show a face, and all but a few rows of a long table."""
+    for name, value in body.items():
+        if isinstance(value, str) and value.startswith("data:"):
+            body[name] = value[:33] + "..."
+        if name == "table":
+            body[name] = value[:: max(1, len(value) // _LISTED)]
+    return body
+
+
+def _use_it(http, kiosk, keep):
+    ann, bob, stranger = list(photos_by_person("caltech").values())[2:5]
+    visit = ann[3]
+    keep("enroll", send(http, "/enroll", *ann[:3], person_id="ann", metadata='{"team": "lab"}'))
+    send(http, "/enroll", *bob[:3], person_id="bob")
+    keep("enroll", send(http, "/enroll", ann[0], person_id="cy"))
+    keep("enroll", send(http, "/enroll", stranger[0], person_id="ann"))
+    keep("enroll", send(http, "/enroll", photo(0, 1), person_id="cy"))
+    keep("enroll", send(http, "/enroll", blank(), person_id="cy", detect=False))
+    keep("detect", send(http, "/detect", visit))
+    for image in (visit.read_bytes(), blank()):
+        keep("identify", send(http, "/identify", image))
+        keep("compare", http.post("/compare", files={"image_a": ann[0].read_bytes(), "image_b": image}))
+        for operation in ("verify", "explain"):
+            keep(operation, send(http, f"/{operation}", image, person_id="ann"))
+    keep("enroll", send(http, "/enroll", blank(), person_id="cy"))
+    for operation in ("verify", "explain"):
+        keep(operation, send(http, f"/{operation}", visit, person_id="nobody"))
+    for _ in range(20):
+        if (response := send(http, "/verify", stranger[0], person_id="ann", headers=kiosk)).is_error:
+            keep("verify", response)
+            break
+
+    for operation, request, *body in [
+        ("list_people", "GET /people"),
+        ("get_person", "GET /people/ann"),
+        ("get_person", "GET /people/nobody"),
+        ("change_person", "PATCH /people/ann", {"metadata": {"team": "lab"}}),
+        ("change_person", "PATCH /people/ann", {"person_id": "bob"}),
+        ("change_person", "PATCH /people/nobody", {}),
+        ("erase_person", "DELETE /people/nobody"),
+        ("erase_sample", "DELETE /samples/0"),
+        ("get_sample_face", "GET /samples/0/face"),
+        ("create_collection", "POST /collections", {"name": "visitors"}),
+        ("create_collection", "POST /collections", {"name": "visitors"}),
+        ("list_collections", "GET /collections"),
+        ("get_collection", "GET /collections/default"),
+        ("change_collection", "PATCH /collections/default", {"threshold": None}),
+        ("erase_collection", "DELETE /collections/default"),
+        ("calibrate", "POST /collections/default/calibrate"),
+        ("audit", "GET /collections/default/audit"),
+        ("healthz", "GET /healthz"),
+        ("readyz", "GET /readyz"),
+        ("info", "GET /info"),
+    ]:
+        keep(operation, http.request(*request.split(), json=body[0] if body else None))
+
+
+def _provoke_errors(http, kiosk, keep):
+    runtime = http.app.state.runtime
+    keep("any", http.get("/people", headers={"X-API-Key": ""}))
+    keep("any", http.get("/people", headers=kiosk))
+    keep("any", http.get("/people?colection=lab"))
+    keep("any", http.get("/people?collection=lab"))
+    keep("any", send(http, "/identify", b"%PDF"))
+    keep("any", http.post("/identify", content=bytes(runtime.settings.max_request_bytes + 1)))
+    keep("any", http.post("/identify", headers={"Content-Encoding": "gzip"}))
+    with patch.object(runtime.settings, "max_queue", 0):
+        keep("any", http.get("/people"))
+    with patch("starlette.requests.Request.stream", side_effect=TimeoutError):
+        keep("any", http.post("/identify"))
+    with patch("app.services.people.list_people", side_effect=RuntimeError), patch("app.api.observing.log"):
+        keep("any", http.get("/people"))
+    engine = runtime.service.database._engine
+    with patch.object(
+        engine, "connect", side_effect=OperationalError(None, None, sqlite3.OperationalError())
+    ):
+        keep("any", http.get("/people"))
+        keep("readyz", http.get("/readyz"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        operations = [
+            f' "{operation}": {{\n'
+            + ",\n".join(f'  "{code}": {json.dumps(body)}' for code, body in bodies.items())
+            + "\n }"
+            for operation, bodies in record(scratch).items()
+        ]
+    REPLIES_FILE.write_text("{\n" + ",\n".join(operations) + "\n}\n")
