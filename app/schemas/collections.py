@@ -1,7 +1,7 @@
 """Collections, and the reports on them."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,15 +14,26 @@ ThresholdSource = Literal["automatic", "collection", "setting"]
 Parameter = Annotated[int, NotBoolean]
 
 
+def _from_one_to(most: int) -> dict[str, Any]:
+    """State a range in the OpenAPI schema. The profile checks it, together with the other parameters."""
+    return {"minimum": 1, "maximum": most}
+
+
 class ProfileOptions(Strict):
     """All but `profile` belong to the classic profile."""
 
     profile: ProfileName = "robust"
-    radius: Parameter = 1
-    neighbors: Parameter = 8
-    grid_x: Parameter = 8
-    grid_y: Parameter = 8
-    metric: Metric = "chi_square"
+    radius: Parameter = Field(
+        1, description="Pixels from a centre to its neighbours.", json_schema_extra=_from_one_to(16)
+    )
+    neighbors: Parameter = Field(
+        8,
+        description="Points on the circle. A face has 2^neighbors bins in each cell, and 2^20 at most.",
+        json_schema_extra=_from_one_to(16),
+    )
+    grid_x: Parameter = Field(8, description="Cells across the face.", json_schema_extra=_from_one_to(64))
+    grid_y: Parameter = Field(8, description="Cells down the face.", json_schema_extra=_from_one_to(64))
+    metric: Metric = Field("chi_square", description="How two faces' histograms are compared.")
     face_size: Parameter | None = Field(100, description="Null leaves crops at their own size.")
     keep_faces: bool = Field(True, description="False stores histograms only, so nothing can be rebuilt.")
 

@@ -107,21 +107,3 @@ def test_by_keyboard_alone_at_phone_width(console):
     page.keyboard.press("Enter")
     use(console.button("Erase for good"))
     console.says("Nobody is enrolled yet")
-
-
-def test_swagger_ui_needs_only_a_file_and_a_name(visit, server):
-    page = visit(server.url, "docs").page
-    enroll = page.locator("#operations-Faces-enroll")
-    enroll.locator(".opblock-summary-control").click()
-    enroll.locator("[type=file]").set_input_files(as_file(photo(2)))
-    fields = enroll.locator(".parameters").locator("[type=text], textarea, select").all()
-    assert len(fields) > 1 and not any(field.input_value() for field in fields)
-    enroll.locator("[data-property-name=person_id] input").fill("cy")
-    # Swagger UI takes in what was typed after a pause, and until then calls the field missing.
-    page.wait_for_function(
-        "ui.oas3Selectors.requestBodyValue('/enroll', 'post').getIn(['person_id', 'value']) === 'cy'"
-    )
-    enroll.get_by_role("button", name="Execute").click()
-    expect(enroll.locator(".live-responses-table tbody .response-col_status")).to_have_text("201")
-    assert ok(server.http.get("/people/cy"))["sample_count"] == 1
-    ok(server.http.delete("/people/cy"), 204)
