@@ -1,19 +1,20 @@
 """Record real replies as the OpenAPI schema's examples: python -m tests.service.record_replies."""
 
 import json
-import sqlite3
 import tempfile
 from collections import defaultdict
+from contextlib import closing
 from unittest.mock import patch
 
 from fastapi.testclient import TestClient
-from sqlalchemy.exc import OperationalError
 
 from app.api.openapi import REPLIES_FILE
 from app.main import create_app
 from app.services.access import create_key
 from app.settings import Settings
+from app.storage.database import Database
 from harness.data import photos_by_person
+from harness.servers import free_port
 from tests.calls import send
 from tests.console.photos import photo
 from tests.pictures import blank
@@ -37,6 +38,7 @@ def record(folder):
         kiosk = {"X-API-Key": create_key(database, "match", None)}
         _use_it(http, kiosk, keep)
         _provoke_errors(http, kiosk, keep)
+    assert "ok" not in replies["any"], "a request that should fail was served"
     return replies
 
 
@@ -113,9 +115,9 @@ def _provoke_errors(http, kiosk, keep):
         keep("any", http.post("/identify"))
     with patch("app.services.people.list_people", side_effect=RuntimeError), patch("app.api.observing.log"):
         keep("any", http.get("/people"))
-    engine = runtime.service.database._engine
-    with patch.object(
-        engine, "connect", side_effect=OperationalError(None, None, sqlite3.OperationalError())
+    with (
+        closing(Database(f"postgresql://127.0.0.1:{free_port()}/away")) as away,
+        patch.object(runtime.service.database, "connect", away.connect),
     ):
         keep("any", http.get("/people"))
         keep("readyz", http.get("/readyz"))
