@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY app app
 COPY migrations migrations
-RUN python3 -m venv /opt/lbph && /opt/lbph/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN python3 -m venv /opt/lbph && /opt/lbph/bin/pip install --no-cache-dir --constraint constraints.txt '.[neural]'
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/lbph /opt/lbph

@@ -26,6 +26,7 @@ ErrorCode = Literal[
     "internal_error",
     "overloaded",
     "database_unavailable",
+    "model_unavailable",
     "release_mismatch",
     "wipe_pending",
 ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 PROFILES = {
     "robust": "app.lbph.robust.profile:RobustProfile",
     "classic": "app.lbph.classic.profile:ClassicProfile",
+    "neural": "app.neural.profile:NeuralProfile",
 }
 
 if TYPE_CHECKING:

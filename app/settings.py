@@ -11,6 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import Refusal
+from app.model_files import DEFAULT_FOLDER
 from app.profiles import ProfileName
 from app.schemas.collections import Metric, ProfileOptions
 from app.schemas.common import Threshold, describe_errors
@@ -39,7 +40,7 @@ class Settings(BaseSettings, Limits):
     )
 
     database_url: str = Field("sqlite:///lbph.db", repr=False)
-    model_dir: Path = Path("models")
+    model_dir: Path = DEFAULT_FOLDER
     min_face_fraction: float = Field(1 / 6, gt=0, le=1)
     threads: int = Field(default_factory=_cores, ge=1)
 

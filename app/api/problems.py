@@ -24,7 +24,7 @@ CODES: dict[int, tuple[ErrorCode, ...]] = {
     422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),
     429: ("too_many_attempts",),
     500: ("internal_error",),
-    503: ("overloaded", "database_unavailable", "release_mismatch", "wipe_pending"),
+    503: ("overloaded", "database_unavailable", "model_unavailable", "release_mismatch", "wipe_pending"),
 }
 _STATUS = {code: status for status, codes in CODES.items() for code in codes}
 

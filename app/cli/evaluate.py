@@ -33,14 +33,16 @@ def evaluate(
 
     if report and not report.parent.is_dir():
         raise Refusal("invalid_request", f"There is no folder {report.parent} to write the report in.")
-    reader = FaceReader(load_settings())
+    settings = load_settings()
+    measured = profile_class(profile)().with_models(settings.model_dir)
+    measured.load()
+    reader = FaceReader(settings)
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("Reading photos", total=None)
 
         def show(step: str, done: int, total: int) -> None:
             progress.update(bar, description=step, completed=done, total=total)
 
-        measured = profile_class(profile)()
         evaluation = evaluate_album(read_album(folder, measured, reader, not cropped, show), measured, show)
     for name, why in evaluation.skipped.items():
         say(f"Skipped {name}: {why}")

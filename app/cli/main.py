@@ -9,13 +9,12 @@ import typer
 from app import __version__
 from app.cli import keys, serve, transfer
 from app.cli.evaluate import evaluate
+from app.cli.models import models
 from app.cli.terminal import opened_service, say
 from app.errors import Refusal
-from app.settings import load_settings
 
 # A traceback with locals would show faces and passwords.
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-models = typer.Typer(no_args_is_help=True, help="Optional model files.")
 
 
 def _show_version(asked: bool) -> None:
@@ -37,14 +36,6 @@ def migrate() -> None:
     """Bring the database and its samples up to this release. The server does this too when it starts."""
     with opened_service():
         say("The database is up to date.")
-
-
-@models.command()
-def pull() -> None:
-    """Download the YuNet face detector into LBPH_MODEL_DIR. The server uses it from its next start."""
-    from app.vision.yunet_file import pull_yunet
-
-    say(f"YuNet is in {pull_yunet(load_settings().model_dir)}. Restart the server to use it.")
 
 
 cli.command()(serve.serve)

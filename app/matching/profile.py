@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
@@ -32,7 +33,8 @@ class DistanceMap(NamedTuple):
 class Profile(ABC):
     """One way to describe and compare faces.
 
-    A subclass is a frozen dataclass whose fields are its options. Equal profiles give comparable vectors.
+    A subclass is a frozen dataclass whose compared fields are its options. Equal profiles give comparable
+    vectors.
     """
 
     # Without this, a collection may set `keep_faces` to false.
@@ -42,6 +44,13 @@ class Profile(ABC):
     def variants(cls) -> Sequence["Profile"]:
         """Return profiles that between them use every kernel, so that the start can compile them all."""
         return [cls()]
+
+    def with_models(self, folder: Path) -> Self:
+        """Return an equal profile that looks in `folder` for any model file that it needs."""
+        return self
+
+    def load(self) -> None:  # noqa: B027
+        """Get ready to describe faces, or refuse with `model_unavailable` and say what to install."""
 
     @property
     @abstractmethod

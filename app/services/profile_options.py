@@ -14,7 +14,7 @@ Options = dict[str, Any]
 
 def parameters_of(name: str) -> list[str]:
     """Return the names of the options that belong to this profile alone."""
-    return [field.name for field in fields(profile_class(name))]  # type: ignore[arg-type]
+    return [field.name for field in fields(profile_class(name)) if field.compare]  # type: ignore[arg-type]
 
 
 def inapplicable(name: str, given: Mapping[str, Any]) -> list[str]:

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from app.model_files import YUNET
 from app.vision.cropping import NEAR_ENOUGH, cut_face, whole_image
 from app.vision.decode import Photo
 from app.vision.detectors import Detector, Haar, YuNet
 from app.vision.face import Face
 from app.vision.geometry import Box
 from app.vision.search import TINIEST_FACE, Search
-from app.vision.yunet_file import read_yunet
 
 __all__ = ["FaceFinder", "rivals", "whole_image"]
 
@@ -24,7 +24,7 @@ class FaceFinder:
     """Uses YuNet if its file is in `model_dir`, and Haar otherwise. Any number of threads may share one."""
 
     def __init__(self, model_dir: Path | None, min_face_fraction: float = 1 / 6) -> None:
-        self._yunet_weights = read_yunet(model_dir)
+        self._yunet_weights = YUNET.read(model_dir) if model_dir else None
         self._min_face_fraction = min_face_fraction
         self._of_thread = threading.local()
         self.name = "yunet" if self._yunet_weights else "haar"

@@ -1,0 +1,1 @@
+"""The neural profile: OpenCV's SFace network in place of LBP histograms."""
