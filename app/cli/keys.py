@@ -17,11 +17,11 @@ keys = typer.Typer(no_args_is_help=True, help="API keys. Once one exists, every 
 
 
 @contextmanager
-def _database() -> Iterator["Database"]:
-    from app.storage.migrate import migrate
+def _database(read_only: bool = False) -> Iterator["Database"]:
+    from app.storage.migrate import migrate, open_unmigrated
 
     with closing(named_database(load_settings())) as database:
-        migrate(database)
+        (open_unmigrated if read_only else migrate)(database)
         yield database
 
 
@@ -42,7 +42,7 @@ def list_() -> None:
     """Show each key's id, role and collection."""
     from app.services.access import list_keys
 
-    with _database() as database:
+    with _database(read_only=True) as database:
         rows = list_keys(database)
     print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}COLLECTION")
     for row in rows:

@@ -1,11 +1,11 @@
 """What the commands share: opening the service, and talking to the person at the terminal."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from app.errors import Refusal
 from app.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -32,13 +32,27 @@ def named_database(settings: Settings) -> "Database":
     return database
 
 
-@contextmanager
-def opened_service(must_exist: bool = False) -> Iterator["Service"]:
-    from app.services.lifecycle.startup import open_service
-    from app.storage.migrate import is_set_up
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name == "app.storage.database":  # its trouble ends the command, which then names it
+            return
+        facts = ", ".join(f"{name} {value}" for name, value in getattr(record, "facts", {}).items())
+        say(f"Warning: {record.getMessage()}" + (f" ({facts})" if facts else ""))
 
-    settings = load_settings()
-    with closing(named_database(settings)) as database:
-        if must_exist and not is_set_up(database):
-            raise Refusal("not_found", "There is no such database. Check the folder and LBPH_DATABASE_URL.")
-        yield open_service(settings, database)
+
+@contextmanager
+def opened_service(read_only: bool = False) -> Iterator["Service"]:
+    """Open the service and show its warnings. With `read_only`, nothing is made, migrated or rebuilt."""
+    from app.services.lifecycle.startup import open_service
+    from app.services.service import Service
+    from app.storage.migrate import open_unmigrated
+
+    settings, saying = load_settings(), _Saying(logging.WARNING)
+    logging.getLogger("app").addHandler(saying)
+    try:
+        with closing(named_database(settings)) as database:
+            if read_only:
+                open_unmigrated(database)
+            yield Service(settings, database) if read_only else open_service(settings, database)
+    finally:
+        logging.getLogger("app").removeHandler(saying)

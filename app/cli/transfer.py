@@ -135,7 +135,7 @@ def export(
         )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished file is removed
     # From the wrong folder, a new and empty database would otherwise replace the last backup.
-    with opened_service(must_exist=True) as service:
+    with opened_service(read_only=True) as service:
         if file_format == "opencv":
             written = export_model(service, file, collection or DEFAULT_COLLECTION)
         else:

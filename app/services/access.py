@@ -2,15 +2,12 @@
 
 import hashlib
 import hmac
-import math
 import secrets
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.errors import Refusal
 from app.schemas.common import DEFAULT_COLLECTION, Role
-from app.schemas.system import Limits
 from app.settings import Settings
 from app.storage import collections, keys
 from app.storage.database import Database, Transaction
@@ -103,26 +100,3 @@ def revoke_key(database: Database, key_or_id: str) -> str:
                 keys.revoke(tx, row.key_id)
                 return row.key_id
     raise Refusal("not_found", "There is no such key. `lbph keys list` shows their ids.")
-
-
-def count_attempt(database: Database, limits: Limits, key_id: str, person: int) -> Callable[[bool], None]:
-    """Refuse a key that keeps failing to verify one person. Call the result with this attempt's outcome."""
-    lockout = timedelta(seconds=limits.lockout_seconds)
-    with database.connect() as tx:
-        earlier = keys.failures(tx, key_id, person)
-    if earlier and earlier[0] >= limits.max_failed_verifies:
-        wait = math.ceil((earlier[1] + lockout - datetime.now(UTC)).total_seconds())
-        if wait > 0:
-            detail = f"This key has failed to verify this person too often. Try again in {wait} s."
-            raise Refusal("too_many_attempts", detail, retry_after=wait)
-
-    def record(matched: bool) -> None:
-        if matched and not earlier:
-            return
-        with database.write() as tx:
-            if matched:
-                keys.clear_failures(tx, key_id, person)
-            else:
-                keys.add_failure(tx, key_id, person, forget_before=datetime.now(UTC) - lockout)
-
-    return record

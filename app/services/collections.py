@@ -6,9 +6,11 @@ from app.errors import Refusal
 from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
+from app.services.fixed_thresholds import Scale, ThresholdScales
 from app.services.lifecycle.rebuild import rebuild
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import check_threshold, profile_for, settle_options
+from app.services.releases import current_profile, made_by_this_release
 from app.services.service import Service
 from app.storage import collections, keys, people, samples
 from app.storage.database import Database
@@ -22,9 +24,11 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     options = settle_options(asked.model_dump(include=_PROFILE_FIELDS, exclude_unset=True))
     profile = profile_for(options)
     check_threshold(asked.threshold, profile)
+    made_by = made_by_this_release(profile)
     return {
         "options": options,
-        "pipeline": pipeline_version(profile),
+        **made_by,
+        "threshold_scales": ThresholdScales(own=Scale.of(options, made_by["pipeline"])).model_dump(),
         **asked.model_dump(include=_THRESHOLD_FIELDS),
     }
 
@@ -88,9 +92,12 @@ def change_collection(service: Service, name: str, change: CollectionChange) -> 
         options = settle_options(change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True), row.options)
         profile = profile_for(options)
         check_threshold(change.threshold, profile)
-        if profile != profile_for(row.options):
+        if profile != current_profile(row):
             rebuild(service, tx, row, options)
             columns.setdefault("threshold", None)
+        if "threshold" in columns:
+            chosen = {"own": Scale.of(options, pipeline_version(profile))}
+            columns["threshold_scales"] = ThresholdScales.of(row).model_copy(update=chosen).model_dump()
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)

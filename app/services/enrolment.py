@@ -13,9 +13,10 @@ from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
 from app.services.access import Caller
 from app.services.faces import about_image, naming_image
-from app.services.galleries import View, current_profile
+from app.services.galleries import View
 from app.services.people import check_metadata, check_new_id
 from app.services.pipeline import describe
+from app.services.releases import current_profile
 from app.services.screening import identity_refusal, quality_refusal
 from app.services.service import Service
 from app.services.templates import template_of
@@ -114,13 +115,17 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
                 prepared[index] = prepare(service, before, options, images[index], digests[index])
 
     warnings = []
-    with service.galleries.changing(options.collection) as (tx, collection):
+    with (
+        service.throttle.trial(caller, held.person if prepared else None) as trial,
+        service.galleries.changing(options.collection) as (tx, collection),
+    ):
         held = enrolled_person(tx, collection.key, options.person_id)
         created = [index for index in firsts if digests[index] not in held.samples]
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
             new = [prepared[index] for index in created]
             refusals = screen(tx, service.galleries.view(collection.name), held.person, new, caller.is_admin)
+            trial.failures = sum(map(bool, refusals)) if new else None
             for index, refusal in zip(created, refusals, strict=True):
                 if refusal and not options.force:
                     raise about_image(refusal, labels[index])

@@ -24,7 +24,12 @@ def explain(service: Service, caller: Caller, options: VerifyOptions, image: byt
     ):  # erased or rebuilt meanwhile
         return explain(service, caller, options, image)
     profile = view.profile
-    shares, face, pattern = profile.explain(profile.align(probe), profile.read_histograms(stored.histograms))
+    try:
+        enrolled = profile.read_histograms(stored.histograms)
+    except (ValueError, TypeError):
+        detail = f"The sample {reply.sample_id} is damaged. Erase it, and enrol its photo again."
+        raise Refusal("internal_error", detail) from None
+    shares, face, pattern = profile.explain(profile.align(probe), enrolled)
     return Explanation(
         **dict(reply), shares=shares.tolist(), face=_data_url(face), pattern=_data_url(pattern)
     )

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -13,9 +13,9 @@ from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry
 from app.services import metrics
-from app.services.pipeline import pipeline_version
-from app.services.profile_options import profile_for
-from app.storage import collections, feed, people
+from app.services.releases import current_profile
+from app.services.templates import report_damage
+from app.storage import collections, feed, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
 
@@ -43,23 +43,24 @@ class _Mirror:
             gallery.remove(removed)
         else:
             gallery, self.view, self._last_sample = Gallery(current_profile(row)), None, 0
-        read = gallery.profile.read_vector
         for batch in feed.added(tx, row.key, self._last_sample):
-            gallery.add([Entry(sample, person, read(vector)) for sample, person, vector in batch])
+            gallery.add(_readable(tx, row.name, gallery.profile, batch))
             self._last_sample = batch[-1][0]
         self.view = View(gallery, gallery.thresholds(row.identify_target, row.verify_target), row=row)
         return self.view
 
 
-def current_profile(row: CollectionRow) -> Profile:
-    """The collection's profile, provided that its samples were described by this release's pipeline."""
-    profile = profile_for(row.options)
-    if row.pipeline != pipeline_version(profile):
-        raise Refusal(
-            "release_mismatch",
-            f"Another release has rebuilt the collection {row.name}. Run the same release on every server.",
-        )
-    return profile
+def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed.Added]) -> list[Entry]:
+    """Return the batch's entries for the index, and report the samples that are damaged."""
+    entries, damaged = [], []
+    for sample, person, vector in batch:
+        try:
+            entries.append(Entry(sample, person, profile.read_vector(vector)))
+        except (ValueError, TypeError):
+            damaged.append(sample)
+    for label in samples.labels(tx, damaged).values():
+        report_damage(name, label.sample_id)
+    return entries
 
 
 def _has_expired(row: CollectionRow) -> bool:

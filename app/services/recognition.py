@@ -1,6 +1,5 @@
 """Who is this, is it this person, and are these two the same?"""
 
-import json
 from typing import Any, NamedTuple
 
 from app.errors import Refusal
@@ -20,7 +19,7 @@ from app.schemas.recognition import (
 )
 from app.search.index import Neighbour
 from app.services import metrics
-from app.services.access import Caller, count_attempt
+from app.services.access import Caller
 from app.services.faces import box_of, naming_image, quality_of
 from app.services.galleries import View
 from app.services.people import no_such_person
@@ -77,19 +76,15 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
         person = people.key_of(tx, view.row.key, options.person_id)
     if person is None or person in view.expired:
         raise no_such_person(options.collection)
-    record = None
-    if caller.key_id and not caller.is_admin:
-        record = count_attempt(service.database, service.settings, caller.key_id, person)
-
-    face = service.faces.require(image, view.profile, options.detect, options.box)[0]
-    probe = _probe(view, face)
-    with metrics.SEARCH.time():
-        verdict, nearest = view.verify(probe, person, threshold)
+    with service.throttle.trial(caller, person) as trial:
+        face = service.faces.require(image, view.profile, options.detect, options.box)[0]
+        probe = _probe(view, face)
+        with metrics.SEARCH.time():
+            verdict, nearest = view.verify(probe, person, threshold)
+        trial.failures = int(not verdict.match)
     labels = _labels(service, view, [nearest] if nearest else [])
     if labels is None:
         return attempt(service, caller, options, image)
-    if record:
-        record(verdict.match)
     sample_id = labels[nearest.sample].sample_id if nearest else None
     reply = Verification(
         **_shared_fields(face, verdict, nearest), person_id=options.person_id, sample_id=sample_id
@@ -175,7 +170,7 @@ def _identified(
         **_shared_fields(face, verdict, neighbours[0] if neighbours else None),
         outcome=verdict.outcome,
         person_id=named.person_id if named else None,
-        metadata=json.loads(named.metadata_json) if named else None,
+        metadata=named.metadata if named else None,
         candidates=[
             Candidate(
                 person_id=labels[sample].person_id, sample_id=labels[sample].sample_id, distance=distance

@@ -1,11 +1,12 @@
 """What every rule needs at hand."""
 
 from app.errors import Refusal
-from app.matching.profile import Profile
 from app.schemas.collections import ThresholdSource
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.faces import FaceReader
+from app.services.fixed_thresholds import fixed_threshold, thresholds_in_force
 from app.services.galleries import Galleries, View
+from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage.database import Database
 
@@ -13,29 +14,26 @@ from app.storage.database import Database
 class Service:
     """Made by `startup.open_service`."""
 
-    def __init__(self, settings: Settings, database: Database, default_profile: Profile) -> None:
+    def __init__(self, settings: Settings, database: Database) -> None:
         self.settings = settings
         self.database = database
         self.galleries = Galleries(database)
+        self.throttle = Throttle(database, settings)
         self.faces = FaceReader(settings)
-        self._default_profile = default_profile
 
     def thresholds(self, view: View) -> tuple[float, float]:
-        """Those in force for identify and for verify."""
-        fixed = {
-            "collection": view.row.threshold,
-            "setting": self.settings.threshold,
-            "automatic": None,
-        }[self.threshold_source(view)]
-        return (view.thresholds.identify, view.thresholds.verify) if fixed is None else (fixed, fixed)
+        """Return the thresholds in force for identify and for verify."""
+        return thresholds_in_force(view.row, self.threshold_setting(view.row.name), view.thresholds)
+
+    def threshold_setting(self, collection: str) -> float | None:
+        """Return LBPH_THRESHOLD, if it is set and meant for this collection."""
+        return self.settings.threshold if collection == DEFAULT_COLLECTION else None
 
     def threshold_source(self, view: View) -> ThresholdSource:
         """Say where the thresholds in force come from."""
-        if view.row.threshold is not None:
-            return "collection"
-        # LBPH_THRESHOLD was chosen for the profile found at the start, and may admit anyone under another.
-        applies = view.row.name == DEFAULT_COLLECTION and view.profile == self._default_profile
-        return "setting" if applies and self.settings.threshold is not None else "automatic"
+        if fixed_threshold(view.row, self.threshold_setting(view.row.name)) is None:
+            return "automatic"
+        return "setting" if view.row.threshold is None else "collection"
 
     def finish_erasure(self) -> None:
         if not self.database.scrub():

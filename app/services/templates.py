@@ -1,11 +1,16 @@
 """A described face, to and from the form in which it is stored."""
 
+import logging
+
+from app.errors import Refusal
 from app.kernels.arrays import Histograms, Vector
 from app.matching.profile import Profile
 from app.services.pipeline import describe
 from app.storage.samples import Template
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
+
+log = logging.getLogger(__name__)
 
 
 def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None) -> Template:
@@ -17,9 +22,17 @@ def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None
     )
 
 
-def described_again(stored: Template, profile: Profile) -> Template:
-    """New histograms and vector from its crop, which it must have."""
-    assert stored.face and stored.framing
-    framing = stored.framing
-    crop = Crop.from_png(stored.face, Box(*framing["box"]), framing["roll"], framing["detected"])
+def described_again(stored: Template, profile: Profile) -> Template | None:
+    """Return new histograms and a new vector from the sample's crop, or None if that cannot be read."""
+    framing = stored.framing or {}
+    try:
+        crop = Crop.from_png(stored.face or b"", Box(*framing["box"]), framing["roll"], framing["detected"])
+    except (Refusal, KeyError, TypeError):
+        return None
     return template_of(*describe(Face(crop), profile))
+
+
+def report_damage(collection: str, sample_id: str) -> None:
+    """Log a sample that has been passed over."""
+    facts = {"collection": collection, "sample_id": sample_id}
+    log.error("a damaged sample is passed over: erase it and enrol its photo again", extra={"facts": facts})

@@ -24,6 +24,8 @@ class CollectionRow(NamedTuple):
     revision: int
     stamp: int
     created_at: datetime
+    release: str
+    threshold_scales: dict[str, Any] | None
     next_expiry: datetime | None
 
 

@@ -1,5 +1,6 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import json
 import logging
 import sqlite3
 import threading
@@ -78,6 +79,14 @@ def _prepare_sqlite(connection: Any, _record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def read_json(stored: str | bytes) -> Any:
+    """Return a stored JSON value, or None if it is damaged, so that the rows read with it are not lost."""
+    try:
+        return json.loads(stored)
+    except (ValueError, TypeError):
+        return None
+
+
 def _is_trouble(error: exc.DBAPIError) -> bool:
     """Tell whether the database is away, busy, full or broken, and the statement itself was sound."""
     if isinstance(error.orig, sqlite3.Error):
@@ -137,6 +146,7 @@ class Database:
             pool_size=0,  # as many as there are threads that use it
             pool_use_lifo=True,
             hide_parameters=True,
+            json_deserializer=read_json,
         )
         if self.is_sqlite:
             event.listen(self._engine, "connect", _prepare_sqlite)
@@ -155,6 +165,13 @@ class Database:
     def name(self) -> str:
         """The URL without its password or options."""
         return self.url.set(drivername=self.kind, query={}).render_as_string(hide_password=True)
+
+    def prefix_queries(self, clause: str) -> None:
+        """Put a WITH clause before every later SELECT."""
+
+        @event.listens_for(self._engine, "before_cursor_execute", retval=True)
+        def prefixed(_connection: Any, _cursor: Any, statement: str, values: Any, *_: Any) -> tuple[str, Any]:
+            return (f"{clause} {statement}" if statement.startswith("SELECT") else statement), values
 
     def close(self) -> None:
         self._engine.dispose()

@@ -12,11 +12,13 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.tables import removals, revisions, samples, templates
 
+Added = tuple[int, int, bytes]
+
 _BATCH = 1024
 
 _ADDED = (
     select(samples.c.key, samples.c.person_key, func.coalesce(templates.c.vector, templates.c.histograms))
-    .join(templates)
+    .outerjoin(templates)
     .where(samples.c.collection_key == bindparam("collection"), samples.c.key > bindparam("after"))
     .order_by(samples.c.key)
     .limit(_BATCH)
@@ -29,8 +31,8 @@ _REMOVED = (
 )
 
 
-def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[tuple[int, int, bytes]]]:
-    """Batches of sample key, person key and vector."""
+def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[Added]]:
+    """Yield batches of sample key, person key and stored vector, which in a damaged row may be anything."""
     while rows := tx.execute(_ADDED, {"collection": collection, "after": after_sample}).all():
         yield rows
         if len(rows) < _BATCH:

@@ -64,16 +64,16 @@ def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] 
     return tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
 
 
-def add_failure(tx: Transaction, key_id: str, person: int, forget_before: datetime) -> None:
+def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_before: datetime) -> None:
     # The lock keeps an erasure from slipping in before the insert.
     present = select(people.c.key).where(people.c.key == person).with_for_update(read=True, key_share=True)
     if tx.scalar(present) is None:
         return
     now = datetime.now(UTC)
-    count = case((failed_verifies.c.last_at < forget_before, 1), else_=failed_verifies.c.failures + 1)
+    count = case((failed_verifies.c.last_at < forget_before, added), else_=failed_verifies.c.failures + added)
     tx.execute(
         insert_or_conflict(tx, failed_verifies)
-        .values(person_key=person, key_id=key_id, failures=1, last_at=now)
+        .values(person_key=person, key_id=key_id, failures=added, last_at=now)
         .on_conflict_do_update(
             index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now}
         )

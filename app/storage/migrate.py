@@ -4,16 +4,17 @@ import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import exc
+from sqlalchemy import Column, DefaultClause, Table, cast, exc, inspect, literal, null, select
 
 from app.errors import Refusal
 from app.storage.database import WRITE_WAIT_SECONDS, Database, Transaction
-from app.storage.tables import SQLITE_PAGE_BYTES
+from app.storage.tables import SQLITE_PAGE_BYTES, schema
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package in a wheel, beside it in a checkout.
@@ -23,8 +24,7 @@ _ADVISORY_LOCK = int.from_bytes(b"lbph")
 
 def migrate(database: Database) -> str:
     """Returns the schema version."""
-    config = Config()
-    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+    config = _config()
     scripts = ScriptDirectory.from_config(config)
     head = str(scripts.get_current_head())
     if database.is_sqlite:
@@ -48,11 +48,49 @@ def migrate(database: Database) -> str:
     return head
 
 
-def is_set_up(database: Database) -> bool:
+def open_unmigrated(database: Database) -> None:
+    """Prepare to read a database without writing to it, since an older release may still be serving it.
+
+    Migrations only add, so each query is shown the older tables with the additions at their defaults.
+    """
+    absent = Refusal("not_found", "There is no such database. Check the folder and LBPH_DATABASE_URL.")
     if database.is_sqlite and not Path(str(database.url.database)).exists():
-        return False
+        raise absent
+    scripts = ScriptDirectory.from_config(_config())
     with database.connect() as connection:
-        return MigrationContext.configure(connection).get_current_revision() is not None
+        version = _known_version(connection, scripts)
+        if version is None:
+            raise absent
+        if version == scripts.get_current_head():
+            return
+        stand_ins = [_stand_in(connection, table) for table in schema.sorted_tables]
+    database.prefix_queries(f"WITH {', '.join(filter(None, stand_ins))}")
+
+
+def _stand_in(connection: Transaction, table: Table) -> str | None:
+    """Return a common table expression that gives the table its present columns, if it lacks any."""
+    inspector = inspect(connection)
+    exists = inspector.has_table(table.name)
+    stored = {column["name"] for column in inspector.get_columns(table.name)} if exists else set()
+    added = [_default_of(column) for column in table.columns if column.name not in stored]
+    if not added:
+        return None
+    query = select(*added).compile(connection, compile_kwargs={"literal_binds": True})
+    # SQLite would take the bare name for the expression's own.
+    source = f"main.{table.name}" if connection.dialect.name == "sqlite" else table.name
+    rest = f", * FROM {source}" if exists else " WHERE false"
+    return f"{table.name} AS ({query}{rest})"
+
+
+def _default_of(column: Column[Any]) -> Any:
+    default = column.server_default.arg if isinstance(column.server_default, DefaultClause) else null()
+    return cast(literal(default) if isinstance(default, str) else default, column.type).label(column.name)
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+    return config
 
 
 def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | None:

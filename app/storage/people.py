@@ -1,7 +1,7 @@
 """Queries on people."""
 
 import hashlib
-import json
+import logging
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -12,8 +12,10 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from app.schemas.common import metadata_text
 from app.storage import feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, insert_row
+from app.storage.database import Transaction, insert_row, read_json
 from app.storage.tables import people, samples
+
+log = logging.getLogger(__name__)
 
 
 class PersonRow(NamedTuple):
@@ -66,9 +68,18 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
+def read_metadata(stored: str, key: int) -> dict[str, Any]:
+    """Return the metadata of the person with this key. If it is damaged, log that and return none."""
+    metadata = read_json(stored)
+    if isinstance(metadata, dict):
+        return metadata
+    log.error("a person's metadata is damaged: set it again", extra={"facts": {"people.key": key}})
+    return {}
+
+
 def _person(row: Sequence[Any]) -> PersonRow:
     key, person_id, metadata, *rest = row
-    return PersonRow(key, person_id, json.loads(metadata), *rest)
+    return PersonRow(key, person_id, read_metadata(metadata, key), *rest)
 
 
 def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:

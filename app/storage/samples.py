@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 from app.storage import feed
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_row
+from app.storage.people import read_metadata
 from app.storage.tables import people, samples, templates
 
 
@@ -41,7 +42,12 @@ class Label(NamedTuple):
 
     sample_id: str
     person_id: str
+    person: int
     metadata_json: str
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return read_metadata(self.metadata_json, self.person)
 
 
 _ROW = samples.c[SampleRow._fields]
@@ -51,14 +57,14 @@ _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).or
 _KEY_BY_ID = select(samples.c.key).where(_IN_COLLECTION, samples.c.sample_id == bindparam("sample_id"))
 _TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
 _LABELS = (
-    select(samples.c.key, samples.c.sample_id, people.c.person_id, people.c.metadata)
+    select(samples.c.key, samples.c.sample_id, people.c.person_id, people.c.key, people.c.metadata)
     .join(people)
     .where(samples.c.key.in_(bindparam("keys", expanding=True)))
 )
 _WHOLE = (
     select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE)
     .join_from(samples, people)
-    .join_from(samples, templates)
+    .outerjoin_from(samples, templates)
     .where(_IN_COLLECTION, samples.c.key > bindparam("after"))
     .order_by(samples.c.key)
     .limit(128)

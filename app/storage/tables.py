@@ -78,6 +78,9 @@ collections = Table(
     # Drawn at random by every write, since a database restored from a backup counts its revisions again.
     Column("stamp", BigInteger, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+    # The version of the release that set `pipeline`, which tells a newer pipeline from an older one.
+    Column("release", String(32), nullable=False, server_default="0.1.0"),
+    Column("threshold_scales", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
 )
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.schemas.common import Box, CollectionName, Metadata, Moment, PersonId, SampleId, describe_errors
+from app.services.fixed_thresholds import ThresholdScales
 
 FORMAT = "lbph-export"
 VERSION = 1
@@ -29,6 +30,7 @@ class CollectionRecord(BaseModel):
     name: CollectionName
     settings: CollectionChange
     pipeline: str
+    threshold_scales: ThresholdScales | None = None
     created_at: Moment
     person_count: int
 

@@ -8,12 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.services.service import Service
+from app.services.templates import report_damage
 from app.storage import collections, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.people import PersonRow
 from app.transfer.export_format import (
     CollectionRecord,
     Header,
@@ -45,12 +49,22 @@ def replacing(service: Service, path: Path) -> Iterator[Path]:
         unfinished.replace(path)
 
 
+def exported_collections(tx: Transaction, name: str | None) -> list[CollectionRow]:
+    """Return the collection with this name, or all of them."""
+    rows = [row for row in collections.every(tx) if name in (None, row.name)]
+    if name and not rows:
+        raise Refusal("collection_not_found", f"There is no collection named {name}.")
+    return rows
+
+
+def unexpired_people(tx: Transaction, row: CollectionRow) -> Iterator[PersonRow]:
+    """Yield the people whose time has not run out. An export only reads, so it cannot erase the others."""
+    expired = set(people.expired(tx, row.key))
+    return (person for page in people.pages(tx, row.key) for person in page if person.key not in expired)
+
+
 def export(service: Service, path: Path, name: str | None) -> Counter[str]:
-    """One collection, or all. Returns how many records of each type were written."""
-    with service.database.connect() as tx:
-        names = [name] if name else [row.name for row in collections.every(tx)]
-    for each in names:
-        service.galleries.row(each)  # erases whoever has expired
+    """Write one collection, or all. Return how many records of each type were written."""
     written: Counter[str] = Counter()
 
     def counted(rows: list[CollectionRow]) -> Iterator[Record]:
@@ -64,7 +78,7 @@ def export(service: Service, path: Path, name: str | None) -> Counter[str]:
         unfinished.open("wb") as file,
         service.database.snapshot() as tx,
     ):
-        rows = [row for row in collections.every(tx) if row.name in names]
+        rows = exported_collections(tx, name)
         write_records(file, Header(collections=[row.name for row in rows]), counted(rows))
     return written
 
@@ -72,10 +86,18 @@ def export(service: Service, path: Path, name: str | None) -> Counter[str]:
 def _records(tx: Transaction, row: CollectionRow) -> Iterator[Record]:
     thresholds = {name: getattr(row, name) for name in ("threshold", "identify_target", "verify_target")}
     settings = CollectionChange(**row.options, **thresholds)
-    yield CollectionRecord(**row._asdict(), settings=settings, person_count=people.count(tx, row.key))
+    ids = {person.person_id for person in unexpired_people(tx, row)}
+    yield CollectionRecord(**row._asdict(), settings=settings, person_count=len(ids))
     for page in people.pages(tx, row.key):
         for person in page:
-            digests = [sample.digest for sample in samples.of_person(tx, person.key)]
-            yield PersonRecord(**person._asdict(), digests=digests)
+            if person.person_id in ids:
+                digests = [sample.digest for sample in samples.of_person(tx, person.key)]
+                yield PersonRecord(**person._asdict(), digests=digests)
     for sample in samples.stream(tx, row.key):
-        yield SampleRecord(person_id=sample.person_id, **sample.row._asdict(), **sample.template._asdict())
+        if sample.person_id in ids:
+            try:
+                yield SampleRecord(
+                    person_id=sample.person_id, **sample.row._asdict(), **sample.template._asdict()
+                )
+            except ValidationError:
+                report_damage(row.name, sample.row.sample_id)

@@ -12,15 +12,17 @@ from pathlib import Path
 from uuid import uuid4
 
 from app.errors import Refusal
+from app.kernels.arrays import Histograms
 from app.schemas.collections import CollectionChange
 from app.schemas.common import clean_new_person_id
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import profile_for
 from app.services.service import Service
-from app.storage import collections, people, samples
+from app.services.templates import report_damage
+from app.storage import samples
 from app.storage.people import PersonRow
 from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.exporting import replacing
+from app.transfer.exporting import exported_collections, replacing, unexpired_people
 from app.transfer.opencv_file import OpenCVCompatible, OpenCVModel, write_model
 from app.transfer.restoring import restore
 
@@ -80,22 +82,28 @@ def _person_ids(model: OpenCVModel) -> dict[int, str]:
 
 
 def export_model(service: Service, path: Path, name: str) -> Counter[str]:
-    service.galleries.row(name)
     with replacing(service, path) as unfinished, service.database.snapshot() as tx:
-        row = collections.find(tx, name)
-        profile = row and profile_for(row.options)
-        if row is None or not isinstance(profile, OpenCVCompatible):
+        [row] = exported_collections(tx, name)
+        profile = profile_for(row.options)
+        if not isinstance(profile, OpenCVCompatible):
             detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
             raise Refusal("invalid_request", detail)
-        labels = _labels({p.person_id: _own_label(p) for page in people.pages(tx, row.key) for p in page})
-        stored = (
-            (labels[sample.person_id], profile.read_histograms(sample.template.histograms))
-            for sample in samples.stream(tx, row.key)
-        )
+        labels = _labels({person.person_id: _own_label(person) for person in unexpired_people(tx, row)})
+        written = Counter(collection=1, person=len(labels))
+
+        def stored() -> Iterator[tuple[int, Histograms]]:
+            for sample in samples.stream(tx, row.key):
+                if sample.person_id in labels:
+                    try:
+                        yield labels[sample.person_id], profile.read_histograms(sample.template.histograms)
+                        written["sample"] += 1
+                    except (ValueError, TypeError):
+                        report_damage(name, sample.row.sample_id)
+
         # OpenCV knows one metric, and a threshold for another would mean nothing there.
         threshold = row.threshold if profile.metric == "chi_square" else None
-        write_model(unfinished, profile, stored, {label: id_ for id_, label in labels.items()}, threshold)
-        return Counter(collection=1, person=len(labels), sample=samples.count(tx, row.key))
+        write_model(unfinished, profile, stored(), {label: id_ for id_, label in labels.items()}, threshold)
+        return written
 
 
 def _own_label(person: PersonRow) -> int | None:

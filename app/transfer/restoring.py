@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from contextlib import suppress
+from typing import BinaryIO, Literal
 
 from app.errors import Refusal
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import stored_settings
 from app.services.enrolment import EnrolledPerson, enrolled_person
+from app.services.fixed_thresholds import Scale, ThresholdScales
 from app.services.lifecycle.startup import disagreement
 from app.services.profile_options import profile_for
+from app.services.releases import current_profile, is_outdated
 from app.services.service import Service
-from app.services.templates import described_again, template_of
+from app.services.templates import described_again, report_damage, template_of
 from app.storage import collections, people, samples
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
@@ -46,7 +49,7 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 
 
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Returns how many people and samples were added, and how many samples were `present` already."""
+    """Return counts of each `person` and `sample` added, and of samples `present` already or `damaged`."""
     added: Counter[str] = Counter()
     try:
         with service.database.write() as tx:
@@ -59,7 +62,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
                 elif isinstance(record, PersonRecord):
                     added["person"] += target.add_person(record)
                 else:
-                    added["sample" if target.add_sample(record) else "present"] += 1
+                    added[target.add_sample(record)] += 1
     finally:
         service.database.scrub(patience=0)  # SQLite's log holds what was written, even when rolled back
     return added
@@ -80,10 +83,15 @@ class _Target:
             if row.name == DEFAULT_COLLECTION and disagreement(service.settings, settings["options"]):
                 detail = "The LBPH_* settings disagree with the file. Unset them, or use --collection."
                 raise Refusal("invalid_request", detail)
+            is_outdated(row)  # refuses a newer release's collection
+            scales = record.threshold_scales or ThresholdScales.unrecorded(
+                Scale.of(settings["options"], record.pipeline)
+            )
+            settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
             collections.change(tx, row.key, **settings, created_at=record.created_at)
             collections.break_feed(tx, row)
             self._keep_faces = settings["options"]["keep_faces"]
-        elif record.person_count and self._profile != profile_for(row.options):
+        elif record.person_count and self._profile != current_profile(row):
             raise Refusal(
                 "not_empty",
                 f"The collection {row.name} holds people under another profile or other parameters, so "
@@ -101,34 +109,40 @@ class _Target:
             people.create(self._tx, self._row.key, **record.model_dump(exclude={"type", "digests"}))
         return held.person is None
 
-    def add_sample(self, record: SampleRecord) -> bool:
+    def add_sample(self, record: SampleRecord) -> Literal["sample", "present", "damaged"]:
         if self._owner is None or self._owner[0] != record.person_id:
             self._owner = record.person_id, enrolled_person(self._tx, self._row.key, record.person_id)
         person, theirs = self._owner[1]
         if person is None:
             raise damaged("a sample comes before its person.")
         if record.digest in theirs:
-            return False
+            return "present"
         if samples.key_of(self._tx, self._row.key, record.sample_id) is not None:
             raise self._conflict(f"a sample of '{record.person_id}' is stored under another id")
         template = self._template(record)
+        if template is None:
+            report_damage(self._row.name, record.sample_id)
+            return "damaged"
         box = record.box.model_dump() if record.box else None
         row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
         samples.add(self._tx, self._row.key, person, [(row, template)])
         theirs[record.digest] = row
-        return True
+        return "sample"
 
-    def _template(self, record: SampleRecord) -> Template:
+    def _template(self, record: SampleRecord) -> Template | None:
+        """Return what to store of the sample, or None if neither its histograms nor its crop will do."""
         framing = record.framing.model_dump() if record.framing else None
-        if self._outdated and record.face:
-            template = described_again(Template(record.histograms, None, record.face, framing), self._profile)
-        else:
-            try:
+        template = None
+        if not (self._outdated and self._profile.needs_crops):
+            with suppress(ValueError):
                 histograms = self._profile.read_histograms(record.histograms)
-            except ValueError:
-                raise damaged("a sample's histograms do not fit its collection.") from None
-            template = template_of(histograms, self._profile.vector(histograms))
-        return template._replace(face=record.face, framing=framing) if self._keep_faces else template
+                template = template_of(histograms, self._profile.vector(histograms))
+        if record.face and (self._outdated or template is None):
+            stored = Template(record.histograms, None, record.face, framing)
+            template = described_again(stored, self._profile) or template
+        if template and self._keep_faces:
+            return template._replace(face=record.face, framing=framing)
+        return template
 
     def _conflict(self, what: str) -> Refusal:
         return Refusal(

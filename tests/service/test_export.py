@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from app.lbph.robust.profile import RobustProfile
 from harness.data import ROOT
 from harness.databases import fresh_database
 from harness.servers import LBPH, environment
@@ -105,17 +104,6 @@ def test_a_restore_adds_what_is_missing_and_never_merges(source, lbph):
 def test_a_restore_never_mixes_profiles(source, start, lbph):
     enrol(start(database_url=OTHER, profile="classic"), "cy", 2)
     assert "another profile" in lbph("import", "backup.lbph", database_url=OTHER).err
-
-
-def test_an_export_from_other_weights_is_rebuilt_on_the_way_in(start, lbph, monkeypatch):
-    histograms = RobustProfile.histograms
-    with monkeypatch.context() as older:
-        older.setattr(RobustProfile, "version", "other-weights")
-        older.setattr(RobustProfile, "histograms", lambda self, face: histograms(self, face[::-1].copy()))
-        enrol(start(), "ann", 0)
-        lbph("export", "backup.lbph")
-    lbph("import", "backup.lbph", database_url=OTHER)
-    assert identify(start(database_url=OTHER), 0, photo=0)["distance"] == 0
 
 
 def test_a_failed_export_spares_what_is_there(source, lbph):

@@ -1,20 +1,25 @@
 """Opening the service: its database, its default collection, and any rebuild that is due."""
 
+import logging
+
 import cv2
 from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
-from app.matching.profile import Profile
 from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
-from app.services.lifecycle.rebuild import rebuild_outdated
+from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
+from app.services.lifecycle.rebuild import bring_up_to_date, outdated_collections
 from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
+from app.services.releases import is_outdated
 from app.services.service import Service
 from app.settings import Settings
 from app.storage import collections
 from app.storage.database import Database
 from app.storage.migrate import migrate
+
+log = logging.getLogger(__name__)
 
 
 def open_service(settings: Settings, database: Database) -> Service:
@@ -22,8 +27,13 @@ def open_service(settings: Settings, database: Database) -> Service:
     cv2.setNumThreads(1)
     threadpool_limits(1)
     migrate(database)
-    service = Service(settings, database, _default_profile(settings, database))
-    rebuild_outdated(service)
+    service = Service(settings, database)
+    outdated = outdated_collections(service)
+    _ensure_default(settings, database)
+    for name in outdated:
+        bring_up_to_date(service, name)
+    _note_threshold_setting(service)
+    _warn_of_stale_thresholds(service)
     return service
 
 
@@ -33,7 +43,7 @@ def disagreement(settings: Settings, options: Options) -> str | None:
     return next((name for name, value in given.items() if options.get(name) != value), None)
 
 
-def _default_profile(settings: Settings, database: Database) -> Profile:
+def _ensure_default(settings: Settings, database: Database) -> None:
     """Make the collection `default` if need be, and see that the settings agree with it."""
     given = settings.default_profile_options
     with database.connect() as tx:
@@ -42,7 +52,9 @@ def _default_profile(settings: Settings, database: Database) -> Profile:
         _check_applicable(ProfileOptions(**given).profile, given)
         check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
         ensure_collection(database, DEFAULT_COLLECTION, CollectionChange(**given))
-        return _default_profile(settings, database)
+        _ensure_default(settings, database)  # another process may have made it first
+        return
+    is_outdated(row)  # refuses options that cannot be read
     _check_applicable(given.get("profile", row.options["profile"]), given)
     if name := disagreement(settings, row.options):
         raise Refusal(
@@ -51,9 +63,37 @@ def _default_profile(settings: Settings, database: Database) -> Profile:
             f"{row.options[name]}. Unset it. To change the collection, start without it and send "
             f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples.',
         )
-    profile = profile_for(row.options)
-    check_threshold(settings.threshold, profile, "LBPH_THRESHOLD")
-    return profile
+
+
+def _note_threshold_setting(service: Service) -> None:
+    """Record the scale for which LBPH_THRESHOLD is meant, when its value is new."""
+    value = service.settings.threshold
+    if value is None or value in ThresholdScales.of(service.galleries.row(DEFAULT_COLLECTION)).settings:
+        return
+    with service.galleries.changing(DEFAULT_COLLECTION) as (tx, row):
+        scales = ThresholdScales.of(row)
+        if value not in scales.settings:  # unless another process got there first
+            check_threshold(value, profile_for(row.options), "LBPH_THRESHOLD")
+            scales = scales.with_setting(value, Scale.of(row.options, row.pipeline))
+            collections.change(tx, row.key, threshold_scales=scales.model_dump())
+
+
+def _warn_of_stale_thresholds(service: Service) -> None:
+    with service.database.connect() as tx:
+        rows = collections.every(tx)
+    for row in rows:
+        setting = service.threshold_setting(row.name)
+        if not row.options or (row.threshold is None and setting is None):
+            continue
+        fixed = fixed_threshold(row, setting)
+        if fixed and fixed[1]:
+            continue
+        source = "LBPH_THRESHOLD" if row.threshold is None else "The fixed threshold"
+        effect = "other weights, so it can only tighten" if fixed else "another profile, so it yields to"
+        log.warning(
+            f"{source} was chosen for {effect} the automatic one. Calibrate, and set the threshold again "
+            f"with PATCH /collections/{row.name}."
+        )
 
 
 def _check_applicable(profile: str, given: dict[str, object]) -> None:

@@ -1,0 +1,58 @@
+"""Whether this release can use a collection's samples, and whether it may describe them again."""
+
+import re
+
+from app import __version__
+from app.errors import Refusal
+from app.matching.profile import Profile
+from app.services.pipeline import pipeline_version
+from app.services.profile_options import profile_for
+from app.storage.collections import CollectionRow
+
+
+def made_by_this_release(profile: Profile) -> dict[str, str]:
+    """Return the columns that say which code described a collection's samples."""
+    return {"pipeline": pipeline_version(profile), "release": __version__}
+
+
+def current_profile(row: CollectionRow) -> Profile:
+    """Return the collection's profile, provided that its samples are as this release would describe them."""
+    if is_outdated(row):
+        raise _mismatch(row, "an older")
+    return profile_for(row.options)
+
+
+def is_outdated(row: CollectionRow) -> bool:
+    """Tell whether the collection is due for a rebuild. Refuse one that a newer release has described.
+
+    Releases are ordered by their versions, and builds of one version by the numbers in their pipelines.
+    """
+    try:
+        pipeline = pipeline_version(profile_for(row.options))
+    except (KeyError, TypeError, ValueError, Refusal):
+        if _release_order(row.release) > _release_order(__version__):  # such as a profile that came later
+            raise _mismatch(row, "a newer") from None
+        detail = f"The stored options of the collection {row.name} are damaged. Restore it from a backup."
+        raise Refusal("internal_error", detail) from None
+    if row.pipeline == pipeline:
+        return False
+    if _build_order(row.release, row.pipeline) > _build_order(__version__, pipeline):
+        raise _mismatch(row, "a newer")
+    return True
+
+
+def _release_order(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]
+
+
+def _build_order(release: str, pipeline: str) -> tuple[list[int], list[int]]:
+    # The digests between the numbers are longer than this, and have no order.
+    return _release_order(release), [int(number) for number in re.findall(r"\b\d{1,4}\b", pipeline)]
+
+
+def _mismatch(row: CollectionRow, which: str) -> Refusal:
+    return Refusal(
+        "release_mismatch",
+        f"The samples of the collection {row.name} were made by {which} release ({row.release}, pipeline "
+        f"{row.pipeline}). Run the newest release on every server.",
+    )
