@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 
 from app.api.guard import Call, guarded_router
-from app.api.parameters import After, Limit, QueriedCollection
+from app.api.parameters import Limit, QueriedCollection
 from app.schemas.common import MAX_ID_LENGTH, Page, PersonId
-from app.schemas.people import Person, PersonChange, PersonSummary
+from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary
 from app.services import people
 
 router = guarded_router("People")
@@ -22,14 +22,26 @@ Search = Annotated[
     str,
     Query(max_length=MAX_ID_LENGTH, pattern=_PRINTABLE, description="Part of an id, in any case or accents."),
 ]
+Sort = Annotated[PeopleOrder, Query(description="By time of enrolment, or by id in any case or accents.")]
+Cursor = Annotated[
+    str,
+    Query(pattern=r"^([0-9]{1,18}(-([2-9a-f][0-9a-f])+)?)?$", description="The last page's `next_cursor`."),
+]
 
 
 @router.get("/people")
 async def list_people(
-    call: Call, collection: QueriedCollection, after: After, limit: Limit = 100, q: Search = ""
+    call: Call,
+    collection: QueriedCollection,
+    cursor: Cursor = "",
+    limit: Limit = 100,
+    q: Search = "",
+    sort: Sort = "enrolled",
 ) -> Page[PersonSummary]:
-    """People in the order of their enrolment."""
-    return await call.runtime.run("read", people.list_people, call.service, collection, q, after, limit)
+    """People, a page at a time."""
+    return await call.runtime.run(
+        "read", people.list_people, call.service, collection, q, sort, cursor, limit
+    )
 
 
 @router.get(_PERSON)

@@ -18,7 +18,7 @@ from app.schemas.collections import (
     NewCollection,
 )
 from app.schemas.common import DEFAULT_COLLECTION, Page
-from app.schemas.people import Person, PersonChange, PersonSummary
+from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (
     Comparison,
     Detection,
@@ -118,9 +118,13 @@ class Client:
     def detect(self, image: Image, **options: Unpack[Finding]) -> Detection:
         return self._upload(Detection, "/detect", [("image", image)], **options)
 
-    def people(self, search: str = "", *, page_size: int = 200) -> Iterator[PersonSummary]:
+    def people(
+        self, search: str = "", *, sort: PeopleOrder = "enrolled", page_size: int = 200
+    ) -> Iterator[PersonSummary]:
         """Everyone whose id holds `search`, fetched a page at a time."""
-        return self._api.items(Page[PersonSummary], "/people", q=search, limit=page_size, **self._query)
+        return self._api.items(
+            Page[PersonSummary], "/people", q=search, sort=sort, limit=page_size, **self._query
+        )
 
     def person(self, person_id: str | int) -> Person:
         return self._api.ask(Person, "GET", person_path(person_id), params=self._query)

@@ -1,11 +1,13 @@
 """People and their samples."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict
+
+PeopleOrder = Literal["enrolled", "name"]
 
 
 class Sample(BaseModel):

@@ -4,7 +4,7 @@ from typing import Any
 
 from app.errors import Refusal
 from app.schemas.common import Page, clean_new_person_id
-from app.schemas.people import Person, PersonChange, PersonSummary, Sample
+from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary, Sample
 from app.services.service import Service
 from app.storage import people, samples
 from app.storage.collections import CollectionRow
@@ -36,14 +36,26 @@ def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
         raise Refusal("invalid_request", f"metadata may nest {limit} levels deep at most. Flatten it.")
 
 
-def list_people(service: Service, name: str, search: str, after: int, limit: int) -> Page[PersonSummary]:
+def list_people(
+    service: Service, name: str, search: str, sort: PeopleOrder, cursor: str, limit: int
+) -> Page[PersonSummary]:
+    """A cursor is the last person's key. By name it also spells their id, in case they are erased."""
     collection = service.galleries.row(name)
+    key, _, spelt = cursor.partition("-")
+    if cursor and bool(spelt) != (sort == "name"):
+        raise Refusal("invalid_request", "cursor: belongs to another sort. Start again without it.")
+    after, last_id = int(key or 0), bytes.fromhex(spelt).decode(errors="replace")
     with service.database.connect() as tx:
-        rows = people.page(tx, collection.key, after, limit + 1, search.strip())
-    return Page[PersonSummary](
-        items=[PersonSummary(**row._asdict(), collection=name) for row in rows[:limit]],
-        next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None,
-    )
+        if sort == "name":
+            rows = people.page_by_name(tx, collection.key, (last_id, after), limit + 1, search.strip())
+        else:
+            rows = people.page(tx, collection.key, after, limit + 1, search.strip())
+    next_cursor = None
+    if len(rows) > limit:
+        last = rows[limit - 1]
+        next_cursor = f"{last.key}-{last.person_id.encode().hex()}" if sort == "name" else str(last.key)
+    items = [PersonSummary(**row._asdict(), collection=name) for row in rows[:limit]]
+    return Page[PersonSummary](items=items, next_cursor=next_cursor)
 
 
 def get_person(service: Service, name: str, person_id: str) -> Person:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, select, tuple_, update
 
 from app.schemas.common import metadata_text
 from app.storage import feed
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_row, read_json
-from app.storage.tables import people, samples
+from app.storage.tables import Key, people, samples
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +93,27 @@ def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
 
 
 def page(tx: Transaction, collection: int, after: int, limit: int, search: str = "") -> list[PersonRow]:
-    query = _PAGE.where(people.c.folded_id.contains(_folded(search), autoescape=True)) if search else _PAGE
+    query = _PAGE.where(_holding(search)) if search else _PAGE
     rows = tx.execute(query, {"collection": collection, "after": after, "limit": limit})
     return [_person(row) for row in rows]
+
+
+def page_by_name(
+    tx: Transaction, collection: int, after: tuple[str, int], limit: int, search: str = ""
+) -> list[PersonRow]:
+    """Return the people who follow `after`, an id and its key, whatever the case and accents of their ids.
+
+    No index holds a name, so each page reads the whole collection, as a search does.
+    """
+    order = people.c["folded_id", "key"]
+    later = tuple_(*order) > tuple_(literal(_folded(after[0])), literal(after[1], Key))
+    wanted = select(people.c.key).where(_IN_COLLECTION, later, _holding(search)).order_by(*order).limit(limit)
+    query = _ROWS.where(people.c.key.in_(wanted.correlate(None))).order_by(*order)
+    return [_person(row) for row in tx.execute(query, {"collection": collection})]
+
+
+def _holding(search: str) -> ColumnElement[bool]:
+    return people.c.folded_id.contains(_folded(search), autoescape=True)
 
 
 def pages(tx: Transaction, collection: int) -> Iterator[list[PersonRow]]:

@@ -188,3 +188,15 @@ def test_an_erasure_pinned_by_a_reader_is_not_acknowledged(start, monkeypatch):
         assert identify(http, 0)["candidates"] == []
     assert database.scrub()
     assert b"secret-name" not in sqlite_bytes()
+
+
+def test_people_by_name_are_paged_whole_though_the_last_one_seen_is_erased(http):
+    for number, name in enumerate(["zoe", "Émile", "bob", "Bob", "ann", "李雷"]):
+        enrol(http, name, number, force=True)
+    first = ok(http.get("/people", params={"sort": "name", "limit": 2}))
+    assert [person["person_id"] for person in first["items"]] == ["ann", "bob"]
+    ok(http.delete("/people/bob"), 204)
+    rest = ok(http.get("/people", params={"sort": "name", "cursor": first["next_cursor"]}))
+    assert [person["person_id"] for person in rest["items"]] == ["Bob", "Émile", "zoe", "李雷"]
+    assert [person["person_id"] for person in everyone(http, sort="name", q="E", limit=1)] == ["Émile", "zoe"]
+    refused(http.get("/people", params={"cursor": first["next_cursor"]}), 422, "invalid_request")
