@@ -18,6 +18,7 @@ from app.schemas.collections import (
     NewCollection,
 )
 from app.schemas.common import DEFAULT_COLLECTION, Page
+from app.schemas.options import Check
 from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (
     Comparison,
@@ -39,7 +40,7 @@ class Finding(TypedDict, total=False):
 class Enrolling(Finding, total=False):
     metadata: dict[str, Any] | None
     expires_at: datetime | None
-    force: bool
+    force: bool | list[Check] | tuple[Check, ...]
 
 
 class Matching(Finding, total=False):

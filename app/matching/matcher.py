@@ -84,11 +84,14 @@ class Matcher:
         """Judge a claim to be one person, given the distance to them."""
         return decide(distances, self.thresholds.verify if threshold is None else threshold, judgeable)
 
-    def screen(self, person: int | None, vectors: Sequence[Vector]) -> list[Screening]:
+    def screen(
+        self, person: int | None, vectors: Sequence[Vector], duplicates: bool = True
+    ) -> list[Screening]:
         """Say whether each of one person's new faces is theirs. `person` is None for somebody new.
 
         Faces are judged nearest first, and each one accepted vouches for the rest, so that the result does
         not hang on the order of the photos. A new person starts from their most typical face.
+        Without `duplicates`, a face may also be another person's, and only a mismatch is an objection.
         """
         between = [self.profile.distances(vector, vectors) for vector in vectors]
         stored = [None if person is None else self.gallery.nearest_of(vector, person) for vector in vectors]
@@ -96,7 +99,7 @@ class Matcher:
         results: dict[int, Screening] = {}
         while waiting := [index for index in range(len(vectors)) if index not in results]:
             turn = min(waiting, key=lambda index: (own[index], between[index].sum()))
-            other = self.nearest_other(vectors[turn], person)
+            other = self.nearest_other(vectors[turn], person) if duplicates else None
             objection = guard(float(own[turn]) if own[turn] < math.inf else None, other, self.thresholds)
             results[turn] = Screening(objection, other)
             if objection is None:

@@ -1,8 +1,9 @@
 """The options of the image routes, the same in a form, a JSON body or the query string."""
 
-from typing import Annotated, Any, ClassVar, Self
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, WithJsonSchema, model_validator
 
 from app.schemas.common import (
     DEFAULT_COLLECTION,
@@ -17,7 +18,11 @@ from app.schemas.common import (
 )
 from app.schemas.json_text import parse_json
 
+Check = Literal["low_quality", "face_already_enrolled", "face_mismatch"]
+CHECKS: tuple[Check, ...] = get_args(Check)
+
 _LARGEST_COORDINATE = 1_000_000
+_BOOLEAN = TypeAdapter(bool)
 
 
 def _box(value: Any) -> Box:
@@ -39,6 +44,23 @@ def _parsed_if_text(value: Any) -> Any:
     return parse_json(value.encode(errors="surrogatepass")) if isinstance(value, str) else value
 
 
+def _checks(value: Any) -> Any:
+    """True for every check, or their names as a list or with commas between them."""
+    with suppress(ValueError):
+        return CHECKS if _BOOLEAN.validate_python(value) else ()
+    names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple | frozenset) or any(name not in CHECKS for name in names):
+        raise ValueError(f"must be true, false, or any of {', '.join(CHECKS)}")
+    return names
+
+
+ForceOption = Annotated[
+    frozenset[Check],
+    BeforeValidator(_checks),
+    WithJsonSchema(
+        {"anyOf": [{"type": "boolean"}, {"type": "array", "items": {"type": "string", "enum": list(CHECKS)}}]}
+    ),
+]
 BoxOption = Annotated[
     Box, BeforeValidator(_box), WithJsonSchema({"type": "string", "pattern": r"^-?\d+,-?\d+,\d+,\d+$"})
 ]
@@ -76,7 +98,11 @@ class EnrollOptions(PersonOptions):
         None, description="A JSON object of up to 16 KB. It replaces the stored one."
     )
     expires_at: Expiry | None = Field(None, description="When to erase the person, with a time zone.")
-    force: bool = Field(False, description="Skip the duplicate, mismatch and quality checks.")
+    force: ForceOption = Field(
+        default_factory=frozenset,
+        description="The refusals to override, with commas between them: `low_quality`, "
+        "`face_already_enrolled`, `face_mismatch`. `true` means all three.",
+    )
 
 
 class IdentifyOptions(ImageOptions):

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from app.errors import Refusal
 from app.kernels.arrays import Vector
-from app.schemas.options import EnrollOptions
+from app.schemas.options import Check, EnrollOptions
 from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
 from app.services.access import Caller
@@ -60,7 +60,7 @@ def prepare(
     profile = current_profile(collection)
     face = service.faces.only(image, profile, options.detect, options.box)
     poor_quality = quality_refusal(face.quality)
-    if poor_quality and (face.quality.featureless or not options.force):
+    if poor_quality and (face.quality.featureless or "low_quality" not in options.force):
         raise poor_quality
     with metrics.DESCRIBE.time():
         histograms, vector = describe(face, profile)
@@ -70,11 +70,23 @@ def prepare(
 
 
 def screen(
-    tx: Transaction, view: View, person: int | None, new: Sequence[NewSample], name_lookalikes: bool
+    tx: Transaction,
+    view: View,
+    person: int | None,
+    new: Sequence[NewSample],
+    name_lookalikes: bool,
+    force: frozenset[Check] = frozenset(),
 ) -> list[Refusal | None]:
     """Why each of one person's new samples does not belong to them."""
+    vectors = [sample.vector for sample in new]
     with metrics.SEARCH.time():
-        verdicts = view.screen(person, [sample.vector for sample in new])
+        verdicts = view.screen(person, vectors)
+        if "face_already_enrolled" in force and "face_mismatch" not in force:
+            # A face has one objection, so a duplicate that is let through could hide a mismatch.
+            mismatches = view.screen(person, vectors, duplicates=False)
+            verdicts = [
+                own if own.objection else first for own, first in zip(mismatches, verdicts, strict=True)
+            ]
     lookalikes = [other.sample for objection, other in verdicts if objection and other and name_lookalikes]
     names = {key: label.person_id for key, label in samples.labels(tx, lookalikes).items()}
     return [
@@ -124,10 +136,11 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
             new = [prepared[index] for index in created]
-            refusals = screen(tx, service.galleries.view(collection.name), held.person, new, caller.is_admin)
+            view = service.galleries.view(collection.name)
+            refusals = screen(tx, view, held.person, new, caller.is_admin, options.force)
             trial.failures = sum(map(bool, refusals)) if new else None
             for index, refusal in zip(created, refusals, strict=True):
-                if refusal and not options.force:
+                if refusal and refusal.code not in options.force:
                     raise about_image(refusal, labels[index])
                 for overridden in filter(None, (prepared[index].poor_quality, refusal)):
                     warnings.append(f"{overridden.code}: {about_image(overridden, labels[index]).detail}")
