@@ -1,9 +1,12 @@
 """How kernels are compiled: serial and free of the GIL, so that callers can run them side by side."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+
+from app.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,10 +18,9 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """
 
     def compile_lazily(function: Function) -> Function:
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return cast(Function, numba.njit(cache=True, **settings)(function))
-        except RuntimeError:  # a read-only file system
-            return cast(Function, numba.njit(**settings)(function))
+        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        with suppress(RuntimeError):  # a read-only file system
+            dispatcher._cache = KernelCache(function)
+        return cast(Function, dispatcher)
 
     return compile_lazily

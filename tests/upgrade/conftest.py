@@ -1,0 +1,67 @@
+"""Databases and exports as the first release left them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness.data import DATA, ROOT, missing, shared
+from harness.databases import fresh_database
+from harness.servers import environment
+
+FIRST_RELEASE = "b78bfaa"
+
+
+def unpacked(commit):
+    """Return a folder with that commit's code. It is kept between runs, and so are its compiled kernels."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lbph-service-tests", commit)
+    if not folder.exists():
+        command = ["git", "-C", ROOT, "archive", commit, "app", "migrations"]
+        archive = shutil.which("git") and subprocess.run(command, capture_output=True).stdout
+        if not archive:
+            missing(f"needs git, and the commit {commit} in the repository's history")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            unfinished = Path(scratch, commit)
+            unfinished.mkdir()
+            subprocess.run(["tar", "-x", "-C", unfinished], input=archive, check=True)
+            with suppress(OSError):  # another run was first
+                unfinished.rename(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _filled(tmp_path_factory):
+    shared("caltech"), shared("orl")
+    folder, code = tmp_path_factory.mktemp("released"), unpacked(FIRST_RELEASE)
+    kinds = ["sqlite", "postgresql"] if os.environ.get("TEST_POSTGRES_URL") else ["sqlite"]
+    with ExitStack() as databases:
+        urls = {kind: databases.enter_context(fresh_database(kind, folder)) for kind in kinds}
+        done = subprocess.run(
+            [sys.executable, Path(__file__).with_name("fill.py"), DATA, *map("=".join, urls.items())],
+            cwd=folder,
+            env=environment({}) | {"PYTHONPATH": str(code)},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        yield folder, urls
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def released(request, _filled, tmp_path):
+    """The test's own copy of a filled database: its `url`, its `export`, its `keys` and its `collections`.
+
+    fill.py says what is in them.
+    """
+    (folder, urls), kind = _filled, request.param
+    with fresh_database(kind, tmp_path, copy_of=urls.get(kind)) as url:
+        notes = json.loads((folder / f"{kind}.json").read_text())
+        yield SimpleNamespace(url=url, export=folder / f"{kind}.lbph", **notes)

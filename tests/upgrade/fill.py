@@ -1,0 +1,89 @@
+"""Fill databases through a past release, and note what it answered: fill.py DATA NAME=URL...
+
+This runs on that release's code, so it may import nothing of the present one. For each database it leaves
+NAME.lbph, an export, and NAME.json, the notes, in the working directory.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from fastapi.testclient import TestClient
+
+import app
+from app.cli.main import cli
+from app.main import create_app
+from app.services import access
+from app.settings import Settings
+
+IDS = ["ann", "a/../b", "José 李", "007"]
+METADATA = {"desk": 7, "é": [None, 1.5, {"big": 2**65}]}
+# Each has its settings, its set of faces, and whether those are to be detected.
+COLLECTIONS = {
+    "default": (None, "caltech", True),
+    "fixed": ({"threshold": 0.5, "verify_target": 0.01}, "caltech", True),
+    "classic": ({"profile": "classic", "radius": 2}, "caltech", True),
+    "no-crops": ({"profile": "classic", "keep_faces": False, "threshold": 75}, "orl", False),
+}
+
+
+def fill_collection(http, name, settings, folder, detect):
+    def send(route, photos, **options):
+        files = [("image", photo.read_bytes()) for photo in photos]
+        return http.post(route, files=files, data={"collection": name, "detect": detect, **options}).json()
+
+    if settings:
+        http.post("/collections", json={"name": name, **settings})
+    sets = [sorted(person.iterdir()) for person in sorted(folder.iterdir())]
+    send("/enroll", sets[-1][:1], person_id="erased", force=True)
+    send("/enroll", sets[0][:1], person_id=IDS[0], force=True, metadata=json.dumps(METADATA))
+    send("/enroll", sets[1][:1], person_id=IDS[1], force=True, expires_at="2999-01-01T00:00Z")
+    for person_id, photos in zip(IDS, sets, strict=False):
+        send("/enroll", photos[:3], person_id=person_id, force=True)
+    query = {"collection": name}
+    http.delete("/people/erased", params=query)
+    people = [http.get(f"/people/{quote(person_id, safe='')}", params=query).json() for person_id in IDS]
+    crops = {
+        sample["sample_id"]: http.get(f"/samples/{sample['sample_id']}/face", params=query).content
+        for person in people
+        for sample in person["samples"]
+        if sample["has_face"]
+    }
+    probes = [(owner, photo) for owner, photos in zip(IDS, sets, strict=False) for photo in photos[3:5]]
+    probes += [(None, photos[0]) for photos in sets[len(IDS) : len(IDS) + 6]]
+    return {
+        "collection": http.get(f"/collections/{name}").json(),
+        "people": people,
+        "crops": {sample_id: hashlib.sha256(crop).hexdigest() for sample_id, crop in crops.items()},
+        "detect": detect,
+        "probes": [
+            {"photo": str(photo), "owner": owner, "named": send("/identify", [photo])["person_id"]}
+            for owner, photo in probes
+        ],
+    }
+
+
+def fill(data, name, url):
+    service = create_app(Settings(database_url=url))
+    with TestClient(service) as http:
+        http.event_hooks = {"response": [lambda response: response.raise_for_status()]}
+        collections = {
+            collection: fill_collection(http, collection, settings, data / faces, detect)
+            for collection, (settings, faces, detect) in COLLECTIONS.items()
+        }
+        database = service.state.runtime.service.database
+        roles = {"admin": ("admin", None), "kiosk": ("match", "classic"), "revoked": ("admin", None)}
+        keys = {use: access.create_key(database, *role) for use, role in roles.items()}
+        access.revoke_key(database, keys["revoked"])
+    os.environ["LBPH_DATABASE_URL"] = url
+    cli(["export", f"{name}.lbph"], standalone_mode=False)
+    Path(f"{name}.json").write_text(json.dumps({"collections": collections, "keys": keys}))
+
+
+if __name__ == "__main__":
+    assert Path(app.__file__).is_relative_to(os.environ["PYTHONPATH"])
+    for database in sys.argv[2:]:
+        fill(Path(sys.argv[1]), *database.split("=", 1))

@@ -1,0 +1,96 @@
+"""What the first release stored opens whole. Distances may change, so nothing here looks at them."""
+
+import hashlib
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import MetaData
+
+from app.storage.database import Database
+from harness.databases import fresh_database
+from tests.calls import everyone, ok, person_path, refused, send
+
+# These follow from the weights and the rule.
+DERIVED = {"identify_threshold", "verify_threshold", "max_distance"}
+
+
+def part_of(now, then):
+    """Return as much of a reply as the first release's had, since later ones may add fields."""
+    if isinstance(then, dict):
+        return {name: part_of(now[name], value) for name, value in then.items()}
+    if isinstance(then, list):
+        return [part_of(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+def assert_whole(http, released):
+    assert [found["name"] for found in ok(http.get("/collections"))["items"]] == list(released.collections)
+    for name, then in released.collections.items():
+        query = {"collection": name}
+        settings = {field: value for field, value in then["collection"].items() if field not in DERIVED}
+        assert part_of(ok(http.get(f"/collections/{name}")), settings) == settings
+        people = [ok(http.get(person_path(p["person_id"]), params=query)) for p in everyone(http, **query)]
+        assert part_of(people, then["people"]) == then["people"]
+        for sample_id, digest in then["crops"].items():
+            crop = http.get(f"/samples/{sample_id}/face", params=query).content
+            assert hashlib.sha256(crop).hexdigest() == digest
+
+
+def assert_right_names(http, released):
+    for name, then in released.collections.items():
+        named_then = named_now = 0
+        for probe in then["probes"]:
+            found = ok(send(http, "/identify", Path(probe["photo"]), collection=name, detect=then["detect"]))
+            assert found["person_id"] in (None, probe["owner"], probe["named"]), (name, probe)
+            if probe["owner"]:
+                named_then += probe["named"] == probe["owner"]
+                named_now += found["person_id"] == probe["owner"]
+        # A later release may be stricter, but not by much on photos as easy as these.
+        assert named_now >= max(named_then - 2, 4), name
+
+
+def contents(url):
+    with closing(Database(url)) as database, database.snapshot() as tx:
+        tables = MetaData()
+        tables.reflect(tx)
+        return {name: tx.execute(table.select()).all() for name, table in tables.tables.items()}
+
+
+def test_a_database_opens_with_its_people_crops_and_keys(released, start):
+    http = start(database_url=released.url)
+    refused(http.get("/people"), 401, "unauthenticated")
+    refused(http.get("/people", headers={"X-API-Key": released.keys["revoked"]}), 401, "unauthenticated")
+    kiosk = ok(http.get("/info", headers={"X-API-Key": released.keys["kiosk"]}))["caller"]
+    assert (kiosk["role"], kiosk["collection"]) == ("match", "classic")
+    http.headers["X-API-Key"] = released.keys["admin"]
+    assert_whole(http, released)
+    assert_right_names(http, released)
+
+    later = Path(
+        next(p["photo"] for p in released.collections["default"]["probes"] if p["owner"] == "a/../b")
+    )
+    assert ok(send(http, "/enroll", later, person_id="a/../b"), 201)["sample_count"] == 4
+    ok(http.delete(person_path("a/../b")), 204)
+    assert ok(send(http, "/identify", later))["person_id"] is None
+
+
+def test_an_export_restores_on_the_other_database(released, start, lbph, tmp_path):
+    with fresh_database("postgresql" if "sqlite" in released.url else "sqlite", tmp_path) as url:
+        assert "Added 16 people and 48 samples" in lbph("import", released.export, database_url=url).out
+        http = start(database_url=url, api_key="key")
+        http.headers["X-API-Key"] = "key"
+        assert_whole(http, released)
+        assert_right_names(http, released)
+
+
+def test_commands_that_read_leave_it_as_the_first_release_needs_it(released, start, lbph):
+    before = contents(released.url)
+    assert "revoked" in lbph("keys", "list", database_url=released.url).out
+    for arguments in (["backup.lbph"], ["model.yml", "--format", "opencv", "--collection", "no-crops"]):
+        assert lbph("export", *arguments, database_url=released.url).status == 0
+    assert contents(released.url) == before
+
+    assert lbph("import", "backup.lbph").status == 0
+    http = start(api_key="key")
+    http.headers["X-API-Key"] = "key"
+    assert_whole(http, released)
