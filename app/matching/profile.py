@@ -39,6 +39,8 @@ class Profile(ABC):
 
     # Without this, a collection may set `keep_faces` to false.
     needs_crops: ClassVar[bool] = True
+    # Without this, a ready-made crop is taken as it is: it need not be a face, and it matches only its like.
+    aligns_every_face: ClassVar[bool] = True
 
     @classmethod
     def variants(cls) -> Sequence["Profile"]:

@@ -1,6 +1,6 @@
 """From an upload and its options to the faces that a request is about."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from app.errors import Refusal
@@ -8,12 +8,15 @@ from app.matching.profile import KEPT_SIDE, Profile
 from app.schemas import common, recognition
 from app.services import metrics
 from app.settings import Settings
-from app.vision.decode import open_photo
+from app.vision.decode import Photo, TurnedPhoto, open_photo
 from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
 from app.vision.geometry import Box
 from app.vision.image_file import MAX_SIDE
 from app.vision.quality import ADVICE
+
+# Cuts a found face out of its photo again, in another way.
+Recut = Callable[[Photo, Face], Face]
 
 
 class FaceReader:
@@ -25,19 +28,47 @@ class FaceReader:
     def warm_up(self, image: bytes) -> None:
         self._finder.find(open_photo(image, MAX_SIDE**2))
 
-    def find(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
-        """Largest first; there may be none."""
+    def find(
+        self,
+        image: bytes,
+        profile: Profile,
+        detect: bool,
+        box: common.Box | None,
+        recut: Recut | None = None,
+        any_way_up: bool = False,
+    ) -> list[Face]:
+        """Return the faces, largest first. There may be none."""
         photo, side = open_photo(image, self._max_pixels), profile.crop_side
+        wanted = Box(**box.model_dump()) if box else None
         with photo.within_budget(), metrics.DETECT.time():
+            upright = photo
             if not detect:
-                return [whole_image(photo, side)]
-            if box is None:
-                return self._finder.find(photo, side or KEPT_SIDE)
-            face = self._finder.find_at(photo, Box(**box.model_dump()), side or KEPT_SIDE)
-            return [face] if face else []
+                faces = [whole_image(photo, side)]
+            elif any_way_up:
+                upright, faces = self._finder.find_any_way_up(photo, side or KEPT_SIDE, wanted)
+            elif wanted:
+                faces = [face] if (face := self._finder.find_at(photo, wanted, side or KEPT_SIDE)) else []
+            else:
+                faces = self._finder.find(photo, side or KEPT_SIDE)
+            if recut:
+                faces = [recut(upright, face) for face in faces]
+        if isinstance(upright, TurnedPhoto):
+            faces = [face.within(upright.to_original) for face in faces]
+        for face in faces:
+            face.must_be_real = profile.aligns_every_face
+        return faces
 
-    def require(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> list[Face]:
-        if faces := self.find(image, profile, detect, box):
+    def require(
+        self,
+        image: bytes,
+        profile: Profile,
+        detect: bool,
+        box: common.Box | None,
+        recut: Recut | None = None,
+        any_way_up: bool = False,
+    ) -> list[Face]:
+        """Like `find`, but refuse a photo with no face."""
+        if faces := self.find(image, profile, detect, box, recut, any_way_up):
             return faces
         raise Refusal(
             "no_face",
@@ -45,9 +76,11 @@ class FaceReader:
             "of someone facing the camera, or pass detect=false if the image is already a face crop.",
         )
 
-    def only(self, image: bytes, profile: Profile, detect: bool, box: common.Box | None) -> Face:
-        """The face to enrol, when there can be no doubt which that is."""
-        faces = rivals(self.require(image, profile, detect, box))
+    def only(
+        self, image: bytes, profile: Profile, detect: bool, box: common.Box | None, recut: Recut | None = None
+    ) -> Face:
+        """Return the face to enrol, when there can be no doubt which that is."""
+        faces = rivals(self.require(image, profile, detect, box, recut, any_way_up=True))
         if len(faces) > 1:
             raise Refusal(
                 "multiple_faces",

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import cast
 
 import cv2
+import numpy as np
 
 from app.kernels.arrays import Grey
 from app.vision.budget import PHOTO_BUDGET
@@ -79,6 +80,31 @@ class Photo:
         x = (self.width - pixels.shape[1] * step) * reverse_x
         y = (self.height - pixels.shape[0] * step) * reverse_y
         return pixels, Similarity.of_grid(step, x, y)
+
+
+class TurnedPhoto(Photo):
+    """A photo turned anticlockwise by a number of quarters. `to_original` leads back to its pixels."""
+
+    def __init__(self, original: Photo, quarters: int) -> None:
+        self._original, self._quarters = original, quarters
+        self.width, self.height = (original.bounds[2:])[:: -1 if quarters % 2 else 1]
+        self.to_original = self._turning_back(original.width, original.height)
+        self._levels = {}
+
+    def reduced(self, at_most: float) -> tuple[Grey, Similarity]:
+        pixels, to_original = self._original.reduced(at_most)
+        reduction = round(abs(to_original.factor))
+        if reduction not in self._levels:
+            to_turned = to_original.then(self.to_original.inverse())
+            self._levels[reduction] = (
+                np.ascontiguousarray(np.rot90(pixels, self._quarters)),
+                self._turning_back(*pixels.shape[::-1]).then(to_turned),
+            )
+        return self._levels[reduction]
+
+    def _turning_back(self, width: int, height: int) -> Similarity:
+        corners = (0, width - 1, complex(width - 1, height - 1), complex(0, height - 1))
+        return Similarity(1j**self._quarters, corners[self._quarters])
 
 
 def open_photo(data: bytes, max_pixels: int) -> Photo:

@@ -126,7 +126,10 @@ class YuNet:
             return Haar().propose(pixels, largest_face)
         self._network.setInputSize((pixels.shape[1], pixels.shape[0]))
         _, rows = self._network.detect(cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR))
-        return [] if rows is None else [self._proposal(row) for row in rows.tolist()]
+        # On a tiny image the network now and then gives rows that are not numbers.
+        return (
+            [] if rows is None else [self._proposal(row) for row in rows[np.isfinite(rows).all(1)].tolist()]
+        )
 
     @staticmethod
     def _proposal(row: list[float]) -> Proposal:

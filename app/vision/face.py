@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from app.errors import Refusal
 from app.kernels.arrays import Grey
-from app.vision.aligner import load_aligner
+from app.vision.aligner import Sighting, load_aligner
 from app.vision.decode import open_photo
 from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
 from app.vision.image_file import MAX_SIDE
 from app.vision.quality import Quality, judge
 from app.vision.warp import warp
 
+# Real crops nearly all score over 3, and scenery and turned faces under 1.
+_LEAST_FACE_SCORE = 2.0
 _UNCHANGED = Similarity(1, 0)
 
 
@@ -47,6 +49,9 @@ class Crop:
 class Face:
     """`box` is in pixels of the upright, full-size photo, and `to_photo` leads there from the crop."""
 
+    # Whether `quality` also asks for a real face, which a profile that takes any picture does not.
+    must_be_real = True
+
     def __init__(self, crop: Crop, box: Box | None = None, to_photo: Similarity = _UNCHANGED) -> None:
         self.crop = crop
         self.box = crop.box if box is None else box
@@ -59,8 +64,16 @@ class Face:
         if crop.detected:
             start = Similarity.of_square(crop.box.centre, crop.box.width, crop.roll)
         else:
-            start = aligner.locate_in_crop(crop.pixels).pose
+            start = self._sighting.pose
         return as_coordinates(aligner.landmarks(crop.pixels, start))
+
+    @cached_property
+    def _sighting(self) -> Sighting:
+        return load_aligner().locate_in_crop(self.crop.pixels)
+
+    def within(self, to_outer: Similarity) -> "Face":
+        """The same face, in the photo that this one's was turned from."""
+        return Face(self.crop, to_outer.moved_box(self.box), self._to_photo.then(to_outer))
 
     @property
     def photo_landmarks(self) -> NDArray[np.float64]:
@@ -68,7 +81,11 @@ class Face:
 
     @cached_property
     def quality(self) -> Quality:
-        return judge(self.crop.pixels[self.crop.box.slices])
+        pixels = self.crop.pixels[self.crop.box.slices]
+        if not self.must_be_real:
+            return judge(pixels)
+        # A detected face has passed this check already.
+        return judge(pixels, seen_as_face=self.crop.detected or self._sighting.score >= _LEAST_FACE_SCORE)
 
     @property
     def pose(self) -> Similarity:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from app.model_files import YUNET
 from app.vision.cropping import NEAR_ENOUGH, cut_face, whole_image
-from app.vision.decode import Photo
+from app.vision.decode import Photo, TurnedPhoto
 from app.vision.detectors import Detector, Haar, YuNet
 from app.vision.face import Face
 from app.vision.geometry import Box
@@ -18,6 +18,8 @@ __all__ = ["FaceFinder", "rivals", "whole_image"]
 _RIVAL_SHARE = 0.65
 # With this overlap a face is plainly the one that a caller's box means.
 _SAME_BOX = 0.5
+# Scenery seldom gets this far, so a photo with such a face is the right way up.
+_PLAIN_EVIDENCE = 5.0
 
 
 class FaceFinder:
@@ -30,11 +32,29 @@ class FaceFinder:
         self.name = "yunet" if self._yunet_weights else "haar"
 
     def find(self, photo: Photo, face_side: int = 112) -> list[Face]:
-        """Largest first. Smaller faces than usual are sought only when there is no other."""
-        search = self._usual_search(photo, face_side)
-        search.look_closer(photo.bounds, below=self._usual_smallest(photo))
-        faces = [cut_face(photo, pose, face_side) for pose in search.poses]
-        return sorted(faces, key=lambda face: -face.box.area)
+        """Return the faces, largest first. One under half the largest one's side may be left out."""
+        return _cut_faces(photo, self._full_search(photo, face_side), face_side)
+
+    def find_any_way_up(
+        self, photo: Photo, face_side: int = 112, box: Box | None = None
+    ) -> tuple[TurnedPhoto, list[Face]]:
+        """Return the photo the right way up, and what `find`, or `find_at` with a `box`, finds in that.
+
+        It is slower than they are, and also seeks tilted faces beside a single upright one.
+        """
+        ways_up = [TurnedPhoto(photo, quarters) for quarters in (0, 1, 3, 2)]
+        if box:
+            for turned in ways_up:
+                if face := self.find_at(turned, turned.to_original.inverse().moved_box(box), face_side):
+                    return turned, [face]
+            return ways_up[0], []
+        searches = {}
+        for turned in ways_up:
+            searches[turned] = self._full_search(turned, face_side, thorough=True)
+            if searches[turned].evidence >= _PLAIN_EVIDENCE:
+                break
+        upright = max(searches, key=lambda turned: searches[turned].evidence)
+        return upright, _cut_faces(upright, searches[upright], face_side)
 
     def find_at(self, photo: Photo, box: Box, face_side: int = 112) -> Face | None:
         """The face that overlaps `box` most, however small it is beside the others."""
@@ -56,6 +76,14 @@ class FaceFinder:
         best = max(poses, key=lambda pose: pose.box.overlap(wanted), default=None)
         return cut_face(photo, best, face_side) if best and best.box.overlap(wanted) else None
 
+    def _full_search(self, photo: Photo, face_side: int, thorough: bool = False) -> Search:
+        search = self._usual_search(photo, face_side)
+        search.look_closer(photo.bounds, below=self._usual_smallest(photo))
+        # Turned scans would double the cost of the commonest frame, which has one face.
+        if thorough or len(search.poses) > 1:
+            search.look_for_tilted_companions(photo.bounds)
+        return search
+
     def _usual_search(self, photo: Photo, face_side: int) -> Search:
         smallest = self._usual_smallest(photo)
         # Decode once, at a size that gives even the smallest of these faces a sharp crop.
@@ -73,6 +101,12 @@ class FaceFinder:
             self._of_thread.detector = YuNet(self._yunet_weights) if self._yunet_weights else Haar()
         detector: Detector = self._of_thread.detector
         return detector
+
+
+def _cut_faces(photo: Photo, search: Search, face_side: int) -> list[Face]:
+    return sorted(
+        (cut_face(photo, pose, face_side) for pose in search.poses), key=lambda face: -face.box.area
+    )
 
 
 def rivals(faces: Sequence[Face]) -> list[Face]:

@@ -119,6 +119,12 @@ class Similarity(NamedTuple):
     def apply(self, points: Points) -> Points:
         return points * self.factor + self.shift
 
+    def moved_box(self, box: Box) -> Box:
+        """Where a box goes under a map that only shifts and turns by quarters."""
+        width, height = (box.width, box.height) if self.factor.real else (box.height, box.width)
+        corner = self.factor * box.centre + self.shift - complex(width - 1, height - 1) / 2
+        return Box(round(corner.real), round(corner.imag), width, height)
+
     def then(self, other: "Similarity") -> "Similarity":
         return Similarity(self.factor * other.factor, self.shift * other.factor + other.shift)
 

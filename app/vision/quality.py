@@ -17,6 +17,8 @@ ADVICE = {
     "low_contrast": "The picture is washed out. Clean the lens, and keep bright light out of it.",
     "blurred": "The picture is blurred. Hold still and look at the camera.",
     "noisy": "The picture is grainy. Add more light.",
+    "enlarged": "The face was enlarged from too few pixels. Use the original, or take a closer photo.",
+    "not_a_face": "No upright face fills the picture. Crop it to one, or leave out detect=false.",
     "featureless": "The picture shows nothing. Check that the camera is not covered.",
 }
 
@@ -67,15 +69,25 @@ _TO_JUDGE = _Limits(
     side=20, darkest_highlights=14, brightest_shadows=243, contrast=10, sharpness=0.135, noise=0.6
 )
 _FEATURELESS_CONTRAST = 3
+# Every camera leaves some grain. Enlarging a face from under about 28 pixels leaves less than this.
+_LEAST_NOISE = 0.0025
 _GRID = 40
 
 
-def judge(face: Grey) -> Quality:
+def judge(face: Grey, seen_as_face: bool | None = None) -> Quality:
+    """Judge a face's box. Without the aligner's opinion of it, only exposure, size and focus count."""
     measures = measure(face)
     if measures.highlights - measures.shadows < _FEATURELESS_CONTRAST:
         exposure = [reason for reason in _TO_ENROL.broken_by(measures) if reason.startswith("too_")]
         return Quality(("featureless", *exposure), judgeable=False, featureless=True)
-    return Quality(_TO_ENROL.broken_by(measures), not _TO_JUDGE.broken_by(measures), featureless=False)
+    reasons = _TO_ENROL.broken_by(measures)
+    # A dark or blurred face fails these checks too, and its own advice is the one that helps.
+    if seen_as_face is not None and not reasons:
+        if not seen_as_face:
+            reasons = ("not_a_face",)
+        elif measures.noise < _LEAST_NOISE:
+            reasons = ("enlarged",)
+    return Quality(reasons, not _TO_JUDGE.broken_by(measures), featureless=False)
 
 
 def measure(face: Grey) -> Measures:

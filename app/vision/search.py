@@ -18,8 +18,10 @@ TINIEST_FACE = 20
 
 # The aligner's score and the detector's support must add up to this.
 _LEAST_EVIDENCE = 2.5
+# Every face is sought that has this share of the largest one's side.
+_SHARE_OF_COMPANION = 0.5
 # Once there is a face, weaker proposals are not worth the aligner's time.
-_LEAST_SUPPORT_OF_EXTRA = -1.0
+_LEAST_SUPPORT_OF_EXTRA = -1.6
 # Stands in for a detector's support when the whole image is taken for a face.
 _SUPPORT_OF_GUESS = -2.0
 _MAX_ROLL = 50
@@ -37,11 +39,17 @@ class Search:
     def __init__(self, photo: Photo, detector: Detector) -> None:
         self._photo = photo
         self._detector = detector
-        self._sightings: list[Sighting] = []
+        # Each face under its box.
+        self._sightings: dict[Box, Sighting] = {}
 
     @property
     def poses(self) -> list[Similarity]:
-        return [sighting.pose for sighting in self._sightings]
+        return [sighting.pose for sighting in self._sightings.values()]
+
+    @property
+    def evidence(self) -> float:
+        """The log-odds of the most believable face, or 0 if there is none."""
+        return max((sighting.score for sighting in self._sightings.values()), default=0.0)
 
     def look(self, area: Box, smallest: float) -> None:
         """For faces in `area` whose side is at least `smallest`."""
@@ -50,20 +58,31 @@ class Search:
         shorter = min(area.width, area.height)
         smallest = max([smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
-            self._consider(
-                seen
-                for roll in self._detector.turns
-                for seen in self._scan(self._detector, area, smallest, roll=roll)
-            )
+            self._consider(self._turned_scans(self._detector, area, smallest))
         if not self._sightings and area == self._photo.bounds:
             self._guess_tight_crop()
 
     def look_closer(self, area: Box, below: float) -> None:
-        """An octave at a time under `below`, until there is a face. Haar finds more small ones than YuNet."""
-        while not self._sightings and below > SMALL_FACE:
-            smallest = max(below / 2, SMALL_FACE)
+        """Go down from `below` an octave at a time, until there is a face and all its companions are seen.
+
+        Haar finds more small faces than YuNet.
+        """
+        while below > (wanted := self._smallest_wanted):
+            smallest = max(below / 2, wanted)
             self._consider(self._scan(Haar(), area, smallest, largest=below * 1.2))
             below = smallest
+
+    def look_for_tilted_companions(self, area: Box) -> None:
+        """Turn the image to seek faces beside those found, which takes several times as long as `look`."""
+        if self._sightings:
+            self._consider(self._turned_scans(Haar(), area, self._smallest_wanted))
+
+    @property
+    def _smallest_wanted(self) -> float:
+        return max([SMALL_FACE, *(_SHARE_OF_COMPANION * pose.side for pose in self.poses)])
+
+    def _turned_scans(self, detector: Detector, area: Box, smallest: float) -> list[Proposal]:
+        return [seen for roll in detector.turns for seen in self._scan(detector, area, smallest, roll=roll)]
 
     def _guess_tight_crop(self) -> None:
         """Detectors need the outline of a head, which a crop from brows to lips does not show."""
@@ -102,7 +121,8 @@ class Search:
                 self._sightings and support < _LEAST_SUPPORT_OF_EXTRA
             ):
                 return
-            if not any(_lies_on(start.box, pose.box) for pose in self.poses):
+            box = start.box
+            if not any(_lies_on(box, other) for other in self._sightings):
                 pixels, to_photo = self._photo.reduced(abs(start.factor) * PATCH_STEP)
                 pose, score = load_aligner().locate(pixels, start.then(to_photo.inverse()))
                 false_proposals += not self._accept(Sighting(pose.then(to_photo), score + support))
@@ -112,14 +132,12 @@ class Search:
         if sighting.score < _LEAST_EVIDENCE or not self._is_usable(sighting.pose):
             return False
         box = sighting.pose.box
-        clashes = [
-            other
-            for other in self._sightings
-            if _lies_on(box, other.pose.box) or _lies_on(other.pose.box, box)
-        ]
-        if any(other.score >= sighting.score for other in clashes):
+        clashes = [other for other in self._sightings if _lies_on(box, other) or _lies_on(other, box)]
+        if any(self._sightings[other].score >= sighting.score for other in clashes):
             return False
-        self._sightings = [*(other for other in self._sightings if other not in clashes), sighting]
+        for other in clashes:
+            del self._sightings[other]
+        self._sightings[box] = sighting
         return True
 
     def _is_usable(self, pose: Similarity) -> bool:

@@ -15,7 +15,9 @@ HALF = {"orl": 20, "caltech": 6, "yale-b": 9, "lfw": 60}
 
 def run(name, profile, people, photos=3):
     # The large sets take fewer draws here than in the benchmark, to keep the suite quick.
-    plan = GalleryPlan(people, photos, near_frontal, draws=3 if name in ("yale-b", "lfw") else 20)
+    plan = GalleryPlan(
+        people, photos, near_frontal, draws=3 if name in ("yale-b", "lfw") and people > 3 else 20
+    )
     result = kiosk(described(shared(name), profile), profile, plan)
     assert result.strangers_named.rate <= 0.01
     assert result.impostors_verified.rate <= 0.003

@@ -55,7 +55,7 @@ def test_a_stricter_target_never_loosens_the_threshold(http):
 def test_deleting_needs_confirmation_and_default_is_only_emptied(http):
     ok(http.post("/collections", json={"name": "b"}), 201)
     for name in ("default", "b"):
-        enrol(http, "ann", 0, collection=name)
+        enrol(http, "ann", 0, collection=name, force=True)
         refused(http.delete(f"/collections/{name}?confirm=yes"), 409, "not_empty")
         ok(http.delete(f"/collections/{name}?confirm={name}"), 204)
     assert identify(http, 0)["candidates"] == []

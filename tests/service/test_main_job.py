@@ -28,7 +28,7 @@ def test_the_right_person_is_named_and_a_stranger_is_not(http):
 @pytest.mark.parametrize("profile", ["robust", "classic"])
 def test_every_route_reports_the_same_distance(start, profile):
     http = start(profile=profile)
-    sample = enrol(http, "ann", 0)["samples"][0]
+    sample = enrol(http, "ann", 0, force=True)["samples"][0]
     found = identify(http, 0, photo=1)
     verified = ok(send(http, "/verify", picture(0, 1), person_id="ann", detect=False))
     explained = ok(send(http, "/explain", picture(0, 1), person_id="ann", detect=False))

@@ -119,7 +119,7 @@ def test_an_expired_person_stops_matching_and_their_id_starts_anew(http):
 
 def test_an_expired_person_is_erased_without_any_request(start):
     soon = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
-    enrol(start(), "a-passing-visitor", 0, expires_at=soon)
+    enrol(start(), "a-passing-visitor", 0, expires_at=soon, force=True)
     deadline = time.monotonic() + 20
     while b"a-passing-visitor" in sqlite_bytes() and time.monotonic() < deadline:
         time.sleep(0.2)
@@ -141,7 +141,7 @@ def test_erasure_empties_every_table_and_leaves_other_distances(http):
 
 def test_erasure_leaves_no_byte_in_the_sqlite_files(start):
     http = start()
-    enrol(http, "stays", 1)
+    enrol(http, "stays", 1, force=True)
     enrol(http, "first-secret-name", 0, metadata='{"badge": "first-secret-badge"}', force=True)
     ok(
         http.patch(
@@ -179,7 +179,7 @@ def test_erasure_holds_in_a_gallery_whose_pages_have_been_rebalanced(start):
 
 def test_an_erasure_pinned_by_a_reader_is_not_acknowledged(start, monkeypatch):
     http = start()
-    enrol(http, "secret-name", 0)
+    enrol(http, "secret-name", 0, force=True)
     database = service_of(http).database
     monkeypatch.setattr(type(database).scrub, "__defaults__", (0.1,))
     with database.snapshot() as tx:

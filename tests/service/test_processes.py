@@ -79,7 +79,7 @@ def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
 @pytest.mark.parametrize("limit", [{"max_queue": 1}, {"max_queue_bytes": 1024}])
 def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, limit):
     body = picture(0)
-    with Server(tmp_path, **limit) as server, half_sent(server, body) as slow:
+    with Server(tmp_path, profile="classic", **limit) as server, half_sent(server, body) as slow:
         slow.sendall(body[:2000])
         ok(server.http.get("/healthz"))
         overloaded = server.http.post("/detect", content=body)
@@ -131,7 +131,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(database_url,
         missing("needs schemathesis")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with Server(tmp_path, database_url=database_url, api_key="hush") as server:
-        enrol(server.http, "ann", 0, headers={"X-API-Key": "hush"})
+        enrol(server.http, "ann", 0, headers={"X-API-Key": "hush"}, force=True)
         run = ["run", f"{server.url}/openapi.json", "--checks", checks, "-n", "15", "--seed", "1"]
         command = [sys.executable, "-m", "schemathesis.cli", *run, "--phases", "examples,coverage,fuzzing"]
         result = subprocess.run(

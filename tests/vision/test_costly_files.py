@@ -12,7 +12,7 @@ from PIL import Image
 from app.errors import Refusal
 from app.vision.budget import MemoryBudget
 from app.vision.decode import open_photo
-from tests.vision.pictures import MAX_PIXELS, encode, noise
+from harness.pictures import MAX_PIXELS, encode, noise
 
 
 def many_scans(side, repeats=200):

@@ -11,7 +11,7 @@ from app.errors import Refusal
 from app.vision import image_file
 from app.vision.decode import open_photo
 from harness.data import shared
-from tests.vision.pictures import MAX_PIXELS, encode, noise, photo_of, read
+from harness.pictures import MAX_PIXELS, encode, noise, photo_of, read
 
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]
 

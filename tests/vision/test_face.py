@@ -8,7 +8,7 @@ from app.vision.face import Crop, Face
 from app.vision.finder import whole_image
 from app.vision.geometry import Box
 from harness.data import photos_by_person
-from tests.vision.pictures import encode, lfw_labels, misalignment, noise, paths, photo_of, read
+from harness.pictures import encode, lfw_labels, misalignment, noise, paths, photo_of, read
 
 
 def test_landmarks_agree_with_the_labels_of_people_left_out_of_training(haar):

@@ -7,7 +7,17 @@ import pytest
 from app.vision.finder import FaceFinder, rivals
 from app.vision.geometry import Box
 from harness.data import shared
-from tests.vision.pictures import misalignment, noise, paths, photo_of, read, scaled
+from harness.pictures import (
+    count_found,
+    group_photo,
+    heads,
+    misalignment,
+    noise,
+    paths,
+    photo_of,
+    read,
+    scaled,
+)
 
 
 def group(*placings, size=(480, 640)):
@@ -106,3 +116,32 @@ def test_threads_share_a_finder(finder):
     photos = paths("caltech", every=20) + paths("orl", every=40)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(boxes, photos)) == [boxes(path) for path in photos]
+
+
+@pytest.mark.parametrize(("name", "count"), [("six-faces", 6), ("three-people", 3), ("two-faces", 2)])
+def test_small_faces_are_all_found(finder, name, count):
+    assert len(finder.find(read(shared(f"../cases/{name}.jpg")))) == count
+
+
+@pytest.mark.parametrize("largest", [45, 85, 110, 150])
+def test_every_face_of_half_the_largest_ones_side_is_found(finder, largest):
+    faces = list(heads(finder, "caltech", every=20))
+    groups = [group_photo(faces, largest, most_tilt=15, seed=seed) for seed in range(4)]
+    missed = sum(len(boxes) - count_found(finder.find(photo_of(pixels)), boxes) for pixels, boxes in groups)
+    assert missed <= 1
+
+
+@pytest.mark.parametrize("quarters", range(4))
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_photo_may_be_any_way_up(finder, quarters, scale):
+    pixels = scaled(read(paths("caltech")[0]).grey(), scale)
+    (upright,) = finder.find(photo_of(pixels))
+    marked = np.zeros(pixels.shape, np.uint8)
+    marked[upright.box.slices] = 1
+    expected = Box(*cv2.boundingRect(np.rot90(marked, quarters).copy()))
+    for box in (None, expected):
+        turned, (face,) = finder.find_any_way_up(photo_of(np.rot90(pixels, quarters)), box=box)
+        assert misalignment(face.photo_landmarks, upright.photo_landmarks) < 0.7
+        assert face.within(turned.to_original).box.overlap(expected) > 0.93
+        if not quarters:
+            assert np.array_equal(face.crop.pixels, upright.crop.pixels)

@@ -15,7 +15,7 @@ from app.vision.uniform_lbp import (
     uniform_histograms,
 )
 from app.vision.warp import warp
-from tests.vision.pictures import noise, paths, read, scaled
+from harness.pictures import noise, paths, read, scaled
 
 boxes = st.builds(Box, st.integers(0, 20), st.integers(0, 20), st.integers(0, 20), st.integers(0, 20))
 

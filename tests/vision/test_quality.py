@@ -4,7 +4,8 @@ import pytest
 
 from app.vision.finder import whole_image
 from app.vision.quality import ADVICE, judge
-from tests.vision.pictures import noise, paths, read, scaled
+from harness.data import shared
+from harness.pictures import noise, paths, photo_of, read, scaled
 
 
 @pytest.fixture
@@ -50,3 +51,17 @@ def test_a_flat_frame_is_featureless(level):
 
 def test_a_smooth_ramp_cannot_be_judged():
     assert not judge(np.tile(np.arange(50, 200, dtype=np.uint8), (150, 1))).judgeable
+
+
+def test_a_crop_must_show_an_upright_face(face):
+    assert whole_image(photo_of(face)).quality.reasons == ()
+    scenery = read(paths("caltech")[0]).grey()[:150, :150]
+    for pixels in (scenery, np.rot90(face), face[::-1]):
+        assert whole_image(photo_of(pixels)).quality.reasons == ("not_a_face",)
+
+
+def test_a_face_enlarged_from_a_few_pixels_is_not_enrolled(haar):
+    assert haar.find(read(shared("../cases/enlarged-24px.jpg")))[0].quality.reasons == ("enlarged",)
+    for path in paths("orl", every=40):
+        (found,) = haar.find(photo_of(scaled(scaled(read(path).grey(), 0.25), 6), "JPEG", quality=90))
+        assert found.quality.reasons in (("enlarged",), ("blurred",)), path

@@ -3,7 +3,7 @@ import numpy as np
 from app.vision.aligner import load_aligner
 from app.vision.geometry import Similarity
 from harness.data import shared
-from tests.vision.pictures import paths, read
+from harness.pictures import paths, read
 from training import aligner
 from training.augment import degrade
 from training.photos import labelled_photos, validation_people

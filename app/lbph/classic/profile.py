@@ -30,6 +30,7 @@ class ClassicProfile(Profile):
     """LBPH's parameters, which docs/classic.md describes. Making one with impossible values is refused."""
 
     needs_crops = False
+    aligns_every_face = False
 
     radius: int = 1
     neighbors: int = 8

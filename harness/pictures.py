@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from app.vision.decode import open_photo
-from app.vision.geometry import CANONICAL, Similarity, as_points
+from app.vision.geometry import CANONICAL, Box, Similarity, as_points
 from harness.data import photos_by_person, shared
 from training.photos import validation_people
 
@@ -54,3 +54,34 @@ def misalignment(landmarks, reference):
     """How far apart two sets of landmarks put the aligned face, in units of the canonical frame."""
     pose, reference_pose = (Similarity.of_landmarks(as_points(points)) for points in (landmarks, reference))
     return np.abs(pose.then(reference_pose.inverse()).apply(CANONICAL) - CANONICAL).mean()
+
+
+def heads(finder, name, every=1):
+    """The largest face of each photo with its hair and chin, in a square one and a half times its box."""
+    for photo in map(read, paths(name, every)):
+        for face in finder.find(photo)[:1]:
+            square = face.box.grown(face.box.width // 4)
+            if square.intersection(photo.bounds) == square:
+                yield photo.grey()[square.slices]
+
+
+def group_photo(faces, largest, most_tilt, seed, size=(640, 480)):
+    """Two to six of the `heads` in `faces`, and their boxes. The smallest is just over half the `largest`."""
+    random = np.random.default_rng(seed)
+    canvas, cell = cv2.resize(noise((6, 8), seed) // 2 + 64, size), round(largest * 1.5)
+    places = [(x, y) for x in range(0, size[0] - cell + 1, cell) for y in range(0, size[1] - cell + 1, cell)]
+    smallest = max(0.52 * largest, 40)
+    sides = [largest, smallest, *random.uniform(smallest, largest, random.integers(5))]
+    boxes = []
+    for (x, y), side in zip(random.permutation(places), sides, strict=False):
+        width = round(side * 1.5)
+        head = cv2.resize(faces[random.integers(len(faces))], (width, width), interpolation=cv2.INTER_AREA)
+        turn = cv2.getRotationMatrix2D((width / 2, width / 2), random.uniform(-most_tilt, most_tilt), 1)
+        square = Box(int(x), int(y), width, width)
+        canvas[square.slices] = cv2.warpAffine(head, turn, (width, width), borderMode=cv2.BORDER_REFLECT)
+        boxes.append(Box.around(square.centre, side))
+    return canvas, boxes
+
+
+def count_found(faces, boxes):
+    return sum(any(face.box.overlap(box) > 0.5 for face in faces) for box in boxes)

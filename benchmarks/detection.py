@@ -1,4 +1,4 @@
-"""Prints the figures in docs/photos.md: `OMP_NUM_THREADS=1 python -m tests.vision.measure`."""
+"""Prints the figures in docs/photos.md: `OMP_NUM_THREADS=1 python -m benchmarks.detection`."""
 
 import time
 import timeit
@@ -12,9 +12,12 @@ from app.vision.decode import open_photo
 from app.vision.face import Face
 from app.vision.finder import FaceFinder, rivals, whole_image
 from harness.data import photos_by_person, shared
-from tests.vision.pictures import (
+from harness.pictures import (
     MAX_PIXELS,
+    count_found,
     encode,
+    group_photo,
+    heads,
     lfw_labels,
     misalignment,
     noise,
@@ -60,6 +63,17 @@ def report_tilt_and_size(finder):
             faces = finder.find(photo_of(cv2.warpAffine(small, move, (640, 480))))
             found += any(abs(face.box.centre - (320 + 240j)) < 0.15 * box.width * factor for face in faces)
         print(f"{finder.name} caltech at {degrees} degrees, side {side}: {found} of {len(originals)}")
+
+
+def report_groups(finder):
+    for name in ("caltech", "nuaa"):
+        faces = list(heads(FaceFinder(None), name))
+        for most_tilt in (0, 20):
+            sides = enumerate([45, 64, 85, 110, 150, 200] * 10)
+            groups = [group_photo(faces, largest, most_tilt, seed) for seed, largest in sides]
+            found = sum(count_found(finder.find(photo_of(pixels)), boxes) for pixels, boxes in groups)
+            total = sum(len(boxes) for _, boxes in groups)
+            print(f"{finder.name} groups of {name}, tilted up to {most_tilt} degrees: {found} of {total}")
 
 
 def report_steadiness(haar, yunet):
@@ -126,5 +140,6 @@ if __name__ == "__main__":
     for each in both:
         report_sets(each)
         report_tilt_and_size(each)
+        report_groups(each)
     report_steadiness(*both)
     report_speed(*both)
