@@ -13,6 +13,7 @@ ErrorCode = Literal[
     "request_timeout",
     "face_already_enrolled",
     "face_mismatch",
+    "person_suspended",
     "already_exists",
     "not_empty",
     "too_large",

@@ -18,7 +18,7 @@ CODES: dict[int, tuple[ErrorCode, ...]] = {
     404: ("not_found", "person_not_found", "sample_not_found", "collection_not_found"),
     405: ("method_not_allowed",),
     408: ("request_timeout",),
-    409: ("face_already_enrolled", "face_mismatch", "already_exists", "not_empty"),
+    409: ("face_already_enrolled", "face_mismatch", "person_suspended", "already_exists", "not_empty"),
     413: ("too_large",),
     415: ("unsupported_encoding",),
     422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),

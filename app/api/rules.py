@@ -29,6 +29,8 @@ RULES = {
     "list_people": _ADMIN,
     "get_person": _ADMIN,
     "change_person": _ADMIN,
+    "merge_person": _ADMIN,
+    "export_person": _ADMIN,
     "erase_person": _ADMIN,
     "erase_sample": _ADMIN,
     "get_sample_face": _ADMIN,

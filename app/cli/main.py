@@ -9,6 +9,7 @@ import typer
 from app import __version__
 from app.cli import keys, serve, transfer
 from app.cli.evaluate import evaluate
+from app.cli.importing import import_
 from app.cli.models import models
 from app.cli.terminal import opened_service, say
 from app.errors import Refusal
@@ -39,7 +40,7 @@ def migrate() -> None:
 
 
 cli.command()(serve.serve)
-cli.command("import")(transfer.import_)
+cli.command("import")(import_)
 cli.command()(transfer.export)
 cli.command()(evaluate)
 cli.command()(migrate)

@@ -1,15 +1,54 @@
-"""A progress bar on the terminal."""
+"""Showing that a long command is at work: a bar on a terminal, and a line now and then in a log."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from app.cli.terminal import say
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+@contextmanager
+def progress_shown(description: str | None = None) -> Iterator["Progress"]:
+    """Give a display for tasks. A `description` starts it with one whose size is unknown."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    console, done = Console(stderr=True, soft_wrap=True), threading.Event()
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    progress = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=Console().is_terminal,  # a report that is sent to a file must go there
+    )
+
+    def write_lines() -> None:
+        while not done.wait(_SECONDS_BETWEEN_LINES):
+            for task in progress.tasks:
+                share = f"{task.percentage:.0f}%, " if task.total else ""
+                say(f"{task.description}: {share}{task.elapsed:.0f} s")
+
+    if description:
+        progress.add_task(description, total=None)
+    if not console.is_terminal:
+        threading.Thread(target=write_lines, daemon=True).start()
+    try:
+        with progress:
+            yield progress
+    finally:
+        done.set()
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a function that shows the bar, given how much is done and how much there is."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True)) as progress:
-        bar = progress.add_task(title, visible=False)
+    with progress_shown() as progress:
+        bar = progress.add_task(title, total=None, visible=False)
         yield lambda done, total: progress.update(bar, completed=done, total=total, visible=True)

@@ -41,9 +41,12 @@ class _Saying(logging.Handler):
 
 
 @contextmanager
-def opened_service(read_only: bool = False) -> Iterator["Service"]:
-    """Open the service and show its warnings. With `read_only`, nothing is made, migrated or rebuilt."""
-    from app.services.lifecycle.startup import open_service
+def opened_service(read_only: bool = False, dry_run: bool = False) -> Iterator["Service"]:
+    """Open the service and show its warnings. With `read_only`, nothing is made, migrated or rebuilt.
+
+    With `dry_run`, all of that and every other write happens to a copy in memory.
+    """
+    from app.services.lifecycle.startup import open_rehearsal, open_service
     from app.services.service import Service
     from app.storage.migrate import open_unmigrated
 
@@ -53,6 +56,8 @@ def opened_service(read_only: bool = False) -> Iterator["Service"]:
         with closing(named_database(settings)) as database:
             if read_only:
                 open_unmigrated(database)
-            yield Service(settings, database) if read_only else open_service(settings, database)
+                yield Service(settings, database)
+            else:
+                yield (open_rehearsal if dry_run else open_service)(settings, database)
     finally:
         logging.getLogger("app").removeHandler(saying)

@@ -19,7 +19,7 @@ from app.schemas.collections import (
 )
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.schemas.options import Check
-from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary
+from app.schemas.people import MERGE_PATCH, PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (
     Comparison,
     Detection,
@@ -122,7 +122,7 @@ class Client:
     def people(
         self, search: str = "", *, sort: PeopleOrder = "enrolled", page_size: int = 200
     ) -> Iterator[PersonSummary]:
-        """Everyone whose id holds `search`, fetched a page at a time."""
+        """Everyone whose id or metadata holds the words of `search`, fetched a page at a time."""
         return self._api.items(
             Page[PersonSummary], "/people", q=search, sort=sort, limit=page_size, **self._query
         )
@@ -130,8 +130,24 @@ class Client:
     def person(self, person_id: str | int) -> Person:
         return self._api.ask(Person, "GET", person_path(person_id), params=self._query)
 
-    def change_person(self, person_id: str | int, change: PersonChange) -> Person:
-        return self._api.ask(Person, "PATCH", person_path(person_id), params=self._query, json=_given(change))
+    def change_person(
+        self, person_id: str | int, change: PersonChange, *, merge_metadata: bool = False
+    ) -> Person:
+        """With `merge_metadata`, the metadata keys that are not given stay, and a None removes one."""
+        media_type = MERGE_PATCH if merge_metadata else None
+        path = person_path(person_id)
+        return self._api.ask(
+            Person, "PATCH", path, params=self._query, json=_given(change), media_type=media_type
+        )
+
+    def merge_person(self, person_id: str | int, source: str | int) -> Person:
+        """Give `person_id` the samples of `source`, which ceases to exist."""
+        path = f"{person_path(person_id)}/merge"
+        return self._api.ask(Person, "POST", path, params=self._query, json={"from": source})
+
+    def export_person(self, person_id: str | int) -> bytes:
+        """Return a zip of all that is held on the person."""
+        return self._api.send("GET", f"{person_path(person_id)}/export", params=self._query).content
 
     def erase_person(self, person_id: str | int) -> None:
         self._api.send("DELETE", person_path(person_id), params=self._query)

@@ -22,8 +22,10 @@ class Connection:
     retries: int
     max_wait: float
 
-    def send(self, method: str, path: str, **request: Any) -> httpx.Response:
+    def send(self, method: str, path: str, media_type: str | None = None, **request: Any) -> httpx.Response:
         headers = {b"X-API-Key": self.api_key.strip().encode()} if self.api_key else {}
+        if media_type:
+            headers[b"Content-Type"] = media_type.encode()
         retries_left = self.retries
         while True:
             response = self.http.request(method, self.url + path, headers=headers, **request)

@@ -9,6 +9,8 @@ from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict
 
 PeopleOrder = Literal["enrolled", "name"]
 
+MERGE_PATCH = "application/merge-patch+json"
+
 
 class Sample(BaseModel):
     sample_id: str
@@ -21,6 +23,7 @@ class PersonSummary(BaseModel):
     person_id: str = Field(examples=["ann"])
     collection: str = Field(examples=["default"])
     metadata: dict[str, Any] = Field(examples=[{"team": "lab"}])
+    active: bool = Field(description="False while the person is suspended.")
     expires_at: datetime | None
     created_at: datetime
     sample_count: int
@@ -37,7 +40,10 @@ class PersonChange(Strict):
     model_config = {"json_schema_extra": {"examples": [{"metadata": {"team": "lab"}}]}}  # noqa: RUF012
 
     person_id: PersonId | None = Field(None, description="A new id.")
-    metadata: Metadata | None = Field(None, description="Replaces the stored object.")
+    metadata: Metadata | None = Field(
+        None, description="Replaces the stored object, unless the body is sent as a merge patch."
+    )
+    active: bool = Field(True, strict=True, description="False suspends the person, who then never matches.")
     expires_at: Expiry | None = None
 
     @model_validator(mode="after")
@@ -45,3 +51,11 @@ class PersonChange(Strict):
         if "person_id" in self.model_fields_set and self.person_id is None:
             raise ValueError("person_id cannot be null")
         return self
+
+
+class Merge(Strict):
+    model_config = {"json_schema_extra": {"examples": [{"from": "bob"}]}}  # noqa: RUF012
+
+    source: PersonId = Field(
+        alias="from", description="The id that gives up its samples and ceases to exist."
+    )

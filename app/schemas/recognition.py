@@ -35,6 +35,7 @@ class Candidate(BaseModel):
     person_id: str = Field(examples=["ann"])
     sample_id: str
     distance: float = Field(examples=[0.21])
+    active: bool = Field(description="False for somebody suspended, who never matches.")
 
 
 class IdentifiedFace(BaseModel):

@@ -17,7 +17,7 @@ from app.services.galleries import View
 from app.services.people import check_metadata, check_new_id
 from app.services.pipeline import describe
 from app.services.releases import current_profile
-from app.services.screening import identity_refusal, quality_refusal
+from app.services.screening import SuspendedFace, identity_refusal, quality_refusal, suspension_refusal
 from app.services.service import Service
 from app.services.templates import template_of
 from app.storage import people, samples
@@ -87,12 +87,17 @@ def screen(
             verdicts = [
                 own if own.objection else first for own, first in zip(mismatches, verdicts, strict=True)
             ]
-    lookalikes = [other.sample for objection, other in verdicts if objection and other and name_lookalikes]
-    names = {key: label.person_id for key, label in samples.labels(tx, lookalikes).items()}
-    return [
-        objection and identity_refusal(objection, other and names.get(other.sample))
-        for objection, other in verdicts
-    ]
+    rivals = [verdict.nearest_other if verdict.objection else None for verdict in verdicts]
+    labels = samples.labels(tx, [rival.sample for rival in rivals if rival])
+    refusals: list[Refusal | None] = []
+    for verdict, rival in zip(verdicts, rivals, strict=True):
+        label = labels.get(rival.sample) if rival else None
+        name = label.person_id if label and name_lookalikes else None
+        if verdict.objection == "face_already_enrolled" and label and not label.active:
+            refusals.append(SuspendedFace(name))
+        else:
+            refusals.append(verdict.objection and identity_refusal(verdict.objection, name))
+    return refusals
 
 
 def store(
@@ -132,6 +137,8 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
         service.galleries.changing(options.collection) as (tx, collection),
     ):
         held = enrolled_person(tx, collection.key, options.person_id)
+        if held.person in people.suspended(tx, collection.key):
+            raise suspension_refusal()
         created = [index for index in firsts if digests[index] not in held.samples]
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
@@ -140,7 +147,7 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
             refusals = screen(tx, view, held.person, new, caller.is_admin, options.force)
             trial.failures = sum(map(bool, refusals)) if new else None
             for index, refusal in zip(created, refusals, strict=True):
-                if refusal and refusal.code not in options.force:
+                if refusal and (refusal.code not in options.force or isinstance(refusal, SuspendedFace)):
                     raise about_image(refusal, labels[index])
                 for overridden in filter(None, (prepared[index].poor_quality, refusal)):
                     warnings.append(f"{overridden.code}: {about_image(overridden, labels[index]).detail}")

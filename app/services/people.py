@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from app.errors import Refusal
-from app.schemas.common import Page, clean_new_person_id
+from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
 from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary, Sample
 from app.services.service import Service
-from app.storage import people, samples
+from app.storage import collections, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.people import PersonRow
+
+_METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
 
 
 def no_such_person(collection: str) -> Refusal:
@@ -36,6 +41,30 @@ def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
         raise Refusal("invalid_request", f"metadata may nest {limit} levels deep at most. Flatten it.")
 
 
+def patched_metadata(stored: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
+    """Apply a JSON merge patch (RFC 7396). Refuse a result that is too large to store."""
+    return _storable(_patched(stored, patch))
+
+
+def _patched(target: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _patched(merged.get(key), value)
+    return merged
+
+
+def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return _METADATA.validate_python(metadata)
+    except ValidationError as error:
+        raise Refusal("invalid_request", f"The merged metadata {describe_errors(error)}") from None
+
+
 def list_people(
     service: Service, name: str, search: str, sort: PeopleOrder, cursor: str, limit: int
 ) -> Page[PersonSummary]:
@@ -58,32 +87,71 @@ def list_people(
     return Page[PersonSummary](items=items, next_cursor=next_cursor)
 
 
+def sample_counts(service: Service) -> dict[tuple[str, str], int]:
+    """Return how many samples everybody has, by collection and id."""
+    with service.database.snapshot() as tx:
+        return {
+            (row.name, person.person_id): person.sample_count
+            for row in collections.every(tx)
+            for page in people.pages(tx, row.key)
+            for person in page
+        }
+
+
 def get_person(service: Service, name: str, person_id: str) -> Person:
     collection = service.galleries.row(name)
     with service.database.snapshot() as tx:
         return _person(tx, collection, person_id)
 
 
-def change_person(service: Service, name: str, person_id: str, change: PersonChange) -> Person:
+def change_person(
+    service: Service, name: str, person_id: str, change: PersonChange, merge_metadata: bool = False
+) -> Person:
+    """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)
     new_id = change.person_id or person_id
     if new_id != person_id:
         check_new_id(new_id)
     with service.galleries.changing(name) as (tx, collection):
-        key = _person_key(tx, collection, person_id)
+        stored = find_person(tx, collection, person_id)
         if new_id != person_id and people.key_of(tx, collection.key, new_id) is not None:
             raise Refusal(
                 "already_exists", "Somebody in this collection already has that id. Choose another."
             )
-        people.change(tx, key, **change.model_dump(exclude_unset=True))
+        values = change.model_dump(exclude_unset=True)
+        if merge_metadata and change.metadata is not None:
+            values["metadata"] = patched_metadata(stored.metadata, change.metadata)
+        people.change(tx, stored.key, **values)
         person = _person(tx, collection, new_id)
     service.database.needs_scrub = True  # of the old id and metadata
     return person
 
 
+def merge_person(service: Service, name: str, person_id: str, source_id: str) -> Person:
+    """Move everything of `source_id` to `person_id` in one transaction, and return the person who remains.
+
+    That person keeps their expiry and their metadata, and gains the keys that they lack. A suspension of
+    either holds for both.
+    """
+    if source_id == person_id:
+        raise Refusal("invalid_request", "from: must be another person's id.")
+    with service.galleries.changing(name) as (tx, collection):
+        target = find_person(tx, collection, person_id)
+        source = people.find(tx, collection.key, source_id)
+        if source is None:
+            raise Refusal("person_not_found", f"from: {no_such_person(name)}")
+        metadata = _storable(source.metadata | target.metadata)
+        people.change(tx, target.key, metadata=metadata, active=target.active and source.active)
+        samples.move(tx, collection, source.key, target.key)
+        people.erase(tx, collection, [source.key])
+        person = _person(tx, collection, person_id)
+    service.database.needs_scrub = True  # of the id that is gone
+    return person
+
+
 def erase_person(service: Service, name: str, person_id: str) -> None:
     with service.galleries.changing(name) as (tx, collection):
-        people.erase(tx, collection, [_person_key(tx, collection, person_id)])
+        people.erase(tx, collection, [find_person(tx, collection, person_id).key])
     service.finish_erasure()
 
 
@@ -103,19 +171,18 @@ def sample_face(service: Service, name: str, sample_id: str) -> bytes:
     return stored.face
 
 
-def _person(tx: Transaction, collection: CollectionRow, person_id: str) -> Person:
+def find_person(tx: Transaction, collection: CollectionRow, person_id: str) -> PersonRow:
+    """Return the person with this id, or refuse with `person_not_found`."""
     row = people.find(tx, collection.key, person_id)
     if row is None:
         raise no_such_person(collection.name)
+    return row
+
+
+def _person(tx: Transaction, collection: CollectionRow, person_id: str) -> Person:
+    row = find_person(tx, collection, person_id)
     theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
     return Person(**row._asdict(), collection=collection.name, samples=theirs)
-
-
-def _person_key(tx: Transaction, collection: CollectionRow, person_id: str) -> int:
-    key = people.key_of(tx, collection.key, person_id)
-    if key is None:
-        raise no_such_person(collection.name)
-    return key
 
 
 def _sample_key(tx: Transaction, collection: CollectionRow, sample_id: str) -> int:

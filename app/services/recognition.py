@@ -85,6 +85,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     labels = _labels(service, view, [nearest] if nearest else [])
     if labels is None:
         return attempt(service, caller, options, image)
+    verdict = _unless_suspended(verdict, nearest, labels)
     sample_id = labels[nearest.sample].sample_id if nearest else None
     reply = Verification(
         **_shared_fields(face, verdict, nearest), person_id=options.person_id, sample_id=sample_id
@@ -150,6 +151,16 @@ def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[i
     return None
 
 
+def _unless_suspended(verdict: Verdict, nearest: Neighbour | None, labels: dict[int, Label]) -> Verdict:
+    """Suspended people stay in the gallery, or their faces would be taken for whoever is next nearest.
+
+    The labels are read after the search, so a suspension holds on every replica from its commit.
+    """
+    if nearest and not labels[nearest.sample].active:
+        return Verdict("no_match", verdict.threshold)
+    return verdict
+
+
 def _shared_fields(face: Face, verdict: Verdict, nearest: Neighbour | None) -> dict[str, Any]:
     """Return what an identification and a verification both say."""
     return {
@@ -165,6 +176,7 @@ def _shared_fields(face: Face, verdict: Verdict, nearest: Neighbour | None) -> d
 def _identified(
     face: Face, verdict: Verdict, neighbours: list[Neighbour], labels: dict[int, Label], listed: int
 ) -> IdentifiedFace:
+    verdict = _unless_suspended(verdict, neighbours[0] if neighbours else None, labels)
     named = labels[neighbours[0].sample] if verdict.match else None
     return IdentifiedFace(
         **_shared_fields(face, verdict, neighbours[0] if neighbours else None),
@@ -173,7 +185,10 @@ def _identified(
         metadata=named.metadata if named else None,
         candidates=[
             Candidate(
-                person_id=labels[sample].person_id, sample_id=labels[sample].sample_id, distance=distance
+                person_id=labels[sample].person_id,
+                sample_id=labels[sample].sample_id,
+                distance=distance,
+                active=labels[sample].active,
             )
             for _, sample, distance in neighbours[:listed]
         ],

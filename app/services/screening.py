@@ -20,3 +20,20 @@ def identity_refusal(objection: Objection, lookalike: str | None) -> Refusal:
     owner = "another person" if lookalike is None else f"'{lookalike}'"
     detail = f"This face is already enrolled as {owner}. Use that id, or force if it is someone else."
     return Refusal(objection, detail, person_id=lookalike)
+
+
+class SuspendedFace(Refusal):
+    """The face is a suspended person's, which `force` does not override."""
+
+    def __init__(self, owner: str | None) -> None:
+        detail = "This face is already enrolled as another person."
+        if owner is not None:
+            detail = (
+                f"This face is already enrolled as '{owner}', who is suspended. Force does not change that."
+            )
+        super().__init__("face_already_enrolled", detail, person_id=owner)
+
+
+def suspension_refusal() -> Refusal:
+    detail = 'This person is suspended. An admin can end that with PATCH /people/{id} and {"active": true}.'
+    return Refusal("person_suspended", detail)

@@ -136,6 +136,8 @@ def insert_or_conflict(tx: Transaction, table: Table) -> sqlite.Insert | postgre
 
 
 class Database:
+    in_memory = False
+
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.kind = self.url.get_backend_name()

@@ -27,7 +27,7 @@ def migrate(database: Database) -> str:
     config = _config()
     scripts = ScriptDirectory.from_config(config)
     head = str(scripts.get_current_head())
-    if database.is_sqlite:
+    if database.is_sqlite and not database.in_memory:
         _create_sqlite_file(Path(str(database.url.database)))
     with database.connect() as connection:
         if _known_version(connection, scripts) == head:

@@ -2,18 +2,31 @@
 
 import hashlib
 import logging
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, literal, select, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    and_,
+    bindparam,
+    delete,
+    false,
+    func,
+    insert,
+    literal,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
 from app.schemas.common import metadata_text
 from app.storage import feed
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_row, read_json
-from app.storage.tables import Key, people, samples
+from app.storage.folding import search_words, searchable
+from app.storage.tables import Key, failed_verifies, people, samples
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +37,7 @@ class PersonRow(NamedTuple):
     metadata: dict[str, Any]
     expires_at: datetime | None
     created_at: datetime
+    active: bool
     sample_count: int
     face_sample_id: str | None
 
@@ -31,7 +45,7 @@ class PersonRow(NamedTuple):
 _OWN = samples.c.person_key == people.c.key
 _IN_COLLECTION = people.c.collection_key == bindparam("collection")
 _ROWS = select(
-    *people.c["key", "person_id", "metadata", "expires_at", "created_at"],
+    *people.c["key", "person_id", "metadata", "expires_at", "created_at", "active"],
     select(func.count()).where(_OWN).scalar_subquery(),
     select(samples.c.sample_id)
     .where(_OWN, samples.c.has_face)
@@ -47,6 +61,7 @@ _PAGE = (
     .limit(bindparam("limit"))
 )
 _COUNT = select(func.count()).select_from(people).where(_IN_COLLECTION)
+_SUSPENDED = select(people.c.key).where(_IN_COLLECTION, people.c.active == false())
 _INSERT = insert(people)
 _CHANGE = update(people).where(people.c.key == bindparam("person"))
 
@@ -55,15 +70,11 @@ def _digest(person_id: str) -> bytes:
     return hashlib.sha256(person_id.encode()).digest()
 
 
-def _folded(text: str) -> str:
-    """Without case or accents, the same on both databases."""
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-
-
 def _columns(values: dict[str, Any]) -> dict[str, Any]:
     if "person_id" in values:
-        values |= {"id_digest": _digest(values["person_id"]), "folded_id": _folded(values["person_id"])}
+        values |= {"id_digest": _digest(values["person_id"]), "folded_id": searchable(values["person_id"])}
     if "metadata" in values:
+        values["folded_metadata"] = searchable(values["metadata"])
         values["metadata"] = metadata_text(values["metadata"] or {})
     return values
 
@@ -106,14 +117,15 @@ def page_by_name(
     No index holds a name, so each page reads the whole collection, as a search does.
     """
     order = people.c["folded_id", "key"]
-    later = tuple_(*order) > tuple_(literal(_folded(after[0])), literal(after[1], Key))
+    later = tuple_(*order) > tuple_(literal(searchable(after[0])), literal(after[1], Key))
     wanted = select(people.c.key).where(_IN_COLLECTION, later, _holding(search)).order_by(*order).limit(limit)
     query = _ROWS.where(people.c.key.in_(wanted.correlate(None))).order_by(*order)
     return [_person(row) for row in tx.execute(query, {"collection": collection})]
 
 
 def _holding(search: str) -> ColumnElement[bool]:
-    return people.c.folded_id.contains(_folded(search), autoescape=True)
+    text = people.c.folded_id + " " + people.c.folded_metadata
+    return and_(true(), *(text.contains(word, autoescape=True) for word in search_words(search)))
 
 
 def pages(tx: Transaction, collection: int) -> Iterator[list[PersonRow]]:
@@ -140,6 +152,16 @@ def change(tx: Transaction, key: int, **values: Any) -> None:
 def expired(tx: Transaction, collection: int) -> list[int]:
     query = select(people.c.key).where(_IN_COLLECTION, people.c.expires_at <= datetime.now(UTC))
     return list(tx.scalars(query, {"collection": collection}))
+
+
+def suspended(tx: Transaction, collection: int) -> set[int]:
+    return set(tx.scalars(_SUSPENDED, {"collection": collection}))
+
+
+def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
+    """Return, for each API key, how often it has lately failed under this person's id."""
+    query = select(*failed_verifies.c["key_id", "failures", "last_at"])
+    return [dict(row) for row in tx.execute(query.where(failed_verifies.c.person_key == key)).mappings()]
 
 
 def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:

@@ -43,6 +43,7 @@ class Label(NamedTuple):
     sample_id: str
     person_id: str
     person: int
+    active: bool
     metadata_json: str
 
     @property
@@ -57,7 +58,7 @@ _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).or
 _KEY_BY_ID = select(samples.c.key).where(_IN_COLLECTION, samples.c.sample_id == bindparam("sample_id"))
 _TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
 _LABELS = (
-    select(samples.c.key, samples.c.sample_id, people.c.person_id, people.c.key, people.c.metadata)
+    select(samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"])
     .join(people)
     .where(samples.c.key.in_(bindparam("keys", expanding=True)))
 )
@@ -100,6 +101,12 @@ def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
     }
 
 
+def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str]]:
+    """Yield the digest of each sample's photo, with its person's id."""
+    query = select(samples.c.digest, people.c.person_id).join(people).where(_IN_COLLECTION)
+    yield from tx.execute(query, {"collection": collection})
+
+
 def stream(tx: Transaction, collection: int) -> Iterator[WholeSample]:
     """Every sample, in the order of enrolment, a few in memory at a time."""
     after, split = 0, len(SampleRow._fields)
@@ -121,6 +128,21 @@ def add(tx: Transaction, collection: int, person: int, new: Sequence[tuple[Sampl
     for row, stored in new:
         key = insert_row(tx, _INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
         tx.execute(_INSERT_TEMPLATE, {"sample_key": key, **stored._asdict()})
+
+
+def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:
+    """Give one person's samples to another, but for photos that both have.
+
+    The samples keep their ids and get new keys, which is how the feed tells every process.
+    """
+    held = {row.digest for row in of_person(tx, target)}
+    for key, *columns in tx.execute(
+        _OF_PERSON.with_only_columns(samples.c.key, *_ROW), {"person": source}
+    ).all():
+        row, stored = SampleRow(*columns), template(tx, key)
+        if stored and row.digest not in held:
+            erase(tx, collection, key)
+            add(tx, collection.key, target, [(row, stored)])
 
 
 def redescribe(tx: Transaction, key: int, stored: Template) -> None:

@@ -22,6 +22,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    true,
 )
 from sqlalchemy.engine.interfaces import ExecutionContext
 
@@ -96,9 +97,12 @@ people = Table(
     Column("person_id", Text, nullable=False),
     Column("folded_id", Text, nullable=False),
     Column("metadata", Text, nullable=False),
+    Column("folded_metadata", Text, nullable=False, server_default=""),
+    Column("active", Boolean, nullable=False, server_default=true()),
     UniqueConstraint("collection_key", "id_digest", name="people_by_id"),
     Index("people_in_order", "collection_key", "key"),
     Index("people_by_expiry", "collection_key", "expires_at"),
+    Index("people_by_activity", "collection_key", "active"),
     sqlite_autoincrement=True,
 )
 

@@ -13,7 +13,7 @@ from app.schemas.common import Box, CollectionName, Metadata, Moment, PersonId, 
 from app.services.fixed_thresholds import ThresholdScales
 
 FORMAT = "lbph-export"
-VERSION = 1
+VERSION = 2
 _MAX_LINE_BYTES = 256 * 1024 * 1024
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -39,6 +39,7 @@ class PersonRecord(BaseModel):
     type: Literal["person"] = "person"
     person_id: PersonId
     metadata: Metadata
+    active: bool = True
     expires_at: Moment | None
     created_at: Moment
     digests: list[Digest]
@@ -114,7 +115,7 @@ def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
         header = Header.model_validate_json(first)
     except ValidationError as error:
         raise damaged(f"line 1: {describe_errors(error)}") from None
-    if header.version != VERSION:
+    if not 1 <= header.version <= VERSION:
         detail = (
             f"The export has format version {header.version}, and this release reads {VERSION}. Upgrade it."
         )

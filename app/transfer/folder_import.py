@@ -1,102 +1,244 @@
-"""Enrolling a folder of photos. They are committed as they go, so a rerun picks up the rest."""
+"""Enrolling listed photos. They are committed as they go, so a rerun picks up the rest."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
 from app.parallel import in_order
-from app.schemas.common import clean_new_person_id
 from app.schemas.options import EnrollOptions
 from app.services.enrolment import NewSample, digest_of, enrolled_person, prepare, screen, store
 from app.services.galleries import View
+from app.services.people import patched_metadata
+from app.services.screening import SuspendedFace, suspension_refusal
 from app.services.service import Service
-from app.storage.collections import CollectionRow
+from app.storage import people
 from app.storage.database import Transaction
-from app.transfer.folders import person_of, photos_in, read_photo
+from app.transfer.folders import read_photo
+from app.transfer.known_photos import KnownPhotos
+from app.transfer.listing import Listing
+from app.transfer.mixed_folders import SURVEYED_FOLDERS, SURVEYED_PHOTOS, FolderJudge
+
+Item = TypeVar("Item")
 
 _PHOTOS_PER_BATCH = 20
 _PHOTOS_PER_COMMIT = 64
 
 
 class PhotoResult(NamedTuple):
+    """`person_id` is whom the photo is stored under, or was meant for."""
+
     path: Path
+    person_id: str | None
     status: Literal["stored", "present", "skipped"]
     reason: Refusal | None = None
 
 
 class _Batch(NamedTuple):
-    """Some photos of one person."""
+    """Some photos of one person, whom the listing knows by `listed_id`."""
 
+    listed_id: str
     options: EnrollOptions
     prepared: dict[Path, NewSample]
     settled: list[PhotoResult]
+    is_new: bool
+    has_new_metadata: bool
 
 
 class FolderImport:
-    def __init__(self, service: Service, folder: Path, pattern: re.Pattern[str] | None) -> None:
-        self._service = service
-        self._photos: defaultdict[str, list[Path]] = defaultdict(list)
-        self._nameless: list[PhotoResult] = []
-        for path in photos_in(folder):
-            try:
-                self._photos[clean_new_person_id(person_of(path.relative_to(folder), pattern))].append(path)
-            except ValueError as error:
-                reason = Refusal("invalid_request", f"The path gives no usable person id: it {error}.")
-                self._nameless.append(PhotoResult(path, "skipped", reason))
-        self.people_count = len(self._photos)
+    """One run of an import into a collection that exists."""
 
-    def __len__(self) -> int:
-        return len(self._nameless) + sum(map(len, self._photos.values()))
+    def __init__(self, service: Service, listing: Listing, name: str, detect: bool, force: bool) -> None:
+        self._service, self._listing, self._detect, self._force = service, listing, detect, force
+        self._collection = service.galleries.row(name)
+        with service.database.connect() as tx:
+            self._known = KnownPhotos(tx, self._collection.key)
+        self._digests: dict[Path, str] = {}
+        self._surveyed: dict[Path, NewSample] = {}
+        self._refused: dict[str, Refusal | None] = {}
+        # These say, by listed id, who is stored under another id, and whose photos are of different people.
+        self.renamed: dict[str, str] = {}
+        self.mixed: list[str] = []
+        self.updated: set[str] = set()  # the people whose metadata was brought up to date
 
-    def run(self, name: str, detect: bool, force: bool) -> Iterator[PhotoResult]:
-        collection = self._service.galleries.row(name)
-        yield from self._nameless
-        options = partial(EnrollOptions, collection=name, detect=detect, force=force)
-        jobs = (
-            (options(person_id=person_id), paths[start : start + _PHOTOS_PER_BATCH])
-            for person_id, paths in self._photos.items()
-            for start in range(0, len(paths), _PHOTOS_PER_BATCH)
-        )
-        view = self._service.galleries.view(name)
+    def run(self) -> Iterator[PhotoResult]:
+        """Yield what became of each file."""
+        yield from (PhotoResult(path, None, "skipped", why) for path, why in self._listing.unused.items())
+        view = self._service.galleries.view(self._collection.name)
+        judge = None if self._force else self._survey(view)
         waiting: list[_Batch] = []
-        threads = self._service.settings.threads
-        for batch in in_order(lambda job: self._prepare(collection, *job), jobs, threads):
+        for batch in in_order(lambda job: self._prepare(*job), self._jobs(), self._service.settings.threads):
             yield from batch.settled
-            if not batch.prepared:
+            if not (batch.prepared or batch.has_new_metadata):
                 continue
             if not _can_join(view, waiting, batch):
-                yield from self._commit(collection, waiting)
-                view, waiting = self._service.galleries.view(name), []
+                yield from self._commit(view, waiting)
+                view, waiting = self._service.galleries.view(self._collection.name), []
+            if judge and batch.is_new and batch.listed_id not in self._refused:
+                self._refused[batch.listed_id] = self._mixture(judge, view, batch)
             waiting.append(batch)
-        yield from self._commit(collection, waiting)
+        yield from self._commit(view, waiting)
 
-    def _prepare(self, collection: CollectionRow, options: EnrollOptions, paths: list[Path]) -> _Batch:
+    def _survey(self, view: View) -> FolderJudge:
+        """Look at a few photos of a few people, preferring those who have several."""
+        listed = self._listing.people
+        several = [person_id for person_id, person in listed.items() if len(person.photos) > 1]
+        single = [person_id for person_id, person in listed.items() if several and len(person.photos) == 1]
+        chosen = [*_spread(several, SURVEYED_FOLDERS), *_spread(single, SURVEYED_FOLDERS)][:SURVEYED_FOLDERS]
+
+        def described(person_id: str) -> dict[Path, NewSample]:
+            faces: dict[str, tuple[Path, NewSample]] = {}
+            for path in _spread(listed[person_id].photos, SURVEYED_PHOTOS):
+                with suppress(Refusal):  # it is reported when its turn comes
+                    sample = self._described(self._options(person_id), path)
+                    faces.setdefault(sample.row.digest, (path, sample))
+            return dict(faces.values())
+
+        found = dict(zip(chosen, in_order(described, chosen, self._service.settings.threads), strict=True))
+        self._surveyed = {path: sample for faces in found.values() for path, sample in faces.items()}
+        return FolderJudge(view, {key: [s.vector for s in faces.values()] for key, faces in found.items()})
+
+    def _mixture(self, judge: FolderJudge, view: View, batch: _Batch) -> Refusal | None:
+        faces = [sample.vector for sample in batch.prepared.values()]
+        in_folder = all(
+            batch.listed_id in path.relative_to(self._listing.folder).parts[:-1] for path in batch.prepared
+        )
+        if not judge.is_mixed(view, batch.listed_id, faces, in_folder):
+            return None
+        self.mixed.append(batch.listed_id)
+        which = (
+            "This photo's neighbouring folders" if len(faces) == 1 else f"The photos of '{batch.listed_id}'"
+        )
+        return Refusal("face_mismatch", f"{which} mostly show different people, so none is stored.")
+
+    def _jobs(self) -> Iterator[tuple[str, EnrollOptions, list[Path]]]:
+        for listed_id, person in self._listing.people.items():
+            person_id = self._known.current_id(listed_id, self._digests_of) if self._known else listed_id
+            if person_id != listed_id:
+                self.renamed[listed_id] = person_id
+            # Each batch is drawn from the whole folder, so that the first can speak for it.
+            count = max(1, math.ceil(len(person.photos) / _PHOTOS_PER_BATCH))
+            yield from (
+                (listed_id, self._options(person_id), person.photos[at::count]) for at in range(count)
+            )
+
+    def _options(self, person_id: str) -> EnrollOptions:
+        name = self._collection.name
+        return EnrollOptions(collection=name, person_id=person_id, detect=self._detect, force=self._force)
+
+    def _digests_of(self, listed_id: str) -> set[str]:
+        paths = self._listing.people[listed_id].photos if listed_id in self._listing.people else []
+        for path in paths:
+            if path not in self._digests:
+                with suppress(Refusal):
+                    self._digests[path] = digest_of(self._read(path))
+        return {self._digests[path] for path in paths if path in self._digests}
+
+    def _read(self, path: Path) -> bytes:
+        return read_photo(path, self._service.settings.max_request_bytes)
+
+    def _described(self, options: EnrollOptions, path: Path) -> NewSample:
+        image = self._read(path)
+        return prepare(self._service, self._collection, options, image, digest_of(image))
+
+    def _prepare(self, listed_id: str, options: EnrollOptions, paths: list[Path]) -> _Batch:
+        person_id = options.person_id
         with self._service.database.connect() as tx:
-            seen = set(enrolled_person(tx, collection.key, options.person_id).samples)
-        batch = _Batch(options, {}, [])
+            seen = set(enrolled_person(tx, self._collection.key, person_id).samples)
+            patch = self._metadata(listed_id)
+            stored = people.find(tx, self._collection.key, person_id) if patch else None
+        differs = stored is not None and any(stored.metadata.get(key) != cell for key, cell in patch.items())
+        batch = _Batch(listed_id, options, {}, [], is_new=not seen, has_new_metadata=differs)
         for path in paths:
             try:
-                image = read_photo(path, self._service.settings.max_request_bytes)
-                digest = digest_of(image)
-                if digest in seen:
-                    batch.settled.append(PhotoResult(path, "present"))
-                else:
-                    batch.prepared[path] = prepare(self._service, collection, options, image, digest)
-                    seen.add(digest)
+                digest = self._digests.get(path, "")
+                if digest not in seen:
+                    if holders := self._known.holders(digest):
+                        raise _taken(holders[0])
+                    sample = self._surveyed.pop(path, None) or self._described(options, path)
+                    if sample.row.digest not in seen:
+                        batch.prepared[path] = sample
+                        seen.add(sample.row.digest)
+                        continue
+                batch.settled.append(PhotoResult(path, person_id, "present"))
             except Refusal as refusal:
-                batch.settled.append(PhotoResult(path, "skipped", refusal))
+                batch.settled.append(PhotoResult(path, person_id, "skipped", refusal))
         return batch
 
-    def _commit(self, before: CollectionRow, batches: list[_Batch]) -> list[PhotoResult]:
-        with self._service.galleries.changing(before.name) as (tx, collection):
-            if collection.options != before.options:
+    def _metadata(self, listed_id: str) -> dict[str, Any]:
+        """A row that leads to another id may merely name the wrong photo, so it changes nothing."""
+        return {} if listed_id in self.renamed else self._listing.people[listed_id].metadata
+
+    def _commit(self, view: View, batches: list[_Batch]) -> list[PhotoResult]:
+        if not batches:
+            return []
+        with self._service.galleries.changing(self._collection.name) as (tx, collection):
+            if collection.options != self._collection.options:
                 raise Refusal("database_unavailable", "The collection was changed meanwhile. Run this again.")
-            view = self._service.galleries.view(collection.name)
-            return [result for batch in batches for result in _store(tx, view, batch)]
+            if collection.revision != view.row.revision + 1:  # somebody else has written
+                view = self._service.galleries.view(collection.name)
+            return [result for batch in batches for result in self._store(tx, view, batch)]
+
+    def _store(self, tx: Transaction, view: View, batch: _Batch) -> list[PhotoResult]:
+        person_id = batch.options.person_id
+        held = enrolled_person(tx, view.row.key, person_id)
+        new = {
+            path: sample for path, sample in batch.prepared.items() if sample.row.digest not in held.samples
+        }
+        options, refusals = batch.options, dict.fromkeys(new, self._refused.get(batch.listed_id))
+        try:
+            if patch := self._metadata(batch.listed_id):
+                stored = people.find(tx, view.row.key, person_id)
+                metadata = patched_metadata(stored.metadata if stored else {}, patch)
+                options = options.model_copy(update={"metadata": metadata})
+            if not any(refusals.values()):
+                refusals = dict(
+                    zip(new, self._screen(tx, view, batch, held.person, [*new.values()]), strict=True)
+                )
+        except Refusal as refusal:
+            refusals = dict.fromkeys(new, refusal)
+        accepted = [sample for path, sample in new.items() if not refusals[path]]
+        if accepted or held.person is not None:
+            store(tx, view.row.key, options, held.person, accepted)
+        if batch.has_new_metadata and options.metadata is not None:
+            self.updated.add(person_id)
+        return [
+            PhotoResult(path, person_id, "skipped" if why else "stored" if path in new else "present", why)
+            for path in batch.prepared
+            for why in [refusals.get(path)]
+        ]
+
+    def _screen(
+        self, tx: Transaction, view: View, batch: _Batch, person: int | None, new: list[NewSample]
+    ) -> list[Refusal | None]:
+        """Say why each sample may not be stored. Raise the reason, if it holds for all of the person's."""
+        suspended = people.suspended(tx, view.row.key)
+        if person in suspended:
+            raise suspension_refusal()
+        # The user vouched for the listed id, and not for the one that it turned out to be.
+        forced = self._force and batch.listed_id not in self.renamed
+        if not new or (forced and not suspended):
+            return [None] * len(new)
+        refusals = screen(tx, view, person, new, name_lookalikes=True)
+        barred: list[Refusal | None] = [
+            refusal if isinstance(refusal, SuspendedFace) else None for refusal in refusals
+        ]
+        if person is None and (first := next(filter(None, barred), None)):
+            self._refused[batch.listed_id] = first
+            raise first
+        return barred if forced else refusals
+
+
+def _taken(holder: str) -> Refusal:
+    return Refusal("face_already_enrolled", f"This very photo is already enrolled as '{holder}'.")
+
+
+def _spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Return up to `count` of the items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[step * len(items) // count] for step in range(count)]
 
 
 def _can_join(view: View, waiting: list[_Batch], batch: _Batch) -> bool:
@@ -106,22 +248,9 @@ def _can_join(view: View, waiting: list[_Batch], batch: _Batch) -> bool:
     """
     vectors = [sample.vector for other in waiting for sample in other.prepared.values()]
     if not vectors:
-        return True
+        return len(waiting) < _PHOTOS_PER_COMMIT
     if len(vectors) >= min(_PHOTOS_PER_COMMIT, view.gallery.sample_count // 10):
         return False
     distances = (view.profile.distances(sample.vector, vectors).min() for sample in batch.prepared.values())
-    return waiting[-1].options != batch.options and min(distances) >= view.thresholds.duplicate
-
-
-def _store(tx: Transaction, view: View, batch: _Batch) -> list[PhotoResult]:
-    held = enrolled_person(tx, view.row.key, batch.options.person_id)
-    new = {path: sample for path, sample in batch.prepared.items() if sample.row.digest not in held.samples}
-    results = {path: PhotoResult(path, "stored" if path in new else "present") for path in batch.prepared}
-    if not batch.options.force:
-        refusals = screen(tx, view, held.person, list(new.values()), name_lookalikes=True)
-        results |= {
-            path: PhotoResult(path, "skipped", why) for path, why in zip(new, refusals, strict=True) if why
-        }
-    if accepted := [sample for path, sample in new.items() if results[path].status == "stored"]:
-        store(tx, view.row.key, batch.options, held.person, accepted)
-    return list(results.values())
+    unrelated = min(distances, default=math.inf) >= view.thresholds.duplicate
+    return unrelated and all(other.options != batch.options for other in waiting)

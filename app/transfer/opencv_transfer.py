@@ -88,7 +88,9 @@ def export_model(service: Service, path: Path, name: str) -> Counter[str]:
         if not isinstance(profile, OpenCVCompatible):
             detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
             raise Refusal("invalid_request", detail)
-        labels = _labels({person.person_id: _own_label(person) for person in unexpired_people(tx, row)})
+        # A model cannot say that somebody is suspended, so it would name them.
+        active = (person for person in unexpired_people(tx, row) if person.active)
+        labels = _labels({person.person_id: _own_label(person) for person in active})
         written = Counter(collection=1, person=len(labels))
 
         def stored() -> Iterator[tuple[int, Histograms]]:

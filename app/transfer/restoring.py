@@ -1,8 +1,9 @@
 """Putting exported records into the database: all of them or none, with no enrolment checks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import BinaryIO, Literal
 
 from app.errors import Refusal
@@ -27,6 +28,9 @@ from app.transfer.export_format import (
     damaged,
     read_records,
 )
+from app.transfer.known_photos import KnownPhotos
+
+Outcome = Literal["sample", "present", "damaged", "left out", "suspended"]
 
 
 def restore_export(service: Service, file: BinaryIO, name: str | None) -> Counter[str]:
@@ -49,20 +53,24 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 
 
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Return counts of each `person` and `sample` added, and of samples `present` already or `damaged`."""
+    """Return counts of each `person` added, and of what became of each sample. See `_Target.add_sample`."""
     added: Counter[str] = Counter()
     try:
         with service.database.write() as tx:
             target = None
-            for record in records:
-                if isinstance(record, CollectionRecord):
-                    target = _Target(service, tx, record)
-                elif target is None:
-                    raise damaged("it does not begin with a collection.")
-                elif isinstance(record, PersonRecord):
-                    added["person"] += target.add_person(record)
-                else:
-                    added[target.add_sample(record)] += 1
+            for _, run in groupby(records, type):
+                listed = []
+                for record in run:
+                    if isinstance(record, CollectionRecord):
+                        target = _Target(service, tx, record)
+                    elif target is None:
+                        raise damaged("it does not begin with a collection.")
+                    elif isinstance(record, PersonRecord):
+                        listed.append(record)
+                    else:
+                        added[target.add_sample(record)] += 1
+                if target and listed:
+                    added["person"] += target.add_people(listed)
     finally:
         service.database.scrub(patience=0)  # SQLite's log holds what was written, even when rolled back
     return added
@@ -100,34 +108,74 @@ class _Target:
         self._tx, self._row = tx, row
         self._outdated = record.pipeline != settings["pipeline"]
         self._owner: tuple[str, EnrolledPerson] | None = None
+        self._known = KnownPhotos(tx, row.key)
+        self._suspended = people.suspended(tx, row.key)
+        self._view = service.galleries.view(row.name) if self._suspended and record.person_count else None
+        self._renamed: dict[str, str] = {}
+        self._new: set[int] = set()
 
-    def add_person(self, record: PersonRecord) -> bool:
-        held = enrolled_person(self._tx, self._row.key, record.person_id)
-        if held.samples.keys() - set(record.digests):
-            raise self._conflict(f"'{record.person_id}' already holds other samples")
-        if held.person is None:
-            people.create(self._tx, self._row.key, **record.model_dump(exclude={"type", "digests"}))
-        return held.person is None
+    def add_people(self, records: list[PersonRecord]) -> int:
+        """Create those who are not stored, under this id or a later one, and return how many they are."""
+        listed = {record.person_id: record.digests for record in records}
+        theirs = defaultdict(set)
+        for person_id, digests in listed.items():
+            current_id = self._known.current_id(person_id, lambda other: listed.get(other, ()))
+            theirs[current_id].update(digests)
+            if current_id != person_id:
+                self._renamed[person_id] = current_id
+        before = len(self._new)
+        for record in records:
+            if record.person_id in self._renamed:
+                continue
+            held = enrolled_person(self._tx, self._row.key, record.person_id)
+            if held.samples.keys() - theirs[record.person_id]:
+                raise self._conflict(f"'{record.person_id}' already holds other samples")
+            if held.person is None:
+                values = record.model_dump(exclude={"type", "digests"})
+                self._new.add(people.create(self._tx, self._row.key, **values))
+        return len(self._new) - before
 
-    def add_sample(self, record: SampleRecord) -> Literal["sample", "present", "damaged"]:
+    def add_sample(self, record: SampleRecord) -> Outcome:
+        """Store a `sample` unless it is `present` or `damaged`.
+
+        It is `left out` if its person has since been renamed, merged or suspended. A new person who has a
+        suspended person's face is stored, so that a false match loses nothing, but is `suspended` too.
+        """
         if self._owner is None or self._owner[0] != record.person_id:
-            self._owner = record.person_id, enrolled_person(self._tx, self._row.key, record.person_id)
+            current_id = self._renamed.get(record.person_id, record.person_id)
+            self._owner = record.person_id, enrolled_person(self._tx, self._row.key, current_id)
         person, theirs = self._owner[1]
         if person is None:
             raise damaged("a sample comes before its person.")
         if record.digest in theirs:
             return "present"
+        if record.person_id in self._renamed or person in self._suspended:
+            return "left out"
         if samples.key_of(self._tx, self._row.key, record.sample_id) is not None:
             raise self._conflict(f"a sample of '{record.person_id}' is stored under another id")
         template = self._template(record)
         if template is None:
             report_damage(self._row.name, record.sample_id)
             return "damaged"
+        barred = self._is_suspended_face(person, template)
+        if barred:
+            if person not in self._new:
+                return "left out"
+            people.change(self._tx, person, active=False)
         box = record.box.model_dump() if record.box else None
         row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
         samples.add(self._tx, self._row.key, person, [(row, template)])
         theirs[record.digest] = row
-        return "sample"
+        return "suspended" if barred else "sample"
+
+    def _is_suspended_face(self, person: int, template: Template) -> bool:
+        if self._view is None:
+            return False
+        [verdict] = self._view.screen(
+            person, [self._profile.read_vector(template.vector or template.histograms)]
+        )
+        other = verdict.nearest_other if verdict.objection == "face_already_enrolled" else None
+        return other is not None and other.person in self._suspended
 
     def _template(self, record: SampleRecord) -> Template | None:
         """Return what to store of the sample, or None if neither its histograms nor its crop will do."""

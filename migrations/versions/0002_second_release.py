@@ -1,4 +1,4 @@
-"""Which release described a collection's samples, and what its fixed thresholds were chosen for.
+"""Which release described a collection, what its thresholds were chosen for, suspension and search.
 
 Only add tables here, and columns that are nullable or have a server default. Servers of the first release
 then keep running beside it, and `lbph export` can read a database that has not been migrated.
@@ -7,6 +7,9 @@ then keep running beside it, and `lbph export` can read a database that has not 
 import sqlalchemy as sa
 from alembic import op
 
+from app.storage.database import read_json
+from app.storage.folding import searchable
+
 revision = "0002"
 down_revision = "0001"
 
@@ -14,3 +17,21 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("collections", sa.Column("release", sa.String(32), nullable=False, server_default="0.1.0"))
     op.add_column("collections", sa.Column("threshold_scales", sa.JSON(none_as_null=True)))
+    op.add_column("people", sa.Column("folded_metadata", sa.Text, nullable=False, server_default=""))
+    op.add_column("people", sa.Column("active", sa.Boolean, nullable=False, server_default=sa.true()))
+    op.create_index("people_by_activity", "people", ["collection_key", "active"])
+    _fold_people()
+
+
+def _fold_people() -> None:
+    """Fill in what a search reads."""
+    names = ("key", "person_id", "metadata", "folded_id", "folded_metadata")
+    people, connection, after = sa.table("people", *map(sa.column, names)), op.get_bind(), 0
+    page = sa.select(*people.c[names[:3]]).order_by(people.c.key).limit(500)
+    while rows := connection.execute(page.where(people.c.key > after)).all():
+        folded = [
+            {"person": key, "folded_id": searchable(name), "folded_metadata": searchable(read_json(metadata))}
+            for key, name, metadata in rows
+        ]
+        connection.execute(sa.update(people).where(people.c.key == sa.bindparam("person")), folded)
+        after = rows[-1].key

@@ -82,6 +82,8 @@ def _use_it(http, kiosk, keep):
         ("change_person", "PATCH /people/ann", {"metadata": {"team": "lab"}}),
         ("change_person", "PATCH /people/ann", {"person_id": "bob"}),
         ("change_person", "PATCH /people/nobody", {}),
+        ("merge_person", "POST /people/ann/merge", {"from": "nobody"}),
+        ("export_person", "GET /people/nobody/export"),
         ("erase_person", "DELETE /people/nobody"),
         ("erase_sample", "DELETE /samples/0"),
         ("get_sample_face", "GET /samples/0/face"),
@@ -93,11 +95,14 @@ def _use_it(http, kiosk, keep):
         ("erase_collection", "DELETE /collections/default"),
         ("calibrate", "POST /collections/default/calibrate"),
         ("audit", "GET /collections/default/audit"),
+        ("merge_person", "POST /people/ann/merge", {"from": "bob"}),
         ("healthz", "GET /healthz"),
         ("readyz", "GET /readyz"),
         ("info", "GET /info"),
     ]:
         keep(operation, http.request(*request.split(), json=body[0] if body else None))
+    http.patch("/people/ann", json={"active": False})
+    keep("enroll", send(http, "/enroll", visit, person_id="ann"))
 
 
 def _provoke_errors(http, kiosk, keep):

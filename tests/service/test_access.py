@@ -18,6 +18,8 @@ ADMIN_ONLY = {
     "POST /explain",
     "GET /people",
     *(f"{method} /people/{{person_id}}" for method in ("GET", "PATCH", "DELETE")),
+    "POST /people/{person_id}/merge",
+    "GET /people/{person_id}/export",
     "DELETE /samples/{sample_id}",
     "GET /samples/{sample_id}/face",
     "GET /collections",

@@ -17,7 +17,8 @@ from app.services.service import Service
 from app.settings import Settings
 from app.storage import collections
 from app.storage.database import Database
-from app.storage.migrate import migrate
+from app.storage.migrate import migrate, open_unmigrated
+from app.storage.rehearsal import Rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,22 @@ def open_service(settings: Settings, database: Database) -> Service:
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
     return service
+
+
+def open_rehearsal(settings: Settings, database: Database) -> Service:
+    """Open the service on a copy in memory. The database is only read, and need not exist."""
+    copy = Rehearsal()
+    try:
+        open_unmigrated(database)
+    except Refusal as refusal:
+        if refusal.code != "not_found":
+            raise
+        copy.fill(None)
+    else:
+        outdated = outdated_collections(Service(settings, database))
+        with database.snapshot() as tx:
+            copy.fill(tx, [row.key for row in collections.every(tx) if row.name in outdated])
+    return open_service(settings, copy)
 
 
 def disagreement(settings: Settings, options: Options) -> str | None:

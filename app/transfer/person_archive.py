@@ -1,0 +1,44 @@
+"""All that is held on one person, as a zip that is built in memory."""
+
+import io
+import zipfile
+
+from pydantic_core import to_json
+
+from app.services.people import find_person
+from app.services.service import Service
+from app.storage import people, samples
+
+
+def person_archive(service: Service, name: str, person_id: str) -> bytes:
+    """Return a zip of `person.json` and each sample's files. No member is named after users' text."""
+    collection = service.galleries.row(name)
+    file = io.BytesIO()
+    with (
+        service.database.snapshot() as tx,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        person = find_person(tx, collection, person_id)
+        described = []
+        for row in samples.of_person(tx, person.key):
+            key = samples.key_of(tx, collection.key, row.sample_id)
+            stored = None if key is None else samples.template(tx, key)
+            files = {}
+            if stored:
+                files = {
+                    f"faces/{row.sample_id}.png": stored.face,
+                    f"templates/{row.sample_id}.histograms": stored.histograms,
+                    f"templates/{row.sample_id}.vector": stored.vector,
+                }
+            kept = {member: content for member, content in files.items() if content}
+            for member, content in kept.items():
+                archive.writestr(member, content)
+            described.append(row._asdict() | {"framing": stored and stored.framing, "files": list(kept)})
+        record = {field: value for field, value in person._asdict().items() if field != "key"} | {
+            "collection": name,
+            "collection_options": collection.options,
+            "samples": described,
+            "failed_verifies": people.failed_attempts(tx, person.key),
+        }
+        archive.writestr("person.json", to_json(record, indent=2))
+    return file.getvalue()
