@@ -1,59 +1,102 @@
 // Choosing and creating collections, in the masthead.
-import { request } from "./lib/api.js";
-import { openDialog } from "./lib/dialogs.js";
-import { button, field, fill, form, h, icon, submit } from "./lib/dom.js";
-import { reporting } from "./lib/notices.js";
-import { can, chooseCollection, session } from "./lib/session.js";
+import { collectionNames, request } from "./lib/api.js";
+import { changeDialog } from "./lib/dialogs.js";
+import { button, field, fill, h, icon, labelled, ruled } from "./lib/dom.js";
+import { latestOnly } from "./lib/latest.js";
+import { failure, notice, onRefusal, report } from "./lib/notices.js";
+import { COLLECTION_NAME, go, here } from "./lib/place.js";
+import { can, session } from "./lib/session.js";
+import { profileNames, profileOptions } from "./settings/profiles.js";
 
-const NAME = { required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]{0,63}", autocapitalize: "off" };
+const NAME_RULE =
+  "Use 1 to 64 letters from A to Z, digits, dots, dashes or underscores, and start with a letter or a digit.";
 
-export function collectionPicker(onChange) {
-  const choose = (name) => {
-    chooseCollection(name);
-    onChange();
-  };
-  const labelled = (control) => h("label.picker", h("span.muted", "Collection"), control);
-  if (session.info.caller.collection) return h("p.picker", h("span.muted", "Collection"), session.collection);
-  if (!can("admin")) {
-    // Such a key cannot list collections.
-    const input = h("input", { ...NAME, value: session.collection, size: 10 });
-    input.onchange = () => input.reportValidity() && choose(input.value);
-    return labelled(input);
-  }
-  const option = (name) => h("option", { value: name, selected: name === session.collection }, name);
-  const select = h("select", { onchange: () => choose(select.value) }, session.collections.map(option));
-  const created = (name) => {
-    session.collections.push(name);
-    choose(name);
-    fill(select, session.collections.map(option));
-  };
-  const add = button(icon("plus"), () => newCollection(created), "square");
-  add.title = add.ariaLabel = "New collection";
-  return [labelled(select), add];
+const choose = (collection) => go({ view: here().view, collection });
+const picker = (control) => h("label.picker", h("span.muted", "Collection"), control);
+
+/** It shows the collection that the address names, until `signal` fires. */
+export function collectionPicker(signal) {
+  const bound = session.info.caller.collection;
+  if (bound) return h("p.picker", h("span.muted", "Collection"), bound);
+  if (!can("admin")) return picker(typedCollection(signal));
+  const add = labelled("New collection", button(icon("plus"), newCollection, "square"));
+  add.title = add.ariaLabel;
+  return [picker(listedCollections(signal)), add];
 }
 
-function newCollection(onCreated) {
-  const name = h("input", { ...NAME, autofocus: true });
-  const profile = h(
-    "select",
-    h("option", { value: "robust" }, "Robust (recommended)"),
-    h("option", { value: "classic" }, "Classic (the same numbers as OpenCV)"),
+/** For a key that cannot list collections. */
+function typedCollection(signal) {
+  const input = h("input", { value: here().collection, size: 10, autocapitalize: "off" });
+  const showInUse = () => (input.value = here().collection);
+  input.onchange = () => {
+    const typed = input.value.trim();
+    if (COLLECTION_NAME.test(typed)) return choose(typed);
+    report(notice("bad", `Still in ${showInUse()}: that is no collection's name`, NAME_RULE));
+  };
+  addEventListener("hashchange", showInUse, { signal });
+  return input;
+}
+
+function listedCollections(signal) {
+  const select = h("select", { onchange: () => choose(select.value) });
+  const nextListing = latestOnly(signal);
+  let names = [];
+
+  function draw() {
+    const inUse = here().collection;
+    const listed = [...new Set([...names, inUse])];
+    // Replacing the options would close a list that is open.
+    if (String(listed) !== String([...select.options].map((option) => option.value)))
+      fill(
+        select,
+        listed.map((name) => h("option", name)),
+      );
+    select.value = inUse;
+  }
+
+  async function refresh() {
+    draw();
+    try {
+      names = await collectionNames(nextListing());
+      draw();
+    } catch (error) {
+      onRefusal(error, () => {}); // the view tells of an outage, and its end refreshes the list
+    }
+  }
+
+  for (const type of ["hashchange", "changed", "recovered", "focus"])
+    addEventListener(type, refresh, { signal });
+  select.onfocus = refresh;
+  refresh();
+  return select;
+}
+
+async function newCollection() {
+  const profiles = await profileNames().catch((error) =>
+    onRefusal(error, () => report(failure(error, newCollection))),
   );
-  const errors = h("div");
-  const create = reporting(errors, async () => {
-    const made = await request("POST", "collections", { json: { name: name.value, profile: profile.value } });
-    dialog.close();
-    onCreated(made.name);
-  });
-  const dialog = openDialog(
-    "New collection",
-    h("p.muted", "A separate gallery, with its own people and threshold."),
-    form(
-      create,
-      field("Name", name, "Letters, digits, dots, dashes and underscores."),
+  if (!profiles) return;
+  const input = h("input", { autofocus: true, autocapitalize: "off" });
+  const profile = h("select", profileOptions(profiles, "robust"));
+  const question = {
+    title: "New collection",
+    content: [
+      h("p.muted", "A separate gallery, with its own people and threshold."),
+      field(
+        "Name",
+        ruled(input, (text) => !COLLECTION_NAME.test(text) && NAME_RULE),
+        NAME_RULE,
+      ),
       field("Profile", profile),
-      errors,
-      submit("Create"),
-    ),
-  );
+    ],
+    label: "Create",
+    doing: "Creating the collection",
+    done: ({ name }) => `Created ${name}`,
+  };
+  changeDialog(question, async () => {
+    const json = { name: input.value.trim(), profile: profile.value };
+    const made = await request("POST", "collections", { json });
+    if (input.isConnected) choose(made.name);
+    return made;
+  });
 }

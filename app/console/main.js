@@ -1,46 +1,49 @@
 // Signs in, and shows the view that the address names.
 import { collectionPicker } from "./collections.js";
 import { keyPrompt } from "./key-prompt.js";
-import { collectionNames, request } from "./lib/api.js";
+import { request } from "./lib/api.js";
 import { closeDialogs } from "./lib/dialogs.js";
 import { button, fill, h, heading } from "./lib/dom.js";
-import { failure, notice } from "./lib/notices.js";
-import { can, chooseCollection, forgetKey, session } from "./lib/session.js";
+import { latestOnly } from "./lib/latest.js";
+import { failure, notice, onRefusal } from "./lib/notices.js";
+import { here, href, note } from "./lib/place.js";
+import { can, forgetKey, session } from "./lib/session.js";
 import { peopleView } from "./people/view.js";
+import { settingsView } from "./settings/view.js";
 import { tryView } from "./try/view.js";
 import { tuneView } from "./tune/view.js";
 
+// `build` takes a signal that fires when the view is left, to stop its camera and its requests, and the place.
 const VIEWS = [
-  { hash: "#try", title: "Try", needs: "match", build: tryView },
-  { hash: "#people", title: "People", needs: "admin", build: peopleView },
-  { hash: "#tune", title: "Tune", needs: "admin", build: tuneView },
+  { view: "try", title: "Try", needs: "match", build: tryView },
+  { view: "people", title: "People", needs: "admin", build: peopleView },
+  { view: "tune", title: "Tune", needs: "admin", build: tuneView },
+  { view: "settings", title: "Settings", needs: "admin", build: settingsView },
 ];
 const part = (id) => document.getElementById(id);
-let shown = new AbortController();
+const forever = new AbortController().signal;
+const nextView = latestOnly(forever);
+const nextCaller = latestOnly(forever, ...["views", "collections", "account"].map(part));
 
-/** A view is built with a signal that fires when it is left, to stop its camera and its requests. */
 function show(title, build, { focus = true } = {}) {
-  shown.abort();
+  const signal = nextView();
   closeDialogs();
-  shown = new AbortController();
   document.title = `${title} · lbph-service`;
-  fill(part("view"), build(shown.signal));
+  fill(part("view"), build(signal, here()));
   const first = part("view").querySelector("[data-focus]") ?? part("view").querySelector("h1");
   if (focus) first.focus({ preventScroll: true });
 }
 
 function route(options) {
   if (!session.info) return;
-  const allowed = VIEWS.filter((view) => can(view.needs));
-  const current = allowed.find((view) => view.hash === location.hash) ?? allowed[0];
-  fill(
-    part("views"),
-    allowed.map((view) =>
-      h("a", { href: view.hash, "aria-current": view === current && "page" }, view.title),
-    ),
-  );
-  if (current) show(current.title, current.build, options);
-  else show("No access", monitorOnly);
+  const allowed = VIEWS.filter(({ needs }) => can(needs));
+  if (!allowed.length) return show("No access", monitorOnly);
+  const current = allowed.find(({ view }) => view === here().view) ?? allowed[0];
+  note({ view: current.view, collection: session.info.caller.collection ?? here().collection });
+  const tab = ({ view, title }) =>
+    h("a", { href: href({ view }), "aria-current": view === current.view && "page" }, title);
+  fill(part("views"), allowed.map(tab));
+  show(current.title, current.build, options);
 }
 
 function monitorOnly() {
@@ -52,51 +55,38 @@ function monitorOnly() {
   return [heading("Nothing to show"), advice];
 }
 
-function clearChrome() {
-  session.info = null;
-  for (const id of ["views", "collections", "account"]) fill(part(id));
-}
-
 function askForKey(refused) {
-  clearChrome();
+  forgetKey();
+  session.info = null;
+  nextCaller();
+  fill(part("news"));
   show("API key", () => keyPrompt(refused, start));
 }
 
-async function signIn() {
-  session.info = await request("GET", "info");
-  const bound = session.info.caller.collection;
-  if (bound) return chooseCollection(bound);
-  if (!can("admin")) return;
-  session.collections = await collectionNames();
-  if (!session.collections.includes(session.collection)) chooseCollection("default");
+function showUnavailable(error) {
+  if (error.status === 401) return; // the listener below has asked for a key
+  show("Unavailable", (signal) => {
+    addEventListener("recovered", start, { signal });
+    return [heading("The service is unavailable"), failure(error, start)];
+  });
 }
 
 async function start() {
+  const signal = nextCaller();
   try {
-    await signIn();
+    session.info = await request("GET", "info", { signal });
   } catch (error) {
-    if (error.status === 401) return; // the listener below has asked for a key
-    clearChrome();
-    return show("Unavailable", () => [
-      heading("The service is unavailable"),
-      failure(error, button("Try again", start)),
-    ]);
+    return onRefusal(error, showUnavailable);
   }
   const { version, detector, caller } = session.info;
   fill(part("about"), `Version ${version} · ${detector} detector`);
-  const leave = () => {
-    forgetKey();
-    askForKey(false);
-  };
-  fill(part("account"), session.key && [`${caller.role} key · `, button("Forget key", leave, "link")]);
-  fill(part("collections"), can("match") && collectionPicker(() => route({ focus: false })));
+  const leave = button("Forget key", () => askForKey(false), "link");
+  fill(part("account"), session.key && [`${caller.role} key · `, leave]);
   route({ focus: Boolean(session.key) });
+  fill(part("collections"), can("match") && collectionPicker(signal));
 }
 
-addEventListener("hashchange", () => route());
-addEventListener("unauthenticated", () => {
-  const refused = Boolean(session.key);
-  forgetKey();
-  askForKey(refused);
-});
+// Whoever is stepping through the collections with the arrow keys keeps the focus.
+addEventListener("hashchange", () => route({ focus: !document.activeElement.closest(".picker") }));
+addEventListener("unauthenticated", () => askForKey(Boolean(session.key)));
 start();

@@ -8,7 +8,7 @@ from harness.data import missing
 from harness.servers import Server
 from tests.calls import ok
 from tests.console.driver import Console, expect
-from tests.console.photos import photo
+from tests.console.photos import webcam_frames
 
 QUIET = [
     "--disable-background-networking",
@@ -24,14 +24,14 @@ _numbers = itertools.count()
 # Not for the whole session: Playwright holds this thread's event loop, which other tests may want.
 @pytest.fixture(scope="package")
 def browser(tmp_path_factory):
-    """Chromium, with a webcam that shows Caltech's first person."""
+    """Chromium, with a webcam that shows NUAA's first person."""
     try:
         from playwright import sync_api
     except ImportError:
         missing("needs playwright")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or missing("needs chromium")
     film = tmp_path_factory.mktemp("camera") / "film.mjpeg"
-    film.write_bytes(photo(0) + photo(0, brightness=0.9))
+    film.write_bytes(b"".join(webcam_frames(0)))
     camera = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={film}"]
     sync_api.expect.set_options(timeout=PATIENCE_MS)
     with sync_api.sync_playwright() as playwright:

@@ -3,7 +3,7 @@
 import re
 
 # Chromium logs every refusal, even one that the page expects and handles.
-_REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of (\d+)")
+_REFUSAL = re.compile(r"Failed to load resource: (?:the server responded with a status of )?(\d+|net)")
 
 
 def expect(subject):
@@ -20,14 +20,18 @@ class Console:
     def __init__(self, page, url):
         self.page, self.url = page, url
         self.result = page.get_by_role("region", name="Result")
+        self.news = page.get_by_role("list", name="News")
+        self.dialog = page.get_by_role("dialog")
         self.verdict = page.locator(".verdict strong")
-        self.requests, self._errors, self._refusals = [], [], set()
+        self.requests, self._errors = [], []
+        self._refusals = {"404"}  # enrolment learns that a name is new by asking about it
         page.context.on("request", lambda request: self.requests.append(request.url))
         page.on("console", lambda message: message.type == "error" and self._errors.append(message.text))
         page.on("pageerror", lambda error: self._errors.append(str(error)))
         page.on("dialog", lambda dialog: (self._errors.append(f"alert: {dialog.message}"), dialog.dismiss()))
 
     def expect_refusals(self, *statuses):
+        """A status of "net" stands for a request that gets no reply."""
         self._refusals.update(map(str, statuses))
 
     def assert_clean(self):
@@ -48,9 +52,9 @@ class Console:
     def mode(self, name):
         self.page.get_by_role("radiogroup").get_by_text(name).click()
 
-    def choose(self, image):
+    def choose(self, *images):
         before = self.page.wait_for_selector(".viewport > *")
-        self.page.locator("[type=file]").set_input_files(as_file(image))
+        self.page.locator("[type=file]").set_input_files([as_file(image) for image in images])
         before.wait_for_element_state("hidden")
 
     def ask(self, mode, name):
@@ -67,13 +71,17 @@ class Console:
     def says(self, text):
         expect(self.page.get_by_role("main")).to_contain_text(text)
 
+    def reports(self, text):
+        expect(self.news).to_contain_text(text)
+
     def open_person(self, name):
         self.page.locator(".person", has=self.page.get_by_text(name, exact=True)).click()
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(name)
 
     def erase_open_person(self):
         self.press("Erase person")
         self.press("Erase for good")
-        expect(self.page.get_by_role("dialog")).to_have_count(0)
+        expect(self.dialog).to_have_count(0)
 
     def sign_in(self, key):
         self.page.get_by_label("API key").fill(key)

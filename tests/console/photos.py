@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from harness.data import photos_by_person
+from harness.data import photos_by_person, shared
 from tests.pictures import encoded
 
 SIZE = (640, 424)
@@ -18,6 +18,15 @@ def photo(*people, brightness=1.0):
     shots = [Image.open(everyone[person][0]).convert("RGB").resize(SIZE) for person in people]
     lit = [ImageEnhance.Brightness(shot).enhance(brightness) for shot in shots]
     return encoded(np.hstack(lit), "JPEG", quality=92)
+
+
+def case(name):
+    return shared(f"../cases/{name}").read_bytes()
+
+
+def webcam_frames(person):
+    """One NUAA person's frames, in the order in which they were taken."""
+    return [path.read_bytes() for path in list(photos_by_person("nuaa").values())[person][:4]]
 
 
 def stored_on_its_side(image, file_format):

@@ -1,6 +1,7 @@
 from tests.calls import ok, send
 from tests.console.driver import expect
-from tests.console.photos import photo
+from tests.console.network import BUSY, Gate
+from tests.console.photos import webcam_frames
 
 
 def start_camera(console):
@@ -13,11 +14,13 @@ def test_enrol_follow_freeze_and_explain(console):
     start_camera(console)
     expect(page.locator(".box")).to_have_count(1)
     console.ask("Enrol", "ann")
+    console.says("Enrolled ann")
     console.press("Try identifying")
     expect(page.locator(".box.good")).to_have_text("ann")
     console.press("Freeze")
     console.press("Explain the distance to ann")
-    console.says("How this face differs from ann")
+    console.says("How this face compares with ann")
+    expect(console.button("Stop camera")).to_be_visible()
     console.press("Back to camera")
     console.says("Freeze the picture")
 
@@ -26,29 +29,52 @@ def test_enrol_follow_freeze_and_explain(console):
     assert track.evaluate("track => track.readyState") == "ended"
 
 
-def test_frames_wait_for_the_last_reply_and_for_retry_after(console, server, collection):
-    page, held = console.page, []
-    ok(send(server.http, "/enroll", photo(0), person_id="ann", collection=collection), 201)
+def test_a_verdict_stays_with_the_frame_that_was_judged(console, server, collection):
+    page = console.page
+    for person, name in enumerate(["ann", "bob"]):
+        ok(send(server.http, "/enroll", *webcam_frames(person), person_id=name, collection=collection), 201)
+    start_camera(console)
+    expect(page.locator("video")).to_be_visible()
+    track = page.evaluate_handle("document.querySelector('video').srcObject.getVideoTracks()[0]")
+    console.ask("Verify", "ann")
+    expect(console.verdict).to_have_text("Yes, this is ann")
+    expect(page.locator("video")).to_have_count(0)
+    console.press("Back to camera")
+    expect(page.locator("video")).to_be_visible()
+    expect(console.verdict).to_have_count(0)
+
+    console.ask("Enrol", "bob")
+    console.says("Is this really bob?")
+    console.press("Stop camera")
+    assert track.evaluate("track => track.readyState") == "ended"
+    console.says("Is this really bob?")
+
+
+def test_a_name_is_withdrawn_when_a_reply_hangs_and_frames_wait_their_turn(console, server, collection):
+    page = console.page
+    ok(send(server.http, "/enroll", *webcam_frames(0), person_id="ann", collection=collection), 201)
     page.clock.install()
-    page.route("**/identify?*", lambda route: held.append(route))
     console.expect_refusals(503)
+    console.mode("Identify")
+    start_camera(console)
+    expect(console.verdict).to_have_text("ann")
 
     def requests_after(duration):
+        before = len(console.requests)
         for _ in range(3):
             page.clock.fast_forward(duration)
             page.wait_for_timeout(150)
-        return len(held)
+        return len(console.requests) - before
 
-    console.mode("Identify")
-    with page.expect_request("**/identify?*"):
-        start_camera(console)
-    assert requests_after("01:00") == 1
+    gate = Gate(page, "POST", "**/identify?*")
+    gate.wait()
+    assert requests_after("00:10") == 0
+    console.says("slow to answer")
+    expect(page.locator(".verdict, .box")).to_have_count(0)
 
-    busy = {"status": 503, "code": "overloaded", "detail": "Try again shortly."}
-    held[0].fulfill(status=503, json=busy, headers={"Retry-After": "3600"})
+    gate.refuse(BUSY | {"code": "overloaded"}, headers={"Retry-After": "3600"})
     console.says("The service is busy")
-    assert requests_after("10:00") == 1
-    page.unroute("**/identify?*")
+    assert requests_after("10:00") == 0
     page.clock.fast_forward("31:00")
     expect(console.verdict).to_have_text("ann")
 

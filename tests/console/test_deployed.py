@@ -80,7 +80,12 @@ def test_lesser_keys_see_only_what_they_can_do(console, site):
 
     console.expect_refusals(409)
     console.sign_in(create_key(site.database, "enroll", None))
-    expect(page.get_by_role("textbox", name="Collection")).to_have_value("door")
+    typed = page.get_by_role("textbox", name="Collection")
+    expect(typed).to_have_value("door")
+    for text, in_use in (("no such", "door"), ("default", "default"), ("door ", "door")):
+        typed.fill(text)
+        typed.press("Enter")
+        expect(typed).to_have_value(in_use)
     console.choose(photo(0, brightness=0.9))
     console.ask("Enrol", "anne")
     console.says("Ask an administrator")

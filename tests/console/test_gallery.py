@@ -1,7 +1,12 @@
+from itertools import pairwise
+from typing import get_args
+
 import pytest
 
-from tests.calls import enrol, everyone, ok
+from app.schemas.collections import ProfileName
+from tests.calls import enrol, ok, send
 from tests.console.driver import expect
+from tests.console.photos import photo
 
 
 @pytest.fixture
@@ -9,60 +14,151 @@ def profile():
     return "classic"  # which tells made-up people apart
 
 
-def test_pages_search_and_rename(console, server, collection):
+def test_pages_search_order_and_person_survive_back_forward_and_reload(console, server, collection):
     page, cards = console.page, console.page.locator(".person")
-    names = [*(f"person {number}" for number in range(24)), "a/../50%41?"]
-    for number, name in enumerate(names):
+    names = [*(f"person {number}" for number in range(24)), "x/50%41?&#"]
+    for number, name in enumerate(reversed(names)):
         enrol(server.http, name, number, collection=collection, force=True)
     console.go("People")
     console.says("25 people")
     expect(cards).to_have_count(24)
     console.press("Next")
     expect(cards).to_have_count(1)
-
-    console.expect_refusals(409)
     console.open_person(names[-1])
-    page.get_by_role("textbox", name="Name").fill("person 3")
-    console.press("Rename")
-    expect(page.get_by_role("alert")).to_contain_text("That name is taken")
-    page.get_by_role("textbox", name="Name").fill("李雷")
-    console.press("Rename")
-    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text("李雷")
+    page.reload()
+    expect(page.get_by_role("textbox", name="Name")).to_have_value(names[-1])
+    page.go_back()
+    console.says("25 to 25")
+    page.go_back()
+    console.says("1 to 24")
+    page.go_forward()
+    console.open_person(names[-1])
     console.erase_open_person()
     expect(cards).to_have_count(24)  # the emptied page gives way to the one before
-    assert [person["person_id"] for person in everyone(server.http, collection=collection)] == names[:-1]
 
     page.get_by_role("searchbox").fill("SON 2")
     expect(cards).to_have_count(5)
+    expect(cards.first).to_contain_text("person 21 photo")
+    page.get_by_label("Order").select_option("enrolled")
+    console.open_person("person 20")
+    page.go_back()
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value("SON 2")
+    expect(cards.first).to_contain_text("person 23")
     page.get_by_role("searchbox").fill("zed")
     console.says("Nobody found")
 
 
-def test_audit_findings_can_be_acted_on(console, server, collection):
-    for name, person, photos in (
-        ("ann", 1, (0, 1)),
-        ("anne", 1, (2, 3)),
-        ("bob", 2, (0, 1)),
-        ("bob", 3, (0,)),
-    ):
+def test_a_person_s_record_can_be_changed(console, server, collection):
+    page = console.page
+    enrol(server.http, "ann", 1, collection=collection)
+    enrol(server.http, "bob", 2, collection=collection)
+    console.expect_refusals(409, 422)
+    page.set_viewport_size({"width": 360, "height": 500})
+    console.go("People")
+    console.open_person("ann")
+    page.get_by_label("Name").fill("bob")
+    console.press("Rename")
+    expect(page.get_by_role("alert")).to_contain_text("That name is taken")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    page.get_by_label("Name").fill("x" * 129)
+    console.press("Rename")
+    console.says("The name must be 1 to 128 characters long.")
+    page.get_by_label("Name").fill("李雷")
+    console.press("Rename")
+    console.reports("Renamed ann to 李雷")
+    expect(page.get_by_role("heading", level=1)).to_have_text("李雷")
+
+    page.get_by_label("Details").fill("[1]")
+    assert "JSON object" in page.get_by_label("Details").evaluate("field => field.validationMessage")
+    page.get_by_label("Expiry").fill("2001-01-01T10:00")
+    console.press("Save expiry")
+    console.says("The expiry must lie in the future.")
+    page.get_by_label("Details").fill('{"badge": 12345678901234567891}')
+    page.get_by_label("Expiry").fill("2099-01-01T10:00")
+    console.press("Save expiry")
+    console.reports("李雷 will be erased on")
+    console.press("Save details")
+    console.reports("Saved the details")
+    stored = ok(server.http.get("/people/李雷", params={"collection": collection}))
+    assert stored["metadata"] == {"badge": 12345678901234567891}
+    assert stored["expires_at"].startswith(("2099-01-01", "2098-12-31"))
+    page.reload()
+    expect(page.get_by_label("Expiry")).to_have_value("2099-01-01T10:00")
+    assert "12345678901234567891" in page.get_by_label("Details").input_value()
+
+    page.get_by_role("link", name="Add photos").click()
+    page.reload()
+    expect(page.get_by_role("radio", name="Enrol")).to_be_checked()
+    expect(page.get_by_label("Name")).to_have_value("李雷")
+
+
+def test_audit_findings_show_their_faces_and_can_be_acted_on(console, server, collection):
+    planted = (("ann", 1, (0, 1)), ("anne", 1, (2, 3)), ("bob", 2, (0, 1)), ("bob", 3, (0,)))
+    for name, person, photos in planted:
         enrol(server.http, name, person, photos, collection=collection, force=True)
     console.go("Tune")
     console.says("anne and ann may be one person")
     console.says("A photo of bob is unlike their others")
+    console.page.locator(".findings").scroll_into_view_if_needed()
+    expect(console.page.locator(".findings img")).to_have_count(4)
     console.press("Erase photo")
-    console.page.get_by_role("dialog").get_by_role("button", name="Erase photo").click()
+    console.dialog.get_by_role("button", name="Erase photo").click()
     console.says("1 finding. Checked 6 photos.")
 
 
-def test_a_new_collection_is_chosen_and_remembered(visit, server):
-    console = visit(server.url, "#tune")
+def test_tune_asks_before_it_loosens_and_claims_no_more_than_it_knows(console, server, collection):
+    page, path = console.page, f"/collections/{collection}"
+    for person in range(4):
+        enrol(server.http, f"p{person}", person, (0, 1), collection=collection)
+    # Between the two thresholds in force, where one use alone is loosened.
+    shown = ok(server.http.get(path)) | {"identify_threshold": 60, "verify_threshold": 40}
+    page.route(f"**{path}", lambda route: route.fulfill(json=shown))
+    console.go("Tune")
+    typed = page.get_by_label("Fixed threshold")
+    typed.fill("0")
+    assert "above 0" in typed.evaluate("field => field.validationMessage")
+    typed.fill("50")
+    console.press("Apply")
+    expect(console.dialog).to_contain_text("looser than the threshold now used to verify")
+    console.press("Cancel")
+
+    table = ok(server.http.post(f"{path}/calibrate"))["table"]
+    low, high = next(pair for pair in pairwise(table) if pair[0]["stranger_rate"] < pair[1]["stranger_rate"])
+    typed.fill(str((low["threshold"] + high["threshold"]) / 2))
+    expect(page.locator(".rate").first).to_contain_text("0% to ")
+    shown["threshold_source"] = "setting"
+    page.reload()
+    console.says("by the server's LBPH_THRESHOLD")
+
+
+def test_a_collection_is_made_switched_and_deleted(visit, server):
+    console = visit(server.url, "#settings")
+    page, picker = console.page, console.page.get_by_role("combobox", name="Collection")
     console.press("New collection")
-    console.page.get_by_label("Name").fill("visitors")
-    console.page.get_by_label("Profile").select_option("classic")
+    name = console.dialog.get_by_label("Name")
+    name.fill("two words")
+    assert "letters from A to Z" in name.evaluate("field => field.validationMessage")
+    name.fill("visitors ")
+    console.dialog.get_by_label("Profile").select_option("classic")
     console.press("Create")
-    picker = console.page.get_by_role("combobox", name="Collection")
     expect(picker).to_have_value("visitors")
-    console.page.reload()
+    ok(send(server.http, "/enroll", photo(0), person_id="ann", collection="visitors"), 201)
+    page.reload()
     expect(picker).to_have_value("visitors")
-    console.says("Nothing to measure yet")
-    assert ok(server.http.get("/collections/visitors"))["profile"] == "classic"
+
+    profiles = page.get_by_role("combobox", name="Profile")
+    expect(profiles.locator("option")).to_have_count(len(get_args(ProfileName)))
+    profiles.select_option("robust")
+    console.press("Switch")
+    console.press("Switch profile")
+    console.says("In userobust")
+    assert ok(server.http.get("/collections/visitors"))["profile"] == "robust"
+
+    console.press("Delete collection")
+    expect(console.dialog).to_contain_text("1 person and 1 photo")
+    console.press("Delete for good")
+    expect(picker).to_have_value("default")
+    expect(picker).not_to_contain_text("visitors")
+    page.goto(f"{server.url}/#people?collection=visitors")
+    console.says("There is no such collection")

@@ -1,8 +1,9 @@
 """The whole job, from an empty gallery to an erasure."""
 
 import re
+from statistics import fmean
 
-from tests.calls import everyone, ok
+from tests.calls import everyone, ok, send
 from tests.console.driver import as_file, expect
 from tests.console.photos import photo
 
@@ -21,10 +22,10 @@ def test_enrol_identify_explain_tune_and_erase(console, server, collection):
     console.choose(photo(0, brightness=0.8))
     expect(console.verdict).to_have_text(MARKUP)
     expect(page.locator(".box.good")).to_have_text(MARKUP)
-    expect(page.get_by_role("status")).to_contain_text(MARKUP)
+    expect(page.locator("#announcer")).to_contain_text(MARKUP)
     expect(page.get_by_role("img", name=re.compile("^Under the threshold"))).to_have_count(1)
     console.press("Explain the distance to bob")
-    console.says("How this face differs from bob")
+    console.says("How this face compares with bob")
     expect(page.get_by_role("img", name="The face's LBP codes")).to_be_visible()
     expect(page.locator(".cells i").first).to_be_attached()
     console.ask("Verify", "bob")
@@ -46,30 +47,46 @@ def test_enrol_identify_explain_tune_and_erase(console, server, collection):
     console.press("Apply anyway")
     console.says("Fixed at")
     assert threshold() > 0
-    console.press("Go back to automatic")
+    console.press("Remove the fixed threshold")
     console.says("Automatic:")
     assert threshold() is None
 
     console.go("People")
     expect(page.locator(".person img")).to_have_count(2)
     console.open_person(MARKUP)
-    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(MARKUP)
     console.erase_open_person()
-    console.says("1 person · 1 photo")
+    console.says("1 person and 1 photo")
     assert [person["person_id"] for person in everyone(server.http, collection=collection)] == ["bob"]
 
 
-def test_the_heat_map_tells_negative_shares_apart(console):
-    def with_shares(route):
-        route.fulfill(json=route.fetch().json() | {"distance": 0.4, "shares": [[0.1, -0.2], [0.1, 0.4]]})
+def test_explain_tells_a_match_from_a_stranger_on_one_scale(console, server, collection):
+    page, card = console.page, console.page.locator(".explanation")
+    for person, name in enumerate(["ann", "bob"]):
+        ok(send(server.http, "/enroll", photo(person), person_id=name, collection=collection), 201)
+    console.mode("Identify")
+    console.choose(photo(0, brightness=0.8))
 
-    console.page.route("**/explain?*", with_shares)
-    console.enrol("ann", photo(0))
-    console.press("Try identifying")
+    def mean_tint(name, verdict):
+        console.press(f"Explain the distance to {name}")
+        expect(card).to_contain_text(verdict)
+        expect(card.locator(".thumbnail img")).to_be_visible()
+        return fmean(page.locator(".cells i").evaluate_all("cells => cells.map(cell => +cell.style.opacity)"))
+
+    assert 4 * mean_tint("ann", "Yes, this is ann") < mean_tint("bob", "Not a match for bob")
+    expect(card).to_contain_text("the map is symmetric")
+    expect(card).not_to_contain_text(re.compile("left|right"))
+
+    lopsided = {"shares": [[0.1, 0.1, 0.1], [0.1, 0.1, 0.4]]}
+    page.route("**/explain?*", lambda route: route.fulfill(json=route.fetch().json() | lopsided), times=1)
+    console.press("Explain the distance to bob")
+    console.says("at the bottom of the map, on the right")
+
+    console.expect_refusals(422)
+    refusal = {"status": 422, "code": "invalid_request", "detail": "This profile has no cells."}
+    page.route("**/explain?*", lambda route: route.fulfill(status=422, json=refusal))
     console.press("Explain the distance to ann")
-    console.says("is at the bottom right")
-    console.says("Takes distance away")
-    expect(console.page.locator(".cells .closer")).to_have_count(1)
+    console.says("This profile has no cells.")
+    expect(card).to_have_count(0)
 
 
 def test_by_keyboard_alone_at_phone_width(console):
@@ -77,7 +94,7 @@ def test_by_keyboard_alone_at_phone_width(console):
     page.set_viewport_size({"width": 340, "height": 700})
 
     def use(control, key="Enter"):
-        expect(control).to_be_attached()
+        expect(control).to_be_enabled()
         for _ in range(40):
             if control.evaluate("control => control === document.activeElement"):
                 assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -87,7 +104,7 @@ def test_by_keyboard_alone_at_phone_width(console):
 
     long_name = "a" * 128
     with page.expect_file_chooser() as chooser:
-        use(console.button("Choose a photo"))
+        use(console.button("Choose photos"))
     chooser.value.set_files(as_file(photo(0)))
     expect(page.locator(".box")).to_be_visible()
     use(page.get_by_label("Name"), "Home")
@@ -96,7 +113,15 @@ def test_by_keyboard_alone_at_phone_width(console):
     console.says("Enrolled a")
     use(page.get_by_role("radio", name="Enrol"), "ArrowLeft")
     use(page.get_by_role("button", name="Explain"))
-    expect(page.get_by_role("heading", name="How this face differs")).to_be_focused()
+    expect(page.get_by_role("heading", name="How this face compares")).to_be_focused()
+    use(page.get_by_role("link", name="Settings"))
+    use(page.get_by_role("combobox", name="Profile"), "ArrowDown")
+    use(console.button("Switch"))
+    use(console.button("Cancel"))
+    use(page.get_by_role("link", name="Tune"))
+    use(console.button("Apply"))
+    use(console.button("Apply anyway"))
+    console.says("Fixed at")
     use(page.get_by_role("link", name="People"))
     use(page.locator(".person"))
     use(console.button("Erase person"))

@@ -1,13 +1,23 @@
 // The public API. Every URL is relative, so the console works under any path prefix.
+import { here } from "./place.js";
 import { session } from "./session.js";
 
 const READ_RETRIES = 2;
 const LONGEST_RETRY_SECONDS = 5;
+const PATIENCE_SECONDS = 90;
+const PROBE_SECONDS = 2;
+const OUTAGES = ["unreachable", "overloaded", "database_unavailable"];
+const PROXY_CODES = { 413: "too_large", 502: "unreachable", 503: "unreachable", 504: "unreachable" };
+let probing = false;
 
 export class ApiError extends Error {
   constructor(problem, retryAfter = null) {
     super(problem.detail);
     Object.assign(this, { problem, retryAfter, code: problem.code, status: problem.status });
+    /** Whether the service is away, so that a "recovered" event will follow. */
+    this.isOutage = OUTAGES.includes(this.code);
+    /** Whether the same request may succeed later. */
+    this.mayPass = this.isOutage || this.status >= 500 || [408, 429].includes(this.status);
   }
 }
 
@@ -16,12 +26,18 @@ export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, s
 // A header holds bytes, and the server reads them as UTF-8.
 const headerText = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
+/** JSON.parse, but a whole number that is too long for JavaScript, such as a badge's, keeps its digits. */
+export const parseJson = (text) =>
+  JSON.parse(text, (_, value, { source } = {}) =>
+    source && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
+  );
+
 async function refusal(response) {
   const { status } = response;
   const problem = await response.json().catch(() => null);
   const fromProxy = {
     status,
-    code: status === 413 ? "too_large" : "unexpected",
+    code: PROXY_CODES[status] ?? "unexpected",
     detail: `A proxy answered with HTTP ${status}.`,
   };
   return new ApiError(
@@ -30,30 +46,54 @@ async function refusal(response) {
   );
 }
 
-async function send(method, url, { json, body, signal }) {
+/** Asks until the service is ready again, and then fires "recovered". */
+async function awaitRecovery(firstPause) {
+  if (probing) return;
+  probing = true;
+  const isReady = () =>
+    fetch("readyz", { signal: AbortSignal.timeout(LONGEST_RETRY_SECONDS * 1000) }).then(
+      (response) => response.ok,
+      () => false,
+    );
+  await sleep(firstPause);
+  while (!(await isReady())) await sleep(PROBE_SECONDS);
+  probing = false;
+  dispatchEvent(new Event("recovered"));
+}
+
+async function exchange(url, options) {
+  const response = await fetch(url, options);
+  if (!response.ok) throw await refusal(response);
+  if (response.status === 204) return null;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  return isJson ? parseJson(await response.text()) : response.blob();
+}
+
+async function send(method, url, { json, body, signal, patient }) {
   const { key } = session;
   const headers = {
     ...(key && { "X-API-Key": headerText(key) }),
     ...(json && { "Content-Type": "application/json" }),
   };
-  const response = await fetch(url, {
-    method,
-    headers,
-    body: json ? JSON.stringify(json) : body,
-    signal,
-  }).catch(() => {
+  const limits = [signal, !patient && AbortSignal.timeout(PATIENCE_SECONDS * 1000)].filter(Boolean);
+  const options = { method, headers, body: json ? JSON.stringify(json) : body };
+  try {
+    const reply = await exchange(url, { ...options, signal: AbortSignal.any(limits) });
     signal?.throwIfAborted();
-    throw new ApiError({ code: "unreachable", detail: "Check that the service is running, and try again." });
-  });
-  if (response.ok) {
-    if (response.status === 204) return null;
-    return response.headers.get("Content-Type")?.startsWith("image/") ? response.blob() : response.json();
+    return reply;
+  } catch (cause) {
+    signal?.throwIfAborted();
+    const error = cause instanceof ApiError ? cause : new ApiError({ code: "unreachable" });
+    if (error.status === 401 && key === session.key) dispatchEvent(new Event("unauthenticated"));
+    if (error.isOutage) awaitRecovery(error.retryAfter ?? PROBE_SECONDS);
+    throw error;
   }
-  const error = await refusal(response);
-  if (error.status === 401 && key === session.key) dispatchEvent(new Event("unauthenticated"));
-  throw error;
 }
 
+/**
+ * Resolves to the reply's JSON, or to a blob. The options are `query`, `json` or `body`, `signal`, and
+ * `patient`, which lifts the time limit for work that grows with the gallery.
+ */
 export async function request(method, path, { query, ...options } = {}) {
   const url = query ? `${path}?${new URLSearchParams(query)}` : path;
   for (let retries = method === "GET" ? READ_RETRIES : 0; ; retries--) {
@@ -68,11 +108,17 @@ export async function request(method, path, { query, ...options } = {}) {
 
 /** A request about the chosen collection's people or samples. */
 export const inCollection = (method, path, { query, ...options } = {}) =>
-  request(method, path, { ...options, query: { collection: session.collection, ...query } });
+  request(method, path, { ...options, query: { collection: here().collection, ...query } });
 
 /** A request to the chosen collection's own routes. */
 export const onCollection = (method, suffix = "", options = {}) =>
-  request(method, `collections/${session.collection}${suffix}`, options);
+  request(method, `collections/${here().collection}${suffix}`, options);
+
+/** A handler that turns one expected refusal into null. */
+export const nullOn = (code) => (error) => {
+  if (error.code !== code) throw error;
+  return null;
+};
 
 export const personPath = (personId) => `people/${encodeURIComponent(personId)}`;
 
@@ -85,10 +131,10 @@ export function sendPicture(route, picture, options = {}, signal = undefined) {
   return inCollection("POST", route, { body, signal });
 }
 
-export async function collectionNames() {
+export async function collectionNames(signal) {
   const names = [];
   for (let cursor = ""; cursor !== null;) {
-    const page = await request("GET", "collections", { query: { cursor } });
+    const page = await request("GET", "collections", { query: { cursor }, signal });
     names.push(...page.items.map((collection) => collection.name));
     cursor = page.next_cursor;
   }

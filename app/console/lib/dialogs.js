@@ -1,34 +1,51 @@
 // Modal dialogs. The browser's own element holds the focus, closes on Escape and gives the focus back.
-import { actions, button, h, icon, uniqueId } from "./dom.js";
-import { reporting } from "./notices.js";
+import { change, underWay } from "./changes.js";
+import { actions, button, fill, form, h, submit, uniqueId } from "./dom.js";
 
-export function openDialog(title, ...content) {
-  const label = h("h2", { id: uniqueId() }, title);
-  const close = button(icon("close"), () => dialog.close(), "square.quiet");
-  close.ariaLabel = "Close";
-  const dialog = h(
-    "dialog",
-    { "aria-labelledby": label.id, onclose: () => dialog.remove() },
-    h("div.stack", h("div.spread", label, close), content),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
-}
+// A double tap is not always reported as one, so a dangerous button also waits this long.
+const ARMING_MS = 400;
 
 export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 
-/** Asks before `action`, and resolves to whether it was tried. A refusal stays in the dialog to be read. */
-export function confirmThen({ title, detail, label }, action) {
-  let tried = false;
-  const errors = h("div");
-  const proceed = reporting(errors, async () => {
-    tried = true;
-    await action();
-    dialog.close();
-  });
+/**
+ * Asks for a change, and makes it as `change` does. A request cannot be called back, so once it is sent the
+ * dialog cannot be cancelled until the reply has come. A refusal stays in the dialog to be read.
+ */
+export function changeDialog({ title, content, label, dangerous = false, doing, done }, action) {
+  const heading = h("h2", { id: uniqueId() }, title);
+  const [errors, progress] = [h("div"), h("div")];
+  const proceed = submit(label, dangerous ? "danger" : "primary");
   const cancel = button("Cancel", () => dialog.close());
-  cancel.autofocus = true;
-  const dialog = openDialog(title, h("p", detail), errors, actions(button(label, proceed, "danger"), cancel));
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(tried)));
+
+  function setPending(pending) {
+    cancel.disabled = pending;
+    dialog.setAttribute("closedby", pending ? "none" : "closerequest");
+    fill(progress, pending && underWay(doing));
+  }
+
+  async function send() {
+    setPending(true);
+    if (await change({ doing, done, errors }, action)) dialog.close();
+    else setPending(false);
+  }
+
+  const dialog = h(
+    "dialog",
+    {
+      "aria-labelledby": heading.id,
+      oncancel: (event) => cancel.disabled && event.preventDefault(),
+      onclose: () => dialog.remove(),
+    },
+    form(send, heading, content, errors, progress, actions(proceed, cancel)),
+  );
+  if (dangerous) {
+    cancel.autofocus = proceed.disabled = true;
+    setTimeout(() => (proceed.disabled = false), ARMING_MS);
+  }
+  document.body.append(dialog);
+  dialog.showModal();
 }
+
+/** A `changeDialog` for what is hard to take back. `detail` says what will happen. */
+export const confirmChange = ({ detail, ...question }, action) =>
+  changeDialog({ ...question, content: h("p", detail), dangerous: true }, action);

@@ -8,6 +8,7 @@ const ICONS = {
   person: "M16 8.5a4 4 0 1 1-8 0 4 4 0 0 1 8 0M4.5 20.5a7.8 7.8 0 0 1 15 0",
   plus: "M12 5v14M5 12h14",
   pause: "M9 5v14M15 5v14",
+  stop: "M6 6h12v12H6z",
   close: "M6 6l12 12M18 6 6 18",
   good: "M5 12.5l4.5 4.5L19 7.5",
   warn: "M12 6v8M12 18h.01",
@@ -56,6 +57,18 @@ export const name = (personId) => h("bdi", personId);
 export const heading = (title, lead) =>
   h("div.heading", h("h1", { tabindex: -1 }, title), lead && h("p.muted", lead));
 
+export const link = (label, href, kind = "") => h(`a.${kind}`, { href }, label);
+
+export const card = (title, lead, ...content) =>
+  h("section.card.stack", h("div", h("h2", title), lead && h("p.muted", lead)), content);
+
+/** Each pair is a term and its value. */
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([term, value]) => [h("dt.muted", term), h("dd", value)]),
+  );
+
 export const actions = (...buttons) => h("div.actions", buttons);
 
 /** Runs `action` once at a time. The control is not disabled meanwhile, which would drop the focus. */
@@ -69,10 +82,24 @@ async function whileBusy(control, action) {
   }
 }
 
+// The first click of a double click changes the page, so the second would press whatever came in its place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button, a, .pickable")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 export function button(label, action, kind = "") {
   const control = h(`button.${kind}`, { type: "button", onclick: () => whileBusy(control, action) }, label);
   return control;
 }
+
+/** Gives a control a fuller name than its text, for those who do not see what lies beside it. */
+export const labelled = (ariaLabel, control) => Object.assign(control, { ariaLabel });
 
 export const submit = (label, kind = "primary") => h(`button.${kind}`, { type: "submit" }, label);
 
@@ -90,6 +117,14 @@ export function field(label, control, help) {
   const note = help && h("small.muted", { id: uniqueId() }, help);
   if (note) control.setAttribute("aria-describedby", note.id);
   return h("div.field", h("label", { for: control.id }, label), control, note);
+}
+
+/** Keeps a form from being sent while `faultOf(text)` gives words, which the browser shows in place of its own. */
+export function ruled(input, faultOf) {
+  const check = () => input.setCustomValidity(faultOf(input.value.trim()) || "");
+  input.addEventListener("input", check);
+  check();
+  return input;
 }
 
 /** Replaces a region's content without leaving a keyboard user's focus nowhere. */

@@ -14,3 +14,6 @@ export const moment = (text) =>
 
 /** For CSS lengths. */
 export const share = (part, whole) => `${(100 * part) / whole}%`;
+
+export const headcount = (collection) =>
+  `${count(collection.person_count, "person", "people")} and ${count(collection.sample_count, "photo")}`;

@@ -1,11 +1,16 @@
-/** Each call of the result gives a new signal and aborts the one before, so a slow reply never overwrites a newer one. */
-export function latestOnly(parentSignal) {
+// A result lasts only as long as its subject: the picture, name or search that it is about.
+import { refill } from "./dom.js";
+
+/**
+ * Each call of the result starts a new subject and gives its signal. The one before is aborted, so that its slow
+ * reply is dropped, and `regions` are emptied, so that its answer and its buttons are gone.
+ */
+export function latestOnly(parentSignal, ...regions) {
   let current = new AbortController();
-  parentSignal.addEventListener("abort", () => current.abort());
   return () => {
     current.abort();
     current = new AbortController();
-    if (parentSignal.aborted) current.abort();
-    return current.signal;
+    for (const region of regions) refill(region);
+    return AbortSignal.any([parentSignal, current.signal]);
   };
 }

@@ -1,18 +1,8 @@
 // Telling the user what happened, on the screen and through a screen reader.
-import { actions, fill, h, icon, refill } from "./dom.js";
+import { actions, button, h, icon, labelled, refill } from "./dom.js";
+import { inWords } from "./wording.js";
 
-const TITLES = {
-  unreachable: "The service does not answer",
-  forbidden: "This key may not do that",
-  person_not_found: "Nobody has that name",
-  collection_not_found: "There is no such collection",
-  already_exists: "That name is taken",
-  too_large: "That is too large",
-  invalid_image: "That file is not a readable photo",
-  too_many_attempts: "Too many failed attempts",
-  overloaded: "The service is busy",
-  database_unavailable: "The database is busy or unavailable",
-};
+const GOOD_NEWS_MS = 8000;
 
 export function announce(text) {
   const announcer = document.getElementById("announcer");
@@ -30,8 +20,29 @@ export function notice(tone, title, detail, ...buttons) {
   );
 }
 
-export const failure = (error, ...buttons) =>
-  notice("bad", TITLES[error.code] ?? "That did not work", error.message, ...buttons);
+/** A refusal in the page's words, with `retry` on offer if it could help. An outage's notice ends with it. */
+export function failure(error, retry) {
+  const again = () => retry && error.mayPass && button("Try again", retry, "small");
+  const element = h("div", notice("bad", ...inWords(error), again()));
+  const recovered = () =>
+    refill(element, notice("info", "The service is back", "The last request was not confirmed.", again()));
+  if (error.isOutage) addEventListener("recovered", recovered, { once: true });
+  return element;
+}
+
+/** Shows news at the window's edge, where it is seen from any view. Returns its element. */
+export function report(...content) {
+  const news = document.getElementById("news");
+  const dismiss = labelled(
+    "Dismiss",
+    button(icon("close"), () => item.remove(), "square.quiet"),
+  );
+  const item = h("li", h("div", content), dismiss);
+  for (const old of news.querySelectorAll("li:has(.notice)")) old.remove();
+  news.append(item);
+  if (item.querySelector(".notice.good")) setTimeout(() => item.remove(), GOOD_NEWS_MS);
+  return item;
+}
 
 export const waiting = (text) => h("p.waiting", text);
 
@@ -49,16 +60,4 @@ export function onRefusal(error, show) {
   if (error.name === "AbortError") return;
   if (!error.problem) throw error;
   show(error);
-}
-
-/** `action`, with any refusal shown in `region` until the next try. */
-export function reporting(region, action) {
-  return async (...given) => {
-    if (region.querySelector(".notice.bad")) fill(region);
-    try {
-      await action(...given);
-    } catch (error) {
-      onRefusal(error, () => refill(region, failure(error)));
-    }
-  };
 }

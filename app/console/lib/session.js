@@ -1,4 +1,4 @@
-// Who is calling, and about which collection. Kept for this tab alone.
+// Who is calling. The key is kept for this tab alone.
 function stored(name, value) {
   try {
     if (value === undefined) return sessionStorage.getItem(name);
@@ -12,14 +12,8 @@ function stored(name, value) {
 
 // Services under different prefixes of one host must not be sent each other's keys.
 const KEY = `lbph-key:${location.pathname}`;
-const COLLECTION = `lbph-collection:${location.pathname}`;
 
-export const session = {
-  key: stored(KEY),
-  collection: stored(COLLECTION) ?? "default",
-  collections: [],
-  info: null,
-};
+export const session = { key: stored(KEY), info: null };
 
 export function keepKey(key) {
   session.key = key;
@@ -27,11 +21,6 @@ export function keepKey(key) {
 }
 
 export const forgetKey = () => keepKey(null);
-
-export function chooseCollection(name) {
-  session.collection = name;
-  stored(COLLECTION, name);
-}
 
 const ROLES = ["monitor", "match", "enroll", "admin"];
 

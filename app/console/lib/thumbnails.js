@@ -28,6 +28,13 @@ function pump() {
   }
 }
 
+/** Stored faces side by side. Each pair is a sample's id and a caption. */
+export const faces = (...pairs) =>
+  h(
+    "div.faces",
+    pairs.map(([sampleId, caption]) => h("figure", thumbnail(sampleId), h("figcaption.clipped", caption))),
+  );
+
 export function thumbnail(sampleId) {
   const frame = h("span.thumbnail", icon("person"));
   if (!sampleId) return frame;

@@ -1,95 +1,89 @@
-// One person, in a dialog: their photos and details, renaming and erasing.
+// One person's page: their photos, their record, and erasing them.
 import { inCollection, personPath } from "../lib/api.js";
-import { confirmThen, openDialog } from "../lib/dialogs.js";
-import { actions, button, field, fill, form, h, name, refill, submit } from "../lib/dom.js";
+import { confirmChange } from "../lib/dialogs.js";
+import { actions, button, card, h, heading, labelled, link, name } from "../lib/dom.js";
 import { count, moment } from "../lib/format.js";
-import { announce, reporting, waiting } from "../lib/notices.js";
+import { loaded, region } from "../lib/loading.js";
+import { go, href } from "../lib/place.js";
 import { thumbnail } from "../lib/thumbnails.js";
+import { detailsForm, expiryForm, nameForm } from "./record.js";
 
-/** Resolves to whether the erasure was tried. */
+export const personLink = (person, label = name(person), kind = "") =>
+  link(label, href({ view: "people", person }), kind);
+
 export function eraseSample(personId, sampleId) {
   const question = {
     title: "Erase this photo?",
-    detail: [name(personId), " stays enrolled with any other photos. This cannot be undone."],
+    detail: [
+      thumbnail(sampleId),
+      name(personId),
+      " stays enrolled with any other photos. This cannot be undone.",
+    ],
     label: "Erase photo",
+    doing: ["Erasing a photo of ", name(personId)],
+    done: ["Erased a photo of ", name(personId)],
   };
-  return confirmThen(question, () => inCollection("DELETE", `samples/${sampleId}`));
+  confirmChange(question, () => inCollection("DELETE", `samples/${sampleId}`));
 }
 
-function facts({ created_at: enrolled, expires_at: expires, metadata }) {
-  const fact = (term, value) => [h("dt.muted", term), h("dd", value)];
-  return h(
-    "dl.facts",
-    fact("Enrolled", moment(enrolled)),
-    fact("Expires", expires ? moment(expires) : "Never"),
-    Object.keys(metadata).length > 0 && fact("Metadata", h("pre", JSON.stringify(metadata, null, 2))),
-  );
+function erasePerson({ person_id: personId, sample_count: photos }, onErased) {
+  const question = {
+    title: ["Erase ", name(personId), "?"],
+    detail: `This removes the name, the details and ${count(photos, "photo")} for good.`,
+    label: "Erase for good",
+    doing: ["Erasing ", name(personId)],
+    done: ["Erased ", name(personId)],
+  };
+  confirmChange(question, () => inCollection("DELETE", personPath(personId)).then(onErased));
 }
 
-/** `onChanged` runs when the dialog closes, if anything may have changed. */
-export function openPerson(personId, onChanged) {
-  const title = name(personId);
-  const body = h("div.stack", waiting("Loading…"));
-  const errors = h("div");
-  const dialog = openDialog(title, body, errors);
-  let changed = false;
-  dialog.addEventListener("close", () => changed && onChanged());
-
-  const load = reporting(body, async () => show(await inCollection("GET", personPath(personId))));
-
-  const rename = reporting(errors, async (newId) => {
-    const person = await inCollection("PATCH", personPath(personId), { json: { person_id: newId } });
-    changed = true;
-    show(person);
-  });
-
-  async function erase(person) {
-    const question = {
-      title: ["Erase ", name(personId), "?"],
-      detail: `This removes the name, the details and ${count(person.sample_count, "photo")} for good.`,
-      label: "Erase for good",
-    };
-    if (
-      !(await confirmThen(question, () =>
-        inCollection("DELETE", personPath(personId)).then(() => announce("Erased")),
-      ))
-    )
-      return;
-    changed = true;
-    dialog.close();
-  }
-
-  function photo(sample, index) {
-    const remove = async () => {
-      if (!(await eraseSample(personId, sample.sample_id))) return;
-      changed = true;
-      await load();
-    };
-    const control = Object.assign(button("Erase", remove, "small.quiet"), {
-      ariaLabel: `Erase photo ${index + 1}`,
-    });
-    return h(
+function photosCard({ person_id: personId, created_at: enrolled, samples }) {
+  const photo = (sample, index) =>
+    h(
       "li",
       { title: moment(sample.created_at) },
       thumbnail(sample.has_face && sample.sample_id),
-      control,
+      labelled(
+        `Erase photo ${index + 1}`,
+        button("Erase", () => eraseSample(personId, sample.sample_id), "small.quiet"),
+      ),
     );
-  }
+  return card(
+    count(samples.length, "photo"),
+    `Enrolled ${moment(enrolled)}.`,
+    samples.length
+      ? h("ul.samples", samples.map(photo))
+      : h("p", "Without a photo, this person never matches."),
+    actions(link("Add photos", href({ view: "try", mode: "enrol", name: personId }), "button")),
+  );
+}
 
-  function show(person) {
-    personId = person.person_id;
-    fill(title, personId);
-    const input = h("input", { value: personId, required: true, autocomplete: "off" });
-    refill(
-      body,
-      person.samples.length
-        ? h("ul.samples", person.samples.map(photo))
-        : h("p.muted", "No photos, so this person never matches."),
-      facts(person),
-      form(() => rename(input.value), h("div.beside", field("Name", input), submit("Rename", ""))),
-      actions(button("Erase person", () => erase(person), "wary")),
-    );
-  }
+export function personView(viewSignal, place) {
+  const personId = place.person;
+  // This page's address ends with the name, so Back must not return to it.
+  const becomes = (person) => viewSignal.aborted || go({ ...place, person }, { replace: true });
+  const photos = region(photosCard);
+  const details = region((metadata) => detailsForm(personId, metadata));
+  const expiry = region((expires) => expiryForm(personId, expires));
+  const erasure = region((person) =>
+    actions(button("Erase person", () => erasePerson(person, () => becomes(null)), "wary")),
+  );
+  const record = card(
+    "Record",
+    null,
+    nameForm(personId, becomes),
+    details.element,
+    expiry.element,
+    erasure.element,
+  );
 
-  load();
+  const { element } = loaded(viewSignal, h("div.columns", photos.element, record), async (signal) => {
+    const person = await inCollection("GET", personPath(personId), { signal });
+    photos.show(person);
+    details.show(person.metadata);
+    expiry.show(person.expires_at);
+    erasure.show(person);
+  });
+  const back = link("Back to the list", href({ ...place, person: null }));
+  return [h("div.spread.wrapping", heading(name(personId)), back), element];
 }

@@ -1,17 +1,21 @@
-// What the three modes share: the stage, the result, the explanation, and which question is the latest.
+// What the three modes share: the stage, the name, and the answers, which end when either of those changes.
 import { sendPicture } from "../lib/api.js";
-import { button, fill, h, refill } from "../lib/dom.js";
+import { button, fill, h, labelled, refill } from "../lib/dom.js";
 import { latestOnly } from "../lib/latest.js";
-import { announce, emptyState, failure, notice, onRefusal, reporting, waiting } from "../lib/notices.js";
+import { announce, emptyState, failure, notice, onRefusal, waiting } from "../lib/notices.js";
 import { can } from "../lib/session.js";
+import { inWords } from "../lib/wording.js";
 import { explanation } from "./explanation.js";
 import { showIdentities } from "./identify.js";
 import { facesIn, followCamera } from "./live.js";
 import { Stage } from "./stage.js";
 import { qualityAdvice } from "./verdicts.js";
 
-const spoken = (region) =>
-  [...region.querySelectorAll(".notice :is(strong, p)")].map((part) => part.textContent).join(". ");
+const spoken = (...regions) =>
+  regions
+    .flatMap((region) => [...region.querySelectorAll(".notice :is(strong, p)")])
+    .map((part) => part.textContent)
+    .join(". ");
 
 export class Desk {
   personInput = h("input", {
@@ -23,96 +27,142 @@ export class Desk {
   /** What the picture is like before anything is asked about it. */
   preview = h("div");
   result = h("div.stack.result");
+  /** What an enrolment has stored. It outlasts a change of name, which may be why the user wants it undone. */
+  receipt = h("div.stack");
   explained = h("div");
   keepsFaces = true;
   naming = false;
+  #asked = false;
   #nextLook;
+  #nextQuestion;
   #nextExplanation;
 
-  constructor(signal, { switchTo, onEnrolled }) {
-    Object.assign(this, { switchTo, onEnrolled });
-    /** A signal for an enrolment or a verification, which a new picture or mode makes stale. */
-    this.question = latestOnly(signal);
-    this.#nextLook = latestOnly(signal);
-    this.#nextExplanation = latestOnly(signal);
-    this.stage = new Stage(signal, () => this.look());
+  constructor(signal, switchTo) {
+    this.switchTo = switchTo;
+    this.#nextLook = latestOnly(signal, this.preview);
+    this.#nextQuestion = latestOnly(signal, this.result);
+    this.#nextExplanation = latestOnly(signal, this.explained);
+    this.stage = new Stage(signal, () => this.restart());
+    this.personInput.oninput = () => this.#asked && this.#look();
+  }
+
+  /** Starts afresh on whatever the stage shows. */
+  restart() {
+    refill(this.receipt);
+    return this.#look();
   }
 
   say(...content) {
     refill(this.result, content);
     this.#nextExplanation();
-    fill(this.explained);
-    if (!this.stage.isLive) this.#stopLooking();
-    announce(spoken(this.result));
+    if (!this.stage.isLive) this.#nextLook();
+    announce(spoken(this.result, this.receipt));
   }
 
-  /** Starts afresh on whatever the stage shows. */
-  async look() {
-    const signal = this.#nextLook();
-    const { stage, naming } = this;
-    this.question();
-    this.#nextExplanation();
-    [this.preview, this.explained].forEach((region) => refill(region));
-    stage.mark(null, []);
-    announce(""); // or the same answer for a new picture would not be read out
-    const picture = stage.isLive ? null : await stage.picture();
-    const idle = !stage.isLive && !picture;
-    const hint = emptyState(
-      "person",
-      "Who is this?",
-      "Add a photo or start the camera, and the answer appears here.",
-    );
-    refill(this.result, naming && (idle ? hint : waiting("Looking for faces…")));
-    if (idle || signal.aborted) return;
-
-    const onFaces = (seen, faces) =>
-      naming && faces.length ? showIdentities(this, seen, faces) : this.#showFound(seen, faces);
-    const onError = (error) => {
-      stage.mark(null, []);
-      fill(naming ? this.result : this.preview, failure(error));
-    };
-    if (stage.isLive) return followCamera({ stage, naming, signal, onFaces, onError });
-    await facesIn(picture, naming, signal).then(
-      (faces) => onFaces(picture, faces),
-      (error) => onRefusal(error, onError),
-    );
+  /** Puts the typed name and the stage's pictures to `question(desk, { personId, pictures, picture })`. */
+  async ask(question) {
+    const personId = this.personInput.value;
+    const [pictures, picture] = [await this.stage.pictures(), await this.stage.picture()];
+    if (picture) return question(this, { personId, pictures, picture });
+    this.say(notice("info", "Add a picture first", "Choose a photo or start the camera."));
   }
 
-  /** Stops the camera on this frame. */
-  async hold(picture) {
-    if (!this.stage.isLive) return;
-    this.#stopLooking();
-    await this.stage.hold(picture);
-  }
-
-  async attempt(action) {
+  /** Runs `action(signal)` in place of the last answer. The signal fires when the picture, mode or name changes. */
+  async attempt(doing, action) {
+    const signal = this.#nextQuestion();
+    this.#asked = true;
+    this.stage.mark(null, []);
+    this.say(waiting(doing));
     try {
-      await action();
+      await action(signal);
     } catch (error) {
-      onRefusal(error, () => this.say(error.code === "no_face" ? this.#noFace() : failure(error)));
+      const retry = () => this.attempt(doing, action);
+      onRefusal(error, () => this.say(error.code === "no_face" ? this.noFace() : failure(error, retry)));
     }
+  }
+
+  /** Puts in view the picture that an answer is about, which stops the camera on its frame. */
+  async hold(picture, signal) {
+    signal.throwIfAborted();
+    this.#nextLook();
+    await this.stage.hold(picture);
+    signal.throwIfAborted();
+  }
+
+  /** The id under which a reply's stored face can be fetched, or null. */
+  faceOf({ sample_id: sampleId }) {
+    return can("admin") && this.keepsFaces ? sampleId : null;
   }
 
   explainButton(picture, personId, box) {
     if (!can("admin")) return null;
-    const explain = reporting(this.explained, async () => {
-      const reply = await sendPicture(
-        "explain",
-        picture,
-        { person_id: personId, box },
-        this.#nextExplanation(),
-      );
-      fill(this.explained, explanation(reply)).querySelector("h2").focus({ preventScroll: true });
+    const explain = async () => {
+      try {
+        const reply = await sendPicture(
+          "explain",
+          picture,
+          { person_id: personId, box },
+          this.#nextExplanation(),
+        );
+        fill(this.explained, explanation(reply, this.faceOf(reply)));
+        this.explained.querySelector("h2").focus({ preventScroll: true });
+      } catch (error) {
+        onRefusal(error, () => fill(this.explained, failure(error, explain)));
+      }
       this.explained.scrollIntoView({ block: "nearest" });
-    });
-    return Object.assign(button("Explain", explain, "small"), {
-      ariaLabel: `Explain the distance to ${personId}`,
-    });
+    };
+    return labelled(`Explain the distance to ${personId}`, button("Explain", explain, "small"));
   }
 
-  #stopLooking() {
-    this.#nextLook();
-    fill(this.preview);
+  /** `onCropped` runs if the user says that the picture in view is a face already. */
+  noFace(onCropped = () => this.#look(), ...buttons) {
+    const asCrop = async () => {
+      (await this.stage.picture()).cropped = true;
+      await onCropped();
+    };
+    const offer = !this.stage.isLive && button("The photo is already a face crop", asCrop, "small");
+    return notice("info", ...inWords({ code: "no_face" }), offer, ...buttons);
+  }
+
+  async #look() {
+    const signal = this.#nextLook();
+    const { stage, naming } = this;
+    this.#asked = false;
+    this.#nextQuestion();
+    this.#nextExplanation();
+    announce(""); // or the same answer for a new picture would not be read out
+    const showInstead = (content) => {
+      stage.mark(null, []);
+      refill(naming ? this.result : this.preview, content);
+    };
+    const picture = stage.isLive ? null : await stage.picture();
+    if (signal.aborted) return;
+    if (!stage.isLive && !picture) {
+      const hint = "Add a photo or start the camera, and the answer appears here.";
+      return showInstead(naming && emptyState("person", "Who is this?", hint));
+    }
+    showInstead(naming && waiting("Looking for faces…"));
+
+    const onFaces = (seen, faces) =>
+      naming && faces.length ? showIdentities(this, seen, faces) : this.#showFound(seen, faces);
+    if (stage.isLive) {
+      const onStale = () => showInstead(waiting("The service is slow to answer…"));
+      return followCamera({
+        stage,
+        naming,
+        signal,
+        onFaces,
+        onStale,
+        onError: (error) => showInstead(failure(error)),
+      });
+    }
+    try {
+      onFaces(picture, await facesIn(picture, naming, signal));
+    } catch (error) {
+      const again = () => this.#look();
+      onRefusal(error, () => showInstead(failure(error, again)));
+      if (error.isOutage) addEventListener("recovered", again, { signal });
+    }
   }
 
   #showFound(picture, faces) {
@@ -120,23 +170,9 @@ export class Desk {
       picture,
       faces.map(({ box, quality }) => ({ box, tone: quality.acceptable ? "info" : "warn" })),
     );
-    const words = faces.length ? qualityAdvice(faces[0].quality) : this.#noFace();
+    const words = faces.length ? qualityAdvice(faces[0].quality) : this.noFace();
     if (this.naming) return this.say(words);
     fill(this.preview, words);
-    announce(spoken(this.preview));
-  }
-
-  #noFace() {
-    const asCrop = async () => {
-      (await this.stage.picture()).cropped = true;
-      await this.look();
-    };
-    const advice = "Face the camera, upright and in even light, and come closer.";
-    return notice(
-      "info",
-      "No face found",
-      advice,
-      !this.stage.isLive && button("The photo is already a face crop", asCrop, "small"),
-    );
+    if (words) announce(spoken(this.preview));
   }
 }

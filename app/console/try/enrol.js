@@ -1,111 +1,85 @@
-// Enrolment, where each refusal leads to a next step.
-import { sendPicture } from "../lib/api.js";
-import { button, name } from "../lib/dom.js";
-import { count } from "../lib/format.js";
-import { notice } from "../lib/notices.js";
+// Enrolment, a photo at a time, so that each is checked against those before it. Each doubt is put to the user.
+import { nullOn, sendPicture } from "../lib/api.js";
+import { refreshingAfter } from "../lib/changes.js";
+import { button, h, name, refill } from "../lib/dom.js";
+import { failure, notice, report } from "../lib/notices.js";
 import { can } from "../lib/session.js";
+import { DOUBTS } from "./doubts.js";
+import { receipts, storedNotice } from "./receipt.js";
 
-const PHOTOS_ADVISED = 3;
-const OVERRIDDEN = {
-  low_quality: "The picture is poor.",
-  face_already_enrolled: "The face is also enrolled under another name.",
-  face_mismatch: "It does not look like this person's other photos.",
-};
-
-const overridden = (warning) => OVERRIDDEN[warning.split(":")[0]] ?? warning;
-
-export async function enrol(desk, picture, options) {
-  const signal = desk.question();
-  try {
-    // Not abortable: the photo may be stored all the same, and the gallery's count must follow.
-    const reply = await sendPicture("enroll", picture, options);
-    desk.onEnrolled();
-    if (!signal.aborted) showEnrolled(desk, picture, reply);
-  } catch (error) {
-    if (signal.aborted) return;
-    const guide = GUIDES[error.code];
-    if (!guide) throw error;
-    await desk.hold(picture); // the next step is about this frame, not a later one
-    const retry = (changes) => () => desk.attempt(() => enrol(desk, picture, { ...options, ...changes }));
-    const force = (label) => can("admin") && button(label, retry({ force: true }), "small");
-    desk.say(await guide({ desk, picture, options, signal, problem: error.problem, retry, force }));
-  }
+export function enrol(desk, { personId, pictures }) {
+  refill(desk.receipt);
+  return enrolPhoto(desk, { personId, pictures, stored: [] }, 0);
 }
 
-function showEnrolled(
-  desk,
-  picture,
-  { person_id: personId, sample_count: photos, samples: [sample], warnings },
-) {
-  desk.personInput.value = personId;
-  if (!desk.stage.isLive && sample.box)
-    desk.stage.mark(picture, [{ box: sample.box, tone: "good", label: personId }]);
-  const more = photos < PHOTOS_ADVISED ? " Three, from the camera that will be used, is a good start." : "";
-  desk.say(
-    notice(
-      sample.created ? "good" : "info",
-      sample.created ? ["Enrolled ", name(personId)] : "This photo was already stored",
-      [name(personId), ` has ${count(photos, "photo")}.${more}`],
-      button("Try identifying", () => desk.switchTo("identify"), "small"),
-    ),
-    // Force skips every check, not only the one that the user was asked about.
-    warnings.length > 0 && notice("warn", "Stored in spite of a check", warnings.map(overridden).join(" ")),
+/**
+ * Enrols the job's photo at `index`, and then the rest. `answers` are the user's about this photo alone: the
+ * `box` picked, another `personId`, and the checks that are `waived`.
+ */
+function enrolPhoto(desk, job, index, answers = { waived: [] }) {
+  const { pictures, stored } = job;
+  const picture = pictures[index];
+  if (!picture) return desk.say(!stored.length && notice("info", "Nothing was stored"));
+  const photo = { picture, personId: stored[0]?.person_id ?? job.personId, ...answers };
+  const several = pictures.length > 1;
+  const position = `Photo ${index + 1} of ${pictures.length}`;
+  const next = () => enrolPhoto(desk, job, index + 1);
+
+  return desk.attempt(several ? `${position}…` : "Enrolling…", async (signal) => {
+    if (!desk.stage.isLive) await desk.hold(picture, signal);
+    const retry = (more) => () => enrolPhoto(desk, job, index, { ...answers, ...more });
+    const outcome = await checkAndStore(photo, signal).catch((error) => {
+      if (!error.problem || error.mayPass || !(several || error.code in DOUBTS)) throw error;
+      return { doubt: error.code, evidence: error.problem, error };
+    });
+    if (outcome.doubt) {
+      await desk.hold(picture, signal); // the next step is about this frame, not a later one
+      const skip = several && button("Skip this photo", next, "small");
+      const waive = (label, check) => button(label, retry({ waived: [...answers.waived, check] }), "small");
+      const words = DOUBTS[outcome.doubt]?.({ desk, ...photo, ...outcome, retry, waive, skip });
+      return desk.say(several && h("p.muted", position), words ?? [failure(outcome.error), skip]);
+    }
+    stored.push(outcome);
+    desk.personInput.value = stored[0].person_id;
+    const [{ box }] = outcome.samples;
+    if (!desk.stage.isLive && box)
+      desk.stage.mark(picture, [{ box, tone: "good", label: outcome.person_id }]);
+    refill(desk.receipt, receipts(desk, stored));
+    await next();
+  });
+}
+
+/** Resolves to { doubt, evidence }, or to the reply of /enroll with `isNew`, whether it made the person. */
+async function checkAndStore({ picture, personId, box, waived }, signal) {
+  // The service would take the larger of two unequal faces without asking.
+  const { faces } = await sendPicture("detect", picture, { box }, signal);
+  if (faces.length !== 1)
+    return {
+      doubt: faces.length ? "multiple_faces" : "no_face",
+      evidence: { boxes: faces.map((face) => face.box) },
+    };
+  const [{ quality }] = faces;
+  if (!quality.acceptable && !waived.includes("low_quality"))
+    return { doubt: "low_quality", evidence: quality };
+
+  // It refuses only a face that is plainly somebody else's, so one that merely fails to verify is asked about here.
+  const options = { person_id: personId, box };
+  const known = await sendPicture("verify", picture, options, signal).catch(nullOn("person_not_found"));
+  if (known?.sample_id && !known.match && !waived.includes("face_mismatch"))
+    return { doubt: "unverified", evidence: known };
+
+  const reply = await store(picture, { ...options, force: can("admin") ? waived.join() : null }, signal);
+  return { ...reply, isNew: !known };
+}
+
+/** The request cannot be called back, so if the user has moved on by its end, they are told how it went. */
+async function store(picture, options, signal) {
+  const request = refreshingAfter(sendPicture("enroll", picture, options));
+  const lateNews = await request.then(
+    (reply) => storedNotice([reply]),
+    (error) => [h("small.muted", "Enrolling ", name(options.person_id)), failure(error)],
   );
+  if (signal.aborted) report(lateNews);
+  signal.throwIfAborted();
+  return request;
 }
-
-const GUIDES = {
-  multiple_faces({ desk, picture, options, problem, retry }) {
-    const picks = problem.boxes.map((box, index) => ({
-      box,
-      tone: "info",
-      label: `Face ${index + 1}`,
-      onPick: retry({ box }),
-    }));
-    desk.stage.mark(picture, picks);
-    const buttons = picks.map((pick) => button(pick.label, pick.onPick, "small"));
-    return notice(
-      "warn",
-      ["Which face is ", name(options.person_id), "?"],
-      `The photo shows ${picks.length} faces. Pick one.`,
-      buttons,
-    );
-  },
-
-  async low_quality({ picture, options, signal, problem, force }) {
-    // The refusal's own text is for programmers; /detect has the same advice in plain words.
-    const { faces } = await sendPicture("detect", picture, { box: options.box }, signal);
-    const forcible = !problem.reasons.includes("featureless");
-    return notice(
-      "warn",
-      "Take a better photo",
-      faces[0]?.quality.advice.join(" "),
-      forcible && force("Enrol it anyway"),
-    );
-  },
-
-  face_already_enrolled({ problem: { person_id: owner }, retry, force }) {
-    if (!owner)
-      return notice(
-        "warn",
-        "This face is already enrolled",
-        "It is stored under another name. Ask an administrator.",
-      );
-    return notice(
-      "warn",
-      ["This face is already enrolled as ", name(owner)],
-      "With one face under two names, the service cannot tell which to give.",
-      button(["Add the photo to ", name(owner)], retry({ person_id: owner }), "small"),
-      force("It is someone else: enrol anyway"),
-    );
-  },
-
-  face_mismatch({ desk, options, force }) {
-    return notice(
-      "warn",
-      ["This does not look like ", name(options.person_id)],
-      "A wrong photo lets someone else pass as this person. Check the name.",
-      button("Change the name", () => desk.personInput.focus(), "small"),
-      force("It is them: enrol anyway"),
-    );
-  },
-};

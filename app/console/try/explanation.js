@@ -1,36 +1,36 @@
-// The picture of /explain: the aligned face, its LBP codes, and each cell's share of the distance.
+// The picture of /explain: the verdict, both faces, the LBP codes, and each cell's share of the distance.
 import { h, name } from "../lib/dom.js";
-import { distance, percent } from "../lib/format.js";
+import { distance } from "../lib/format.js";
+import { notice } from "../lib/notices.js";
+import { thumbnail } from "../lib/thumbnails.js";
+import { verifyVerdict } from "./verdicts.js";
 
-const PLACES = [
-  ["top left", "top", "top right"],
-  ["left", "centre", "right"],
-  ["bottom left", "bottom", "bottom right"],
-];
-const STRONGEST_TINT = 0.75;
-const TINT_CONTRAST = 1.8;
+const HEIGHTS = ["top", "middle", "bottom"];
+const SIDES = ["on the left", "in the centre", "on the right"];
+// A cell's allowance is its even part of the threshold. One that holds this many allowances is fully tinted.
+const FULL_TINT = 3;
+const STRONGEST_OPACITY = 0.85;
 const NEGLIGIBLE = 0.0005;
 
 /** Says where the hottest cell is, for those who cannot see the map. */
 function summary({ shares, distance: total }) {
   if (total < NEGLIGIBLE) return "This is the same as an enrolled photo: nothing differs.";
   const [rows, columns] = [shares.length, shares[0].length];
-  const largest = Math.max(...shares.flat());
-  const index = shares.flat().indexOf(largest);
+  const index = shares.flat().indexOf(Math.max(...shares.flat()));
   const third = (position, size) => Math.floor((3 * (position + 0.5)) / size);
-  const place = PLACES[third(Math.floor(index / columns), rows)][third(index % columns, columns)];
-  return `The cells add up to the distance, ${distance(total)}. The largest share, ${percent(largest / total)}, is at the ${place}.`;
+  const [height, side] = [third(Math.floor(index / columns), rows), third(index % columns, columns)];
+  const mirrored = shares.every((row) => String(row) === String(row.toReversed()));
+  const across = mirrored && side !== 1 ? "towards the sides" : SIDES[side];
+  const folded = mirrored ? " The two halves of a face are measured together, so the map is symmetric." : "";
+  return `The cells add up to the distance. The largest share is at the ${HEIGHTS[height]} of the map, ${across}.${folded}`;
 }
 
-function heatMap({ shares, face }) {
-  const sizes = shares.flat().map(Math.abs);
-  // Every cell adds something, so the tint starts at the weakest; from zero, the whole face would glow.
-  const weakest = Math.min(...sizes);
-  const range = Math.max(Math.max(...sizes) - weakest, NEGLIGIBLE);
+function heatMap({ shares, face, threshold }) {
+  const full = (FULL_TINT * threshold) / shares.flat().length;
   const cell = (value) =>
-    h(`i.${value < 0 ? "closer" : "apart"}`, {
+    h("i", {
       title: value.toPrecision(2),
-      style: { opacity: STRONGEST_TINT * ((Math.abs(value) - weakest) / range) ** TINT_CONTRAST },
+      style: { opacity: STRONGEST_OPACITY * Math.min(1, value / full) },
     });
   const grid = h(
     "div.cells",
@@ -45,29 +45,31 @@ function heatMap({ shares, face }) {
   );
 }
 
-export function explanation(reply) {
+/** `storedFace` is the id of the sample that was compared, if its picture is kept. */
+export function explanation(reply, storedFace) {
   const figure = (picture, title, caption) =>
     h("figure", picture, h("figcaption", h("strong", title), h("small.muted", caption)));
-  // Under the learned distance, a cell can also pull two faces together.
-  const anyCloser = reply.shares.flat().some((value) => value < 0);
+  const { tone, title } = verifyVerdict(reply);
+  const measured = `The distance is ${distance(reply.distance)}. Checked against this person alone, the threshold is ${distance(reply.threshold)}.`;
   return h(
     "section.card.explanation",
     h(
       "div.stack",
-      h("h2", { tabindex: -1 }, "How this face differs from ", name(reply.person_id)),
+      h("h2", { tabindex: -1 }, "How this face compares with ", name(reply.person_id)),
+      notice(tone, title, measured),
       h("p.muted", summary(reply)),
-      h(
-        "div.actions",
-        h("span.key", h("i.apart"), "Adds distance"),
-        anyCloser && h("span.key", h("i.closer"), "Takes distance away"),
-      ),
     ),
-    figure(h("img", { src: reply.face, alt: "The aligned face" }), "Aligned face", "Levelled and cropped"),
+    figure(thumbnail(storedFace), "Enrolled face", storedFace ? "Their nearest photo" : "No picture is kept"),
+    figure(h("img", { src: reply.face, alt: "The aligned face" }), "This face", "Levelled and cropped"),
     figure(
       h("img.codes", { src: reply.pattern, alt: "The face's LBP codes" }),
       "LBP image",
-      "The texture that is compared",
+      "This face's texture",
     ),
-    figure(heatMap(reply), "Heat map", "Stronger colour, larger share"),
+    figure(
+      [heatMap(reply), h("div.scale")],
+      "Heat map",
+      `From no distance to ${FULL_TINT} times a cell's even part of the threshold`,
+    ),
   );
 }

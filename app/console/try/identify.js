@@ -9,12 +9,13 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
   const several = faces.length > 1;
   const verdicts = faces.map(identityVerdict);
   const pick = (index) => still && several && (() => showIdentities(desk, picture, faces, index));
-  const label = (index) => (several ? `${index + 1} · ` : "") + verdicts[index].title;
+  const label = (index) => `${index + 1} · ${verdicts[index].title}`;
   desk.stage.mark(
     picture,
     faces.map(({ box }, index) => ({
       box,
-      label: label(index),
+      number: several && index + 1,
+      label: verdicts[index].title,
       tone: verdicts[index].tone,
       onPick: pick(index),
     })),
@@ -22,22 +23,23 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
 
   const face = faces[chosen];
   const chip = (_, index) =>
-    Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen });
+    still
+      ? Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen })
+      : h("span.chip", label(index));
   const rows = face.candidates.map((candidate) => ({
     label: candidate.person_id,
     distance: candidate.distance,
     ...(still && {
-      sampleId: desk.keepsFaces ? candidate.sample_id : null,
+      sampleId: desk.faceOf(candidate),
       action: desk.explainButton(picture, candidate.person_id, face.box),
     }),
   }));
   // Only an admin key is told who the candidates are.
   if (!rows.length && face.distance !== null)
     rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
-  const enrollable =
-    still && chosen === 0 && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
+  const enrollable = still && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
   desk.say(
-    still && several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
+    several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
     headline(
       verdicts[chosen],
       enrollable && button("Enrol this face", () => desk.switchTo("enrol"), "small"),

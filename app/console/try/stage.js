@@ -1,33 +1,38 @@
 // Where the photo or the camera is shown, with a box on each face.
 // A picture is { blob, width, height, mirrored, cropped }; it has no size when the browser cannot show it.
-import { button, fill, h, icon, name, refill } from "../lib/dom.js";
-import { share } from "../lib/format.js";
+import { actions, button, fill, h, icon, refill } from "../lib/dom.js";
 import { emptyState, notice } from "../lib/notices.js";
+import { Boxes } from "./boxes.js";
 import { capture, closeCamera, openCamera } from "./camera.js";
 import { upright } from "./upright.js";
 
 export class Stage {
+  /** The pictures on the stage, of which `#still` is the one in view. */
+  #stills = [];
   #still = null;
   #stream = null;
   #video = h("video.mirrored", { playsinline: true, "aria-label": "Camera" });
-  #boxes = h("div.boxes", { "aria-hidden": "true" });
+  #boxes = new Boxes();
   #viewport = h("div.viewport");
+  #strip = h("div");
   #trouble = h("div");
-  #input = h("input", { type: "file", accept: "image/*,.heic,.pgm", hidden: true });
-  #cameraButton = button("", () => (this.isLive ? this.#stopCamera() : this.#startCamera()));
-  #freezeButton = button([icon("pause"), "Freeze"], () => this.#freeze());
+  #input = h("input", { type: "file", accept: "image/*,.heic,.pgm", multiple: true, hidden: true });
+  #cameraButton = button("", () => this.#startCamera());
+  #stopButton = button([icon("stop"), "Stop camera"], () => this.#stopCamera());
+  #freezeButton = button([icon("pause"), "Freeze"], async () => this.#turnTo(await this.picture()));
   #onChange;
   #signal;
 
   constructor(signal, onChange) {
     this.#signal = signal;
     this.#onChange = onChange;
-    const choose = button([icon("photo"), "Choose a photo"], () => this.#input.click());
-    const tools = h("div.actions", choose, this.#cameraButton, this.#freezeButton, this.#input);
+    const choose = button([icon("photo"), "Choose photos"], () => this.#input.click());
+    const tools = actions(choose, this.#cameraButton, this.#freezeButton, this.#stopButton, this.#input);
     this.element = h(
       "section.card.stack.stage",
       { "aria-label": "Photo or camera" },
       this.#viewport,
+      this.#strip,
       tools,
       this.#trouble,
     );
@@ -47,8 +52,15 @@ export class Stage {
     return this.isLive ? capture(this.#video) : this.#still;
   }
 
+  /** Every photo that was chosen, or else the one frame. */
+  async pictures() {
+    return this.isLive ? [await this.picture()] : this.#stills;
+  }
+
   /** Shows a picture in place of the camera, which stays ready to go back to. */
   async hold(picture) {
+    if (picture === this.#still) return;
+    if (!this.#stills.includes(picture)) this.#stills = [picture];
     this.#still = picture;
     const src = URL.createObjectURL(await upright(picture.blob));
     const image = h(picture.mirrored ? "img.mirrored" : "img", { src, alt: "The photo" });
@@ -66,37 +78,27 @@ export class Stage {
     this.#showMedia(image, picture.width, picture.height);
   }
 
-  /** Each mark is { box, label, tone, onPick }. Picking by keyboard goes through the result's own buttons. */
+  /** See `Boxes.draw`. */
   mark(picture, marks) {
-    const drawn = ({ box, label, tone, onPick }) => {
-      const left = picture.mirrored ? picture.width - box.x - box.width : box.x;
-      const style = {
-        left: share(left, picture.width),
-        top: share(box.y, picture.height),
-        width: share(box.width, picture.width),
-        height: share(box.height, picture.height),
-      };
-      const classes = [
-        tone,
-        onPick && "pickable",
-        box.y + box.height > 0.88 * picture.height && "low",
-      ].filter(Boolean);
-      return h(`div.box.${classes.join(".")}`, { style, onclick: onPick }, label && h("span", name(label)));
-    };
-    fill(this.#boxes, picture?.width ? marks.map(drawn) : []);
+    this.#boxes.draw(picture, marks);
+  }
+
+  async #turnTo(picture) {
+    await this.hold(picture);
+    this.#onChange();
   }
 
   #acceptFiles() {
-    const take = async (file) => {
-      if (!file) return;
+    const take = async (...files) => {
+      if (!files.length) return;
       closeCamera(this.#stream);
       this.#stream = null;
-      await this.hold({ blob: file });
-      this.#onChange();
+      this.#stills = files.map((blob) => ({ blob }));
+      await this.#turnTo(this.#stills[0]);
     };
     const options = { signal: this.#signal };
     this.#input.onchange = () => {
-      take(this.#input.files[0]);
+      take(...this.#input.files);
       this.#input.value = ""; // so that the same file can be chosen again
     };
     // On the whole page, since a file dropped beside the target would replace the console.
@@ -104,10 +106,10 @@ export class Stage {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       this.#viewport.classList.toggle("dropping", event.type === "dragover");
-      if (event.type === "drop") take(event.dataTransfer.files[0]);
+      if (event.type === "drop") take(...event.dataTransfer.files);
     };
     for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, dragged, options);
-    addEventListener("paste", (event) => take(event.clipboardData.files[0]), options);
+    addEventListener("paste", (event) => take(...event.clipboardData.files), options);
   }
 
   async #startCamera() {
@@ -120,32 +122,30 @@ export class Stage {
     } catch (error) {
       closeCamera(this.#stream);
       this.#stream = null;
+      this.#showTools();
       return fill(this.#trouble, notice("bad", "The camera is not available", error.message));
     }
-    this.#still = null;
+    [this.#stills, this.#still] = [[], null];
     this.#showMedia(this.#video, this.#video.videoWidth, this.#video.videoHeight);
     this.#onChange();
   }
 
+  /** A frozen frame stays, with what has been said about it. */
   #stopCamera() {
     closeCamera(this.#stream);
-    this.#stream = this.#still = null;
+    this.#stream = null;
+    if (this.#still) return this.#showTools();
     this.#showNothing();
     this.#onChange();
   }
 
-  async #freeze() {
-    await this.hold(await this.picture());
-    this.#cameraButton.focus();
-    this.#onChange();
-  }
-
   #showNothing() {
-    this.#show(emptyState("face", "Drop a photo here", "Or paste one, choose one, or use the camera."));
+    this.#show(emptyState("face", "Drop photos here", "Or paste them, choose them, or use the camera."));
   }
 
   #showMedia(media, width, height) {
-    this.#show(h("div.frame", media, fill(this.#boxes)));
+    this.#show(h("div.frame", media, this.#boxes.element));
+    this.#boxes.draw(null, []);
     this.#fit(width, height);
   }
 
@@ -156,8 +156,23 @@ export class Stage {
   #show(content) {
     fill(this.#viewport, content);
     refill(this.#trouble);
-    const label = this.isLive ? "Stop camera" : this.#stream ? "Back to camera" : "Use camera";
-    fill(this.#cameraButton, icon("camera"), label);
+    const tab = (picture, index) =>
+      Object.assign(
+        button(`Photo ${index + 1}`, () => this.#turnTo(picture), "small"),
+        {
+          ariaPressed: picture === this.#still,
+        },
+      );
+    refill(this.#strip, this.#stills.length > 1 && actions(this.#stills.map(tab)));
+    this.#showTools();
+  }
+
+  #showTools() {
+    const focused = document.activeElement;
+    fill(this.#cameraButton, icon("camera"), this.#stream ? "Back to camera" : "Use camera");
+    this.#cameraButton.hidden = this.isLive;
     this.#freezeButton.hidden = !this.isLive;
+    this.#stopButton.hidden = !this.#stream;
+    if (focused.hidden) (this.isLive ? this.#freezeButton : this.#cameraButton).focus();
   }
 }

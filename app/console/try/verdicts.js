@@ -27,6 +27,7 @@ export function identityVerdict(face) {
   return { tone: "info", title: "Unknown", detail };
 }
 
+/** The same for a reply of /verify or /explain. */
 export function verifyVerdict(reply) {
   if (reply.match)
     return {

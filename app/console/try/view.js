@@ -1,7 +1,8 @@
 // Try: identify, enrol and verify, from a photo or the camera.
 import { onCollection } from "../lib/api.js";
 import { field, fill, form, h, heading, submit } from "../lib/dom.js";
-import { notice, reporting } from "../lib/notices.js";
+import { loaded } from "../lib/loading.js";
+import { note } from "../lib/place.js";
 import { can } from "../lib/session.js";
 import { Desk } from "./desk.js";
 import { enrol } from "./enrol.js";
@@ -13,7 +14,7 @@ const MODES = {
     label: "Enrol",
     needs: "enroll",
     help: "A name or a staff number. Use it again to add more photos.",
-    ask: (desk, picture, personId) => enrol(desk, picture, { person_id: personId }),
+    ask: enrol,
   },
   verify: {
     label: "Verify",
@@ -23,7 +24,7 @@ const MODES = {
   },
 };
 const FIRST_STEPS = [
-  "Add a photo of one face, or start the camera",
+  "Add photos of one person, or start the camera",
   "Type a name and press Enrol",
   "Identify them in another photo",
 ];
@@ -38,62 +39,61 @@ const welcome = () =>
     ),
   );
 
-export function tryView(signal) {
+export function tryView(viewSignal, place) {
   const banner = h("div");
   const question = h("div");
-  const desk = new Desk(signal, { switchTo: pickedMode, onEnrolled: () => fill(banner) });
+  const desk = new Desk(viewSignal, pickedMode);
+  const allowed = Object.keys(MODES).filter((mode) => can(MODES[mode].needs));
   const radios = {};
-  let picked = false;
+  let picked = allowed.includes(place.mode);
 
   function setMode(mode) {
     const { label, help, ask } = MODES[mode];
-    const send = () =>
-      desk.attempt(async () => {
-        const picture = await desk.stage.picture();
-        if (picture) await ask(desk, picture, desk.personInput.value);
-        else desk.say(notice("info", "Add a picture first", "Choose a photo or start the camera."));
-      });
     radios[mode].checked = true;
-    fill(question, ask && form(send, field("Name", desk.personInput, help), submit(label)));
+    fill(question, ask && form(() => desk.ask(ask), field("Name", desk.personInput, help), submit(label)));
     desk.naming = !ask;
-    desk.look();
+    // Whoever is identified next need not be the last person named.
+    if (desk.naming) desk.personInput.value = "";
+    desk.restart();
   }
 
   function pickedMode(mode) {
     picked = true;
     setMode(mode);
+    note({ mode, name: desk.personInput.value });
     radios[mode].focus();
   }
 
-  const choices = Object.entries(MODES)
-    .filter(([, { needs }]) => can(needs))
-    .map(([mode, { label }]) => {
-      radios[mode] = h("input.visually-hidden", {
-        type: "radio",
-        name: "mode",
-        onchange: () => pickedMode(mode),
-      });
-      return h("label", radios[mode], label);
+  const choices = allowed.map((mode) => {
+    radios[mode] = h("input.visually-hidden", {
+      type: "radio",
+      name: "mode",
+      onchange: () => pickedMode(mode),
     });
+    return h("label", radios[mode], MODES[mode].label);
+  });
 
-  const greet = reporting(banner, async () => {
+  async function greet(signal) {
     const collection = await onCollection("GET", "", { signal });
     desk.keepsFaces = collection.keep_faces;
-    if (collection.person_count > 0) return;
-    fill(banner, welcome());
-    if (!picked) setMode("enrol");
-  });
-  setMode("identify");
-  if (can("admin")) greet();
+    fill(banner, collection.person_count === 0 && welcome());
+    if (!picked && collection.person_count === 0) setMode("enrol");
+    picked = true;
+  }
+
+  desk.personInput.value = place.name ?? "";
+  desk.personInput.onchange = () => viewSignal.aborted || note({ name: desk.personInput.value });
+  setMode(picked ? place.mode : "identify");
 
   const modes = h("div.segments", { role: "radiogroup", "aria-label": "What to do" }, choices);
+  const answers = [desk.preview, desk.result, desk.receipt];
   return [
-    heading("Try it", "Nothing is stored unless you enrol it."),
-    banner,
+    heading("Try it", "No photo is stored unless you enrol it."),
+    can("admin") && loaded(viewSignal, banner, greet, null).element,
     h(
       "div.workbench",
       desk.stage.element,
-      h("section.card.stack", { "aria-label": "Result" }, modes, question, desk.preview, desk.result),
+      h("section.card.stack", { "aria-label": "Result" }, modes, question, answers),
     ),
     desk.explained,
   ];

@@ -1,82 +1,91 @@
-// The audit's findings, each with a way to act on it.
+// The audit's findings, each with its faces and a way to act on it.
 import { onCollection } from "../lib/api.js";
-import { actions, button, h, name, refill } from "../lib/dom.js";
+import { actions, button, card, h, name } from "../lib/dom.js";
 import { count, distance } from "../lib/format.js";
-import { notice, reporting, waiting } from "../lib/notices.js";
-import { thumbnail } from "../lib/thumbnails.js";
-import { eraseSample, openPerson } from "../people/person.js";
+import { loaded, region } from "../lib/loading.js";
+import { notice } from "../lib/notices.js";
+import { here, note } from "../lib/place.js";
+import { faces } from "../lib/thumbnails.js";
+import { eraseSample, personLink } from "../people/person.js";
 
-const SAMPLES_A_REQUEST = 2000;
-const FINDINGS_A_PAGE = 10;
+const SAMPLES_A_STEP = 2000;
+const MOST_SAMPLES = 100_000;
+const FINDINGS_A_STEP = 10;
 
-/** `onChanged` runs when the gallery may have been changed from here. */
-export function auditCard(collection, signal, onChanged) {
-  const body = h("div.stack", waiting("Checking the gallery…"));
-  const errors = h("div");
-  const findings = [];
-  let [checked, cursor, shown] = [0, "", FINDINGS_A_PAGE];
+const finding = (pictures, words, evidence, action) =>
+  h("li", pictures, h("div.words", h("p", words), h("small.muted", evidence)), action);
 
-  const person = (personId) => button(name(personId), () => openPerson(personId, onChanged), "link");
-  const finding = (picture, words, evidence, action) =>
-    h("li", picture, h("div", h("p", words), h("small.muted", evidence)), action);
+const duplicate = (pair) =>
+  finding(
+    faces([pair.sample_id, name(pair.person_id)], [pair.other_sample_id, name(pair.other_person_id)]),
+    [personLink(pair.person_id), " and ", personLink(pair.other_person_id), " may be one person"],
+    `Most of their photos match, and these two are ${distance(pair.distance)} apart. ` +
+      "Look at all the photos of both before you erase either.",
+  );
 
-  const duplicate = (pair) =>
-    finding(
-      thumbnail(null),
-      [person(pair.person_id), " and ", person(pair.other_person_id), " may be one person"],
-      `Their nearest photos are ${distance(pair.distance)} apart. Erase one of the two if so.`,
-    );
+function suspect(sample) {
+  const other = sample.other_person_id;
+  const pictures = [
+    [sample.sample_id, "This photo"],
+    [sample.own_sample_id, name(sample.person_id)],
+    other && [sample.other_sample_id, name(other)],
+  ];
+  return finding(
+    faces(...pictures.filter(Boolean)),
+    [
+      "A photo of ",
+      personLink(sample.person_id),
+      other ? [" looks like ", personLink(other)] : " is unlike their others",
+    ],
+    `It is ${distance(sample.distance)} from their own photos` +
+      (other ? `, and ${distance(sample.other_distance)} from the other person's.` : "."),
+    button("Erase photo", () => eraseSample(sample.person_id, sample.sample_id), "small"),
+  );
+}
 
-  const suspect = (sample) =>
-    finding(
-      thumbnail(collection.keep_faces && sample.sample_id),
-      [
-        "A photo of ",
-        person(sample.person_id),
-        sample.other_person_id ? [" looks like ", person(sample.other_person_id)] : " is unlike their others",
-      ],
-      `It is ${distance(sample.distance)} from their nearest other photo.`,
-      button(
-        "Erase photo",
-        async () => (await eraseSample(sample.person_id, sample.sample_id)) && onChanged(),
-        "small",
-      ),
-    );
+export function auditCard(viewSignal) {
+  // How far the user has gone is in the address, so that they come back to it from a person's page.
+  const listed = () => Number(here().findings) || FINDINGS_A_STEP;
+  const limit = () => Number(here().checked) || SAMPLES_A_STEP;
 
-  function show() {
+  const body = region(([audit, shown]) => {
+    const findings = [
+      ...audit.duplicates.map((pair) => () => duplicate(pair)),
+      ...audit.suspect_samples.map((sample) => () => suspect(sample)),
+    ];
+    const unfinished = audit.next_cursor !== null;
+    const progress = `Checked ${count(audit.samples_checked, "photo")}${unfinished ? " so far" : ""}.`;
     const showMore = () => {
-      shown += FINDINGS_A_PAGE;
-      show();
+      note({ findings: shown + FINDINGS_A_STEP });
+      body.show([audit, listed()]);
     };
-    const progress = `Checked ${count(checked, "photo")}${cursor === null ? "" : " so far"}.`;
+    const checkMore = () => {
+      note({ checked: Math.min(2 * limit(), MOST_SAMPLES) });
+      return reload();
+    };
     const more = [
       findings.length > shown && button("Show more", showMore),
-      cursor !== null && button("Check more photos", check),
+      unfinished && limit() < MOST_SAMPLES && button("Check more photos", checkMore),
     ].filter(Boolean);
-    refill(
-      body,
+    return [
       findings.length
         ? [
             h("p", `${count(findings.length, "finding")}. ${progress}`),
-            h("ul.findings", findings.slice(0, shown)),
+            h(
+              "ul.findings",
+              findings.slice(0, shown).map((draw) => draw()),
+            ),
           ]
         : notice("good", "Nothing suspect", progress),
       more.length > 0 && actions(more),
-    );
-  }
-
-  const check = reporting(errors, async () => {
-    const query = { cursor, limit: SAMPLES_A_REQUEST };
-    const report = await onCollection("GET", "/audit", { query, signal }).finally(() =>
-      body.querySelector(".waiting")?.remove(),
-    );
-    findings.push(...report.duplicates.map(duplicate), ...report.suspect_samples.map(suspect));
-    checked += report.samples_checked;
-    cursor = report.next_cursor;
-    show();
+    ];
   });
 
-  check();
-  const about = h("p.muted", "People enrolled twice, and photos filed under the wrong name.");
-  return h("section.card.stack", h("div", h("h2", "Audit"), about), body, errors);
+  const load = async (signal) =>
+    body.show([
+      await onCollection("GET", "/audit", { query: { limit: limit() }, signal, patient: true }),
+      listed(),
+    ]);
+  const { element, reload } = loaded(viewSignal, body.element, load, "Checking the gallery…");
+  return card("Audit", "People enrolled twice, and photos filed under the wrong name.", element);
 }

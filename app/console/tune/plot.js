@@ -14,7 +14,7 @@ function ticks(end) {
 }
 
 /** Returns the element, and a function that moves its threshold. The drawing stretches; its labels do not. */
-export function plot(table, end, inForce) {
+export function plot(table, end, inForce, inForceName) {
   const bins = histogram(table, ROWS_A_BAR);
   const x = (value) => (100 * value) / end;
   // Pairs of different people far outnumber the rest, so each kind is scaled to its own peak.
@@ -38,7 +38,7 @@ export function plot(table, end, inForce) {
       key("same", "Same person"),
       key("different", "Different people"),
       key("strangers", "Strangers named, 0 to 100%"),
-      key("in-force", "In force"),
+      key("in-force", inForceName),
     ),
     h(
       "div.drawing",
@@ -62,9 +62,10 @@ export function plot(table, end, inForce) {
       { "aria-hidden": "true" },
       ticks(end).map((tick) => h("span", { style: { left: share(tick, end) } }, tick)),
     ),
+    h("small.axis-name.muted", "Distance between two photos: lower is more alike"),
   );
   const moveTo = (threshold) => {
-    zone.style.width = share(threshold, end);
+    zone.style.width = share(Math.min(threshold, end), end);
     label.textContent = distance(threshold);
   };
   return { element, moveTo };

@@ -1,13 +1,14 @@
 // Reading the cumulative table of /calibrate.
 
-/** The error rates at a threshold. Between two rows, each is that of the worse row. */
+/** The error rates at a threshold. The table holds only the rows on either side, so each is { least, most }. */
 export function ratesAt(table, threshold) {
   const looser = table.find((row) => row.threshold >= threshold) ?? table.at(-1);
   const stricter = table.findLast((row) => row.threshold <= threshold) ?? table[0];
+  const between = (low, high, rate) => ({ least: low[rate], most: high[rate] });
   return {
-    strangers: looser.stranger_rate,
-    impostors: looser.false_accept_rate,
-    missed: stricter.false_reject_rate,
+    strangers: between(stricter, looser, "stranger_rate"),
+    impostors: between(stricter, looser, "false_accept_rate"),
+    missed: between(looser, stricter, "false_reject_rate"),
   };
 }
 

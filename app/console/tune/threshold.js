@@ -1,24 +1,32 @@
 // Choosing a threshold, with its error rates in view.
 import { onCollection } from "../lib/api.js";
-import { confirmThen } from "../lib/dialogs.js";
-import { actions, button, fill, h } from "../lib/dom.js";
+import { change } from "../lib/changes.js";
+import { confirmChange } from "../lib/dialogs.js";
+import { actions, button, card, field, fill, form, h, ruled, submit } from "../lib/dom.js";
 import { count, distance, percent } from "../lib/format.js";
-import { announce, emptyState, notice, reporting } from "../lib/notices.js";
+import { emptyState, notice } from "../lib/notices.js";
 import { plot } from "./plot.js";
 import { facesNeeded, ratesAt } from "./rates.js";
 
-const measured = (rate) => (rate === null ? "Unknown" : percent(rate));
+const MOSTLY = 0.5;
 
-function inForce({ threshold, identify_threshold: identify, verify_threshold: verify }) {
-  if (threshold !== null) return `Fixed at ${distance(threshold)}. It will not tighten as the gallery grows.`;
-  return `Automatic: ${distance(identify)} to identify, ${distance(verify)} to verify.`;
+function measured({ least, most }) {
+  if (most === null) return "Unknown";
+  return percent(least) === percent(most) ? percent(most) : `${percent(least)} to ${percent(most)}`;
+}
+
+function inForce({ threshold_source: source, identify_threshold: identify, verify_threshold: verify }) {
+  if (source === "automatic")
+    return `Automatic: typically ${distance(identify)} to identify and ${distance(verify)} to verify.`;
+  const where = source === "setting" ? " by the server's LBPH_THRESHOLD" : "";
+  return `Fixed at ${distance(identify)}${where}. It will not tighten as the gallery grows.`;
 }
 
 function tiles(rates, calibration, target) {
   const tile = (tone, title, rate, meaning) =>
     h(`div.tile.${tone}`, h("dt", title), h("dd.rate", measured(rate)), h("dd.muted", meaning));
-  const trusted = rates.strangers !== null && calibration.samples_used >= facesNeeded(target);
-  const tone = rates.strangers > target ? "bad" : trusted ? "good" : "warn";
+  const trusted = rates.strangers.most !== null && calibration.samples_used >= facesNeeded(target);
+  const tone = rates.strangers.most > target ? "bad" : trusted ? "good" : "warn";
   return h(
     "dl.tiles",
     tile(
@@ -49,74 +57,60 @@ function tooFew({ samples_used: faces }, target) {
   return faces < facesNeeded(target) && notice("warn", "A rough guide only", detail);
 }
 
-/** `onChanged` gets the collection after its threshold has changed. */
-export function thresholdCard(collection, calibration, onChanged) {
+const store = (threshold) => onCollection("PATCH", "", { json: { threshold } });
+
+/** One value takes the place of both thresholds, so the user is told what it loosens and what it costs. */
+function apply(threshold, collection, table) {
+  const rates = table.length > 0 && ratesAt(table, threshold);
+  const loosened = ["identify", "verify"].filter((use) => threshold > collection[`${use}_threshold`]);
+  const concerns = [
+    loosened.length > 0 &&
+      `It is looser than the threshold now used to ${loosened.join(" and ")}, so it lets more strangers in.`,
+    rates.strangers?.most > collection.identify_target &&
+      `On this gallery it names ${measured(rates.strangers)} of strangers, and the target is ` +
+        `${percent(collection.identify_target)} at most.`,
+    rates.missed?.most > MOSTLY && `It misses ${measured(rates.missed)} of people's own photos.`,
+    collection.threshold_source === "automatic" &&
+      "Unlike the automatic threshold, it will not tighten where faces are alike.",
+  ].filter(Boolean);
+  const words = { doing: `Applying ${threshold}`, done: inForce };
+  if (!concerns.length) return change(words, () => store(threshold));
+  const question = { title: `Apply ${threshold}?`, detail: concerns.join(" "), label: "Apply anyway" };
+  confirmChange({ ...question, ...words }, () => store(threshold));
+}
+
+/** The rates, the plot and a slider, all of which follow the number in `input`. */
+function explorer(input, collection, calibration) {
   const { table } = calibration;
   const { identify_threshold: present, identify_target: target } = collection;
-  const errors = h("div");
-  const store = async (threshold) => {
-    const changed = await onCollection("PATCH", "", { json: { threshold } });
-    announce(inForce(changed));
-    return changed;
-  };
-  const storeNow = reporting(errors, async (threshold) => onChanged(await store(threshold)));
-  const automatic = collection.threshold !== null && button("Go back to automatic", () => storeNow(null));
-  const card = (...content) =>
-    h(
-      "section.card.stack",
-      h("div", h("h2", "Threshold"), h("p.muted", inForce(collection))),
-      content,
-      errors,
-    );
-  if (!table.length) {
-    const advice = "Enrol at least two people, with two photos each, to see how well they are told apart.";
-    return card(emptyState("person", "Nothing to measure yet", advice), automatic && actions(automatic));
-  }
-
   const end = Math.max(table.at(-1).threshold, present);
-  const drawing = plot(table, end, present);
+  const drawing = plot(
+    table,
+    end,
+    present,
+    collection.threshold_source === "automatic" ? "Typical now" : "In force",
+  );
   const readings = h("div");
-  const slider = h("input", {
-    type: "range",
-    min: 0,
-    max: end,
-    step: "any",
-    value: present,
-    "aria-label": "Threshold",
-  });
-  const chosen = () => Math.min(Number(distance(slider.valueAsNumber)), collection.max_distance);
+  const slider = h("input", { type: "range", min: 0, max: end, step: "any", "aria-label": "Threshold" });
 
-  async function apply() {
-    const threshold = chosen();
-    const { strangers } = ratesAt(table, threshold);
-    if (threshold <= Number(distance(present)) && !(strangers > target)) return storeNow(threshold);
-    const evidence = strangers
-      ? `On this gallery it names ${percent(strangers)} of strangers`
-      : "A looser threshold names more strangers";
-    const question = {
-      title: `Apply ${distance(threshold)}?`,
-      detail: `${evidence}, and each of them is taken for someone else. The target is ${percent(target)} at most.`,
-      label: "Apply anyway",
-    };
-    let changed;
-    await confirmThen(question, async () => (changed = await store(threshold)));
-    if (changed) onChanged(changed);
-  }
-
-  const applyButton = button("", apply, "primary");
   function update() {
-    const threshold = chosen();
+    const threshold = input.valueAsNumber;
+    if (!(threshold >= 0)) return;
     const rates = ratesAt(table, threshold);
+    slider.value = threshold;
     drawing.moveTo(threshold);
     fill(
       readings,
-      h("small.muted", `With a threshold of ${distance(threshold)} for both identify and verify:`),
+      h("small.muted", `With a threshold of ${threshold} for both identify and verify:`),
       tiles(rates, calibration, target),
     );
-    fill(applyButton, `Apply ${distance(threshold)}`);
-    slider.ariaValueText = `${distance(threshold)}: strangers named ${measured(rates.strangers)}, own photos missed ${measured(rates.missed)}`;
+    slider.ariaValueText = `${threshold}: strangers named ${measured(rates.strangers)}, own photos missed ${measured(rates.missed)}`;
   }
-  slider.oninput = update;
+  slider.oninput = () => {
+    input.value = Math.min(Number(distance(slider.valueAsNumber)), collection.max_distance);
+    input.dispatchEvent(new Event("input"));
+  };
+  input.addEventListener("input", update);
   update();
 
   const ends = h(
@@ -124,10 +118,28 @@ export function thresholdCard(collection, calibration, onChanged) {
     h("small", "Stricter: more people missed"),
     h("small", "Looser: more strangers named"),
   );
+  return [readings, h("div", drawing.element, slider, ends), tooFew(calibration, target)];
+}
+
+export function thresholdCard(collection, calibration) {
+  const { max_distance: largest } = collection;
+  const rule = `Type a number above 0, where nobody would match, and at most ${largest}.`;
+  const input = ruled(
+    h("input", { type: "number", step: "any", value: Number(distance(collection.identify_threshold)) }),
+    (text) => !(text > 0 && text <= largest) && rule,
+  );
+  const unfix = () => change({ doing: "Removing the fixed threshold", done: inForce }, () => store(null));
+  const advice = "Enrol at least two people, with two photos each, to see how well they are told apart.";
   return card(
-    readings,
-    h("div", drawing.element, slider, ends),
-    tooFew(calibration, target),
-    actions(applyButton, automatic),
+    "Threshold",
+    inForce(collection),
+    calibration.table.length
+      ? explorer(input, collection, calibration)
+      : emptyState("person", "Nothing to measure yet", advice),
+    form(
+      () => apply(input.valueAsNumber, collection, calibration.table),
+      h("div.beside.typed", field("Fixed threshold", input), submit("Apply")),
+    ),
+    collection.threshold !== null && actions(button("Remove the fixed threshold", unfix)),
   );
 }

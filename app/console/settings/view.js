@@ -1,0 +1,93 @@
+// Settings: the collection's profile, and deleting it.
+import { onCollection } from "../lib/api.js";
+import { confirmChange } from "../lib/dialogs.js";
+import { actions, button, card, facts, field, form, h, heading, submit } from "../lib/dom.js";
+import { headcount, moment } from "../lib/format.js";
+import { loaded, region } from "../lib/loading.js";
+import { DEFAULT_COLLECTION, go } from "../lib/place.js";
+import { profileNames, profileOptions } from "./profiles.js";
+
+function summary(collection) {
+  const { radius, neighbors, grid_x: columns, grid_y: rows, metric } = collection;
+  const classic = radius && [
+    ["Pattern", `Radius ${radius}, ${neighbors} neighbours`],
+    ["Grid", `${columns} by ${rows}`],
+    ["Metric", metric],
+  ];
+  return facts([
+    ["Holds", headcount(collection)],
+    ["Created", moment(collection.created_at)],
+    ["In use", collection.profile],
+    ...(classic || []),
+  ]);
+}
+
+function profileCard(collection, profiles) {
+  const select = h("select", profileOptions(profiles, collection.profile));
+  const switchButton = submit("Switch", "");
+  select.onchange = () => (switchButton.disabled = select.value === collection.profile);
+  switchButton.disabled = true;
+
+  function ask() {
+    const profile = select.value;
+    const question = {
+      title: `Switch to ${profile}?`,
+      detail:
+        "Every stored photo is described again, which takes a while in a large collection. " +
+        "Distances change, so a fixed threshold is removed.",
+      label: "Switch profile",
+      doing: `Switching ${collection.name} to ${profile}`,
+      done: `${collection.name} now uses ${profile}`,
+    };
+    confirmChange(question, () => onCollection("PATCH", "", { json: { profile }, patient: true }));
+  }
+
+  return card(
+    "Profile",
+    "How a face is turned into numbers.",
+    summary(collection),
+    collection.keep_faces
+      ? form(ask, h("div.beside", field("Profile", select), switchButton))
+      : h("p.muted", "This collection keeps no pictures of faces, so its profile cannot be switched."),
+  );
+}
+
+function deletionCard(collection, signal) {
+  const { name } = collection;
+  const [verb, doing, done] =
+    name === DEFAULT_COLLECTION ? ["Empty", "Emptying", "Emptied"] : ["Delete", "Deleting", "Deleted"];
+  const question = {
+    title: `${verb} ${name}?`,
+    detail: `This erases ${headcount(collection)} for good.`,
+    label: `${verb} for good`,
+    doing: `${doing} ${name}`,
+    done: `${done} ${name}`,
+  };
+  async function erase() {
+    // The service refuses if the user was told of nobody, and somebody has been enrolled since.
+    await onCollection("DELETE", "", {
+      query: { confirm: collection.person_count ? name : "" },
+      patient: true,
+    });
+    if (!signal.aborted) go({ view: "people", collection: DEFAULT_COLLECTION }, { replace: true });
+  }
+  return card(
+    `${verb} this collection`,
+    name === DEFAULT_COLLECTION
+      ? "Everyone in it is erased. The default collection itself always stays."
+      : "Everyone in it is erased, and keys that are bound to it are revoked.",
+    actions(button(`${verb} collection`, () => confirmChange(question, erase), "wary")),
+  );
+}
+
+export function settingsView(viewSignal, place) {
+  const cards = region(([collection, profiles]) =>
+    h("div.columns", profileCard(collection, profiles), deletionCard(collection, viewSignal)),
+  );
+  const load = async (signal) =>
+    cards.show(await Promise.all([onCollection("GET", "", { signal }), profileNames(signal)]));
+  return [
+    heading("Settings", `Of the collection ${place.collection}.`),
+    loaded(viewSignal, cards.element, load).element,
+  ];
+}
