@@ -110,7 +110,7 @@ def _complete_operation(operation: Schema, replies: Schema) -> None:
         success["content"]["application/json"]["example"] = own["ok"]
     problems = {code: replies["any"][code] for code in _usual_errors(operation)} | own
     for status, codes in CODES.items():
-        if found := {code: problems[code] for code in codes if code in problems}:
+        if found := {str(code): problems[code] for code in codes if code in problems}:
             responses[str(status)] = _problem_response(HTTPStatus(status).phrase, found)
     responses["default"] = _problem_response(
         "Any other error", {"internal_error": replies["any"]["internal_error"]}

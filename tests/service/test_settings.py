@@ -35,7 +35,7 @@ def test_a_line_that_would_be_ignored_is_named_and_not_quoted(lines):
 
 
 def test_an_unknown_variable_stops_the_start(lbph):
-    ended = lbph("serve", db_url="sqlite:///other.db")
+    ended = lbph("migrate", db_url="sqlite:///other.db")
     assert ended.status == 1
     assert "no setting LBPH_DB_URL. Did you mean LBPH_DATABASE_URL?" in ended.err
 
