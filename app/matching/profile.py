@@ -69,6 +69,10 @@ class Profile(ABC):
         """The side in pixels to which a face may be shrunk, or None if it must keep its own."""
         return KEPT_SIDE
 
+    def side_behind(self, stored_histograms: bytes) -> int | None:
+        """Return about how wide a square face these histograms came from, if they show it."""
+        return None
+
     @abstractmethod
     def align(self, face: Face) -> Grey:
         """Return the picture of a found face that `histograms` takes."""

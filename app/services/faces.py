@@ -50,12 +50,12 @@ class FaceReader:
                 faces = [face] if (face := self._finder.find_at(photo, wanted, side or KEPT_SIDE)) else []
             else:
                 faces = self._finder.find(photo, side or KEPT_SIDE)
+            for face in faces:
+                face.must_be_real = profile.aligns_every_face
             if recut:
                 faces = [recut(upright, face) for face in faces]
         if isinstance(upright, TurnedPhoto):
             faces = [face.within(upright.to_original) for face in faces]
-        for face in faces:
-            face.must_be_real = profile.aligns_every_face
         return faces
 
     def require(

@@ -21,6 +21,7 @@ from app.search.index import Neighbour
 from app.services import metrics
 from app.services.access import Caller
 from app.services.faces import box_of, naming_image, quality_of
+from app.services.framing import probe_faces
 from app.services.galleries import View
 from app.services.people import no_such_person
 from app.services.pipeline import describe
@@ -48,7 +49,7 @@ def identify(service: Service, caller: Caller, options: IdentifyOptions, image: 
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
     view = service.galleries.view(options.collection)
     threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[0])
-    faces = service.faces.require(image, view.profile, options.detect, options.box)[: options.max_faces]
+    faces = probe_faces(service, view, image, options)[: options.max_faces]
     probes = [_probe(view, face) for face in faces]
     with metrics.SEARCH.time():
         found = [view.identify(probe, listed, threshold) for probe in probes]
@@ -77,7 +78,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     if person is None or person in view.expired:
         raise no_such_person(options.collection)
     with service.throttle.trial(caller, person) as trial:
-        face = service.faces.require(image, view.profile, options.detect, options.box)[0]
+        face = probe_faces(service, view, image, options)[0]
         probe = _probe(view, face)
         with metrics.SEARCH.time():
             verdict, nearest = view.verify(probe, person, threshold)
@@ -169,7 +170,7 @@ def _shared_fields(face: Face, verdict: Verdict, nearest: Neighbour | None) -> d
         "threshold": verdict.threshold,
         "box": box_of(face),
         "quality": quality_of(face),
-        "hint": NEAR_MISS_HINT if verdict.near_miss else None,
+        "hint": None if verdict.match else face.hint or (NEAR_MISS_HINT if verdict.near_miss else None),
     }
 
 

@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import multiprocessing
 import os
 import sys
 from collections.abc import Iterable
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +63,20 @@ def read_model(path: str | Path) -> OpenCVModel:
         cause = "It is cut short or damaged, or is not OpenCV's YAML or XML."
     except Refusal as refusal:
         cause = refusal.detail
-    raise Refusal("invalid_request", f"{path.name} cannot be read as an OpenCV LBPH model. {cause}")
+    raise _unreadable(path, cause)
+
+
+def read_model_apart(path: Path) -> OpenCVModel:
+    """Run `read_model` in a process of its own, because a deeply nested file crashes OpenCV's parsers."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            return process.submit(read_model, path).result()
+        except BrokenProcessPool:
+            raise _unreadable(path, "It is nested too deeply, or is too large for the memory.") from None
+
+
+def _unreadable(path: Path, cause: str) -> Refusal:
+    return Refusal("invalid_request", f"{path.name} cannot be read as an OpenCV LBPH model. {cause}")
 
 
 def write_model(

@@ -1,5 +1,6 @@
 """A face: the crop that is stored, and everything that follows from the crop alone."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,11 +52,13 @@ class Face:
 
     # Whether `quality` also asks for a real face, which a profile that takes any picture does not.
     must_be_real = True
+    # What to tell the caller if the face matches nobody.
+    hint: str | None = None
 
     def __init__(self, crop: Crop, box: Box | None = None, to_photo: Similarity = _UNCHANGED) -> None:
         self.crop = crop
         self.box = crop.box if box is None else box
-        self._to_photo = to_photo
+        self.to_photo = to_photo
 
     @cached_property
     def landmarks(self) -> NDArray[np.float64]:
@@ -71,21 +74,34 @@ class Face:
     def _sighting(self) -> Sighting:
         return load_aligner().locate_in_crop(self.crop.pixels)
 
+    @property
+    def is_seen(self) -> bool:
+        """Whether the aligner takes the crop for an upright face, as it does any that was detected."""
+        return self.crop.detected or self._sighting.score >= _LEAST_FACE_SCORE
+
     def within(self, to_outer: Similarity) -> "Face":
-        """The same face, in the photo that this one's was turned from."""
-        return Face(self.crop, to_outer.moved_box(self.box), self._to_photo.then(to_outer))
+        """Return the same face in the photo that this one's was turned from."""
+        outer = copy(self)
+        outer.box, outer.to_photo = to_outer.moved_box(self.box), self.to_photo.then(to_outer)
+        return outer
+
+    def with_crop(self, crop: Crop, to_photo: Similarity) -> "Face":
+        """Return the same face, of the same quality, cut in another way."""
+        other = Face(crop, self.box, to_photo)
+        other.quality = self.quality
+        return other
+
+    @property
+    def photo_pose(self) -> Similarity:
+        return self.pose.then(self.to_photo)
 
     @property
     def photo_landmarks(self) -> NDArray[np.float64]:
-        return as_coordinates(self._to_photo.apply(as_points(self.landmarks)))
+        return as_coordinates(self.to_photo.apply(as_points(self.landmarks)))
 
     @cached_property
     def quality(self) -> Quality:
-        pixels = self.crop.pixels[self.crop.box.slices]
-        if not self.must_be_real:
-            return judge(pixels)
-        # A detected face has passed this check already.
-        return judge(pixels, seen_as_face=self.crop.detected or self._sighting.score >= _LEAST_FACE_SCORE)
+        return judge(self.crop.pixels[self.crop.box.slices], self.is_seen if self.must_be_real else None)
 
     @property
     def pose(self) -> Similarity:

@@ -13,6 +13,7 @@ from PIL.ImageFile import ImageFile as PillowFile
 from app.errors import Refusal
 from app.kernels.arrays import Grey
 from app.vision import containers
+from app.vision.avif import avif_pixels
 from app.vision.containers import JPEG_END, JPEG_START, PNG_START
 
 # Named one by one, because Pillow also opens formats such as EPS that run other programs.
@@ -63,6 +64,12 @@ class ImageFile:
         bytes_a_pixel = _BYTES_A_PIXEL.get(str(image.format), _MOST_BYTES_A_PIXEL)
         if isinstance(image, TiffImagePlugin.TiffImageFile):
             pixels = containers.tiff_pixels(image, data)
+        elif image.format == "AVIF":
+            # Transparency, a gain map and an animation's cover are each a picture more.
+            held = avif_pixels(data)
+            if held > min(6 * max(pixels, 1024**2), 2 * max_pixels):
+                raise containers.too_costly("it holds more pixels than it states")
+            pixels = max(pixels, held)
         elif image.format in ("JPEG", "MPO"):
             components = len(first_scan.components) if first_scan else 0
             if "progressive" in image.info or components != len(image.getbands()):

@@ -81,7 +81,7 @@ def test_a_bound_key_reaches_its_own_collection_alone(http):
     for route in routes(http) - OPEN - {"GET /info", "GET /collections"}:
         refused(call(http, route, bound), 403, "forbidden")
     assert [item["name"] for item in ok(http.get("/collections", headers=bound))["items"]] == ["own"]
-    enrol(http, "ann", 0, collection="own", headers=bound)
+    enrol(http, "ann", 0, collection="own", headers=bound, force=True)
     ok(http.delete("/collections/own?confirm=own", headers=admin), 204)
     ok(http.post("/collections", json={"name": "own"}, headers=admin), 201)
     refused(http.get("/people?collection=own", headers=bound), 401, "unauthenticated")

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from app.errors import Refusal
+from app.vision.avif import avif_pixels
 from app.vision.budget import MemoryBudget
 from app.vision.decode import open_photo
 from harness.pictures import MAX_PIXELS, encode, noise
@@ -48,6 +49,11 @@ def scans_in_a_tiff():
     return tiff(jpeg, {259: 7, 273: 8, 279: len(jpeg)})
 
 
+def understated_avif():
+    data = encode(Image.new("L", (2600, 2600), 128), "AVIF", speed=10)
+    return data.replace(struct.pack(">II", 2600, 2600), struct.pack(">II", 64, 64))
+
+
 def inserted(format, place, extra):
     data = encode(noise((16, 16)), format)
     return data[:place] + extra + data[place:]
@@ -67,6 +73,7 @@ COSTLY = {
     "tiff strips": lambda: tiff(bytes(1_600_000), {259: 1, 273: (400_000, 8), 278: 1}),
     "tiff overlap": overlapping_strips,
     "tiff scans": scans_in_a_tiff,
+    "avif size": understated_avif,
     "png chunks": lambda: inserted("PNG", 33, chunk(b"IDAT") * 110_000),
     "gif comment": lambda: b"GIF89a\1\0\1\0" + b"\0\0\0!\xfe" + b"\1a" * 200_000,
     "pgm comment": lambda: inserted("PPM", 3, b"#" * 400_000 + b"\n"),
@@ -91,6 +98,12 @@ def test_ordinary_files_of_those_kinds_are_read():
     # A phone's "motion photo" has a video after the picture, whose bytes may look like any marker.
     with_video = encode(colour.convert("CMYK"), "JPEG", progressive=True) + b"\xff\xda\0\x08" * 5000
     assert open_photo(with_video, 300 * 200).grey().shape == (300, 200)
+
+
+@pytest.mark.parametrize(("mode", "frames", "pictures"), [("L", 1, 1), ("RGBA", 1, 2), ("RGB", 3, 2)])
+def test_an_avifs_pixels_are_counted_from_its_streams(mode, frames, pictures):
+    first, *rest = [Image.fromarray(noise((50, 70, 4), seed)).convert(mode) for seed in range(frames)]
+    assert avif_pixels(encode(first, "AVIF", speed=10, save_all=True, append_images=rest)) == pictures * 3500
 
 
 def test_a_pngs_notes_and_profiles_are_not_unpacked():

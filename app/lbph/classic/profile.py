@@ -1,5 +1,6 @@
 """The classic profile's parameters, and the steps that they select."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -89,6 +90,14 @@ class ClassicProfile(Profile):
     @property
     def _metric(self) -> Metric:
         return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
+
+    def side_behind(self, stored_histograms: bytes) -> int | None:
+        try:
+            coded_pixels = int(self.read_histograms(stored_histograms).sum())
+        except ValueError:  # a damaged row, which the gallery reports
+            return None
+        # On average, half of the grid's count of pixels is left over beyond its last cell.
+        return round(math.sqrt(coded_pixels)) + 2 * self.radius + (self.grid_x + self.grid_y) // 4
 
     def align(self, face: Face) -> Grey:
         return framed(face, self.face_size)

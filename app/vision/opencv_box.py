@@ -1,0 +1,36 @@
+"""The box that OpenCV's own detector draws round a face, which is how its tutorials cut their crops."""
+
+import threading
+from pathlib import Path
+
+import cv2
+import cv2.data
+
+from app.vision.decode import Photo
+from app.vision.geometry import Box, Similarity
+from app.vision.warp import warp
+
+# The face's side in the copy that is scanned. Finer costs more and moves the box little.
+_SIDE = 64
+_SURROUNDINGS = 106
+_LEAST_OVERLAP = 0.4
+
+_of_thread = threading.local()
+
+
+def opencv_box(photo: Photo, box: Box) -> Box:
+    """Return OpenCV's box for the face in `box`, or `box` if OpenCV sees none there.
+
+    Its boxes sit a little differently on each person, and unaligned histograms depend on that.
+    """
+    if not hasattr(_of_thread, "cascade"):
+        path = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml")
+        _of_thread.cascade = cv2.CascadeClassifier(str(path))
+    step = max(box.width, box.height) / _SIDE
+    to_photo = Similarity(step, box.centre - step * (_SURROUNDINGS - 1) / 2 * (1 + 1j))
+    pixels, from_reduced = photo.reduced(step)
+    view = warp(pixels, to_photo.then(from_reduced.inverse()), (_SURROUNDINGS, _SURROUNDINGS))
+    hits = _of_thread.cascade.detectMultiScale(view, 1.1, 2, minSize=(_SIDE * 3 // 5,) * 2)
+    seen = (Box(*map(int, hit)) for hit in hits)
+    boxes = [Box.around(hit.centre * step + to_photo.shift, hit.width * step) for hit in seen]
+    return max((new for new in boxes if new.overlap(box) > _LEAST_OVERLAP), key=box.overlap, default=box)
