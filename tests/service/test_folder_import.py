@@ -1,11 +1,14 @@
 """`lbph import` of a folder of photos."""
 
+import re
 import unicodedata
 from pathlib import Path
 
 from app.transfer import folder_import
-from tests.calls import everyone, identify
+from harness.data import photos_by_person
+from tests.calls import enrol, everyone, identify, ok
 from tests.pictures import picture
+from tests.upgrade.test_first_release import contents
 
 
 def folder_of(files):
@@ -88,3 +91,59 @@ def test_one_face_under_two_ids_is_caught_within_one_commit(lbph):
 def test_importing_nothing_is_a_failure(lbph):
     assert lbph("import", folder_of({".DS_Store": b""})).status == 1
     assert lbph("import", folder_of({"ann.jpg": b"junk"})).status == 1
+
+
+def test_a_rerun_after_renames_and_merges_duplicates_nobody(database_url, http, lbph):
+    folder = folder_of({f"p{person}/0.png": picture(person) for person in range(3)})
+    lbph("import", folder, "--cropped", database_url=database_url)
+    lbph("export", "backup.lbph", database_url=database_url)
+    ok(http.patch("/people/p0", json={"person_id": "ann"}))
+    ok(http.post("/people/p1/merge", json={"from": "p2"}))
+    assert "0 people and 0 samples; 3 already" in lbph("import", "backup.lbph", database_url=database_url).out
+    folder_of({"p0/new.png": picture(0, 1), "p0/stranger.png": picture(8)})
+    folder_of({"cy/own.png": picture(4), "cy/stray.png": picture(1)})
+    for force in ([], ["--force"]):
+        printed = lbph("import", folder, "--cropped", *force, database_url=database_url).out
+        assert "The photos of 'p0' are enrolled as 'ann'" in printed
+        assert counts(http) == {"ann": 2, "p1": 2, "cy": 1}
+
+
+def test_departments_are_not_taken_for_people(start, lbph):
+    staff = [paths[0].read_bytes() for paths in list(photos_by_person("london").values())[:10]]
+    teams = ["Ops"] * 4 + ["Sales"] * 3 + ["IT"] * 2 + ["Legal"]
+    folder_of({f"{team}/{1000 + n}.jpg": staff[n] for n, team in enumerate(teams)})
+    folder = folder_of(
+        {f"ann/{path.name}": path.read_bytes() for path in photos_by_person("caltech").popitem()[1][:3]}
+    )
+    refused, http = lbph("import", folder), start()
+    assert (refused.status, counts(http)) == (1, {"ann": 3})
+    assert "--roster" in refused.err
+    [pattern] = re.findall("--pattern '(.+?)'", refused.err)
+    assert lbph("import", folder, "--pattern", pattern).status == 0
+    assert len(counts(http).keys() & {str(1000 + n) for n in range(10)}) >= 9
+
+
+def test_a_dry_run_foretells_an_import_and_changes_nothing(database_url, http, lbph):
+    enrol(http, "bob", 1)
+    files = {"ann.png": picture(0), "also ann.png": picture(0, 1), "bob.png": picture(1), "cy.png": b"junk"}
+    command = ("import", folder_of(files), "--cropped")
+    before = contents(database_url)
+    foretold = lbph(*command, "--dry-run", database_url=database_url).out
+    assert contents(database_url) == before
+    line = "Would enrol 'also ann' from also ann.png\n"
+    assert line in foretold
+    done = lbph(*command, database_url=database_url).out
+    assert foretold.replace(line, "").replace("Would store", "Stored") == done
+
+
+def test_a_dry_run_of_any_kind_makes_no_file(start, lbph):
+    enrol(start(profile="classic"), "ann", 0)
+    lbph("export", "backup.lbph")
+    lbph("export", "model.yml", "--format", "opencv")
+    Path("staff.csv").write_text("id,team\nann,lab")
+    photos = (folder_of({"ann.png": picture(0)}), "--cropped")
+    before = set(Path().rglob("*"))
+    for source in (["backup.lbph"], ["model.yml"], photos, [*photos, "--roster", "staff.csv"]):
+        result = lbph("import", *source, "--dry-run", database_url="sqlite:///new/new.db", profile="classic")
+        assert (result.status, "Would enrol 'ann'" in result.out) == (0, True), result
+    assert set(Path().rglob("*")) == before
