@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from openpyxl.utils import get_column_letter
-
 from app.errors import Refusal
-from app.transfer.spreadsheets import Row, Table, tables_in
+from app.transfer.spreadsheets import Row, tables_in
 
 # The header may lie this many filled rows down, below a title and notes.
 _HEADER_DEPTH = 30
+_MAX_COLUMNS = 500
+# Programs that hold a column of numbers as floats write every id so.
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _WHO = "(person|personnel|employee|emp|staff|worker|member|student|user|badge|payroll)"
 _USUAL_ID = re.compile(rf"id|{_WHO}(id|no|nr|num|number|code|#)")
 _USUAL_PHOTO = re.compile(rf"{_WHO}?((photo|foto|picture|image|portrait)s?(file)?|file)(name|path)?")
@@ -50,46 +49,47 @@ def read_roster(path: Path, options: RosterOptions) -> Roster:
     id_place = _column(header, options.id_column, _USUAL_ID, "--id-column")
     photo_place = _column(header, options.photo_column, _USUAL_PHOTO, "--photo-column")
     assert id_place is not None
-    names = _distinct_names(header.cells, max(len(row.cells) for row in [header, *body]))
-    id_name, photo_name = names[id_place], None if photo_place is None else names[photo_place]
+    names = _column_names(header, body)
+    id_name, photo_name = names.pop(id_place), None if photo_place is None else names.pop(photo_place)
     rows = []
-    for number, cells in body:
-        if cells != header.cells:  # reports repeat it on every page
-            named = dict(zip_longest(names, cells, fillvalue=""))
-            metadata = {
-                name: cell or None for name, cell in named.items() if name not in (id_name, photo_name)
-            }
-            rows.append(RosterRow(number, named[id_name], named[photo_name] if photo_name else "", metadata))
+    for row in body:
+        cells = dict(enumerate(row.cells))
+        photo = "" if photo_place is None else cells.get(photo_place, "")
+        metadata = {name: cells.get(place) or None for place, name in names.items()}
+        rows.append(RosterRow(row.number, cells.get(id_place, ""), photo, metadata))
+    if all(_WHOLE_WITH_POINT.fullmatch(row.person_id) for row in rows if row.person_id):
+        rows = [row._replace(person_id=row.person_id[:-2]) for row in rows]
     return Roster(path, id_name, photo_name, rows)
 
 
 def _table(path: Path, options: RosterOptions) -> tuple[Row, list[Row]]:
     """Return the header, which is the widest early row that names an id column, and the rows below it."""
-    tables = list(tables_in(path, options.encoding))
+    tables = tables_in(path, options.encoding)
     if options.sheet:
         sheets = _listed([table.sheet or "" for table in tables]) or "none"
         tables = [table for table in tables if _key(table.sheet or "") == _key(options.sheet)]
         if not tables:
             raise Refusal("invalid_request", f"{path} has no sheet '{options.sheet}'. It has: {sheets}.")
-    tops = [(table, list(islice(table.rows, _HEADER_DEPTH))) for table in tables]
-    headers = [
-        (row, table, top) for table, top in tops for row in top if _places(row, options.id_column, _USUAL_ID)
-    ]
+    early = [(row, table) for table in tables for row in table.rows[:_HEADER_DEPTH]]
+    early.sort(key=lambda found: -sum(map(bool, found[0].cells)))
+    if not early:
+        raise Refusal("invalid_request", f"{path} is empty.")
+    headers = [(row, table) for row, table in early if _places(row, options.id_column, _USUAL_ID)]
     if not headers:
-        widest = max((row for _, top in tops for row in top), key=_width, default=None)
-        if widest is None:
-            raise Refusal("invalid_request", f"{path} is empty.")
-        raise _no_column(widest, options.id_column, "--id-column")
-    if len(sheets_with_ids := list(dict.fromkeys(table.sheet or "" for _, table, _ in headers))) > 1:
+        raise _no_column(early[0][0], options.id_column, "--id-column")
+    if len(sheets_with_ids := list(dict.fromkeys(table.sheet or "" for _, table in headers))) > 1:
         detail = f"Several sheets list people: {_listed(sheets_with_ids)}. Name one with --sheet."
         raise Refusal("invalid_request", detail)
-    header, table, top = max(headers, key=lambda found: _width(found[0]))
-    return header, list(_below(header, top, table))
-
-
-def _below(header: Row, top: list[Row], table: Table) -> Iterator[Row]:
-    yield from (row for row in top if row.number > header.number)
-    yield from table.rows
+    header, table = headers[0]
+    if table.flaw:
+        raise table.flaw
+    # Reports repeat the header on every page.
+    body = [row for row in table.rows if row.number > header.number and row.cells != header.cells]
+    if not body:
+        raise Refusal(
+            "invalid_request", f"{path} has no rows below its header, which is row {header.number}."
+        )
+    return header, body
 
 
 def _column(header: Row, asked: str | None, usual: re.Pattern[str], option: str) -> int | None:
@@ -111,17 +111,16 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_.:*-]", "", name.casefold())
 
 
-def _width(row: Row) -> int:
-    return sum(map(bool, row.cells))
-
-
-def _distinct_names(cells: list[str], width: int) -> list[str]:
-    """Name every column, so that no cell is lost under an empty or a repeated heading."""
-    names, uses = [], Counter[str]()
-    for place, cell in enumerate(cells + [""] * (width - len(cells)), 1):
-        name = " ".join(cell.split()) or f"Column {get_column_letter(place)}"
+def _column_names(header: Row, body: list[Row]) -> dict[int, str]:
+    """Name every column in use by its place, so that no cell is lost under an empty or repeated heading."""
+    used = {place for row in [header, *body] for place, cell in enumerate(row.cells) if cell}
+    if len(used) > _MAX_COLUMNS:
+        raise Refusal("too_large", f"The roster has over {_MAX_COLUMNS} columns. Delete those not needed.")
+    headings, names, uses = dict(enumerate(header.cells)), {}, Counter[str]()
+    for place in sorted(used):
+        name = " ".join(headings.get(place, "").split()) or f"Column {place + 1}"
         uses[name] += 1
-        names.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+        names[place] = name if uses[name] == 1 else f"{name} ({uses[name]})"
     return names
 
 

@@ -18,6 +18,7 @@ from app.errors import Refusal
 
 MAX_BYTES = 64 * 1024 * 1024
 _SEPARATORS = ",;\t|"
+_UNSEEN = " \t\r\n\0\x1a\u200b\u200e\u200f\u202a\u202c\u202f\u3000\ufeff"
 _ZIP = b"PK\x03\x04"
 _OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
 # `="007"` is how programs keep Excel from dropping the zeros.
@@ -33,24 +34,26 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """One way to read a file: a workbook's sheet, or a text split at one separator. It has no empty rows."""
+    """One way to read a file: a workbook's sheet, or a text split at one separator. It has no empty rows.
+
+    A `flaw` matters only if this is the right way to read the file.
+    """
 
     sheet: str | None
-    rows: Iterator[Row]
+    rows: list[Row]
+    flaw: Refusal | None = None
 
 
-def tables_in(path: Path, encoding: str | None = None) -> Iterator[Table]:
-    """Yield each visible sheet of a workbook, or a text once for each usual separator."""
+def tables_in(path: Path, encoding: str | None = None) -> list[Table]:
+    """Return each visible sheet of a workbook, or a text once for each usual separator."""
     _check_size(path, path.stat().st_size)
     content = path.read_bytes()
     if content.startswith(_OLD_OR_LOCKED_EXCEL):
         raise _unreadable(path, "it is an old .xls file, or has a password")
     if content.startswith(_ZIP):
-        yield from _sheets(path, content)
-        return
+        return _sheets(path, content)
     text = _decoded(path, content, encoding)
-    for separator in _SEPARATORS:
-        yield Table(None, _filled(_split(path, text, separator)))
+    return [_split(path, text, separator) for separator in _SEPARATORS]
 
 
 def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
@@ -64,13 +67,17 @@ def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
         raise Refusal("invalid_request", detail) from None
 
 
-def _split(path: Path, text: str, separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _split(path: Path, text: str, separator: str) -> Table:
+    rows: list[list[str]] = []
+    # The added empty row is swallowed, as all others would be, by a quotation mark that is never closed.
+    lines = io.StringIO(text + "\n\n", newline="")
     try:
-        for cells in reader:
-            yield [_GUARDED.sub(r"\1", cell) if _GUARDED.fullmatch(cell) else cell for cell in cells]
-    except csv.Error:
-        raise _unreadable(path, f"a quotation mark before line {reader.line_num} is never closed") from None
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        unclosed = len(rows) if rows[-1] else None
+    except csv.Error:  # the cell has outgrown the reader's limit
+        unclosed = len(rows) + 1
+    flaw = _unreadable(path, f"a quotation mark in row {unclosed} is never closed") if unclosed else None
+    return Table(None, list(_filled(rows)), flaw)
 
 
 def _sheets(path: Path, content: bytes) -> list[Table]:
@@ -82,7 +89,7 @@ def _sheets(path: Path, content: bytes) -> list[Table]:
             closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book,
         ):
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return [Table(sheet.title, iter(list(_filled(_cells(sheet))))) for sheet in visible]
+            return [Table(sheet.title, list(_filled(_cells(sheet)))) for sheet in visible]
     except Refusal:
         raise
     except Exception:  # openpyxl lets out whatever its parsers raise
@@ -123,11 +130,17 @@ def _as_code(number: int, number_format: str) -> str:
 
 def _filled(rows: Iterable[list[str]]) -> Iterator[Row]:
     for number, cells in enumerate(rows, 1):
-        trimmed = [cell.replace("\r\n", "\n").strip() for cell in cells]
+        trimmed = [_tidied(cell) for cell in cells]
         while trimmed and not trimmed[-1]:
             trimmed.pop()
         if trimmed:
             yield Row(number, trimmed)
+
+
+def _tidied(cell: str) -> str:
+    """Take out what a spreadsheet does not show, and so what nobody meant."""
+    text = cell.replace("\r\n", "\n").replace("\xa0", " ").strip(_UNSEEN)
+    return guarded[1] if (guarded := _GUARDED.fullmatch(text)) else text
 
 
 def _check_size(path: Path, size: int) -> None:

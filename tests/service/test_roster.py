@@ -65,6 +65,11 @@ def test_any_cell_comes_back_as_it_was_written(cells, separator):
     assert [metadata["note"] for _, _, metadata in rows_of(path, encoding="utf-8")] == cells
 
 
+def test_what_a_spreadsheet_does_not_show_is_no_part_of_a_cell():
+    path = saved([["id", "name"], ["\u200b1005.0", "Ann\xa0Lee\0"], ["7.0\xa0", "Bob"]])
+    assert rows_of(path) == [("1005", "", {"name": "Ann Lee"}), ("7", "", {"name": "Bob"})]
+
+
 def test_a_workbook_reads_as_it_is_shown():
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
@@ -80,7 +85,7 @@ def test_a_workbook_reads_as_it_is_shown():
     sheet["A4"].number_format, sheet["A5"].number_format = "00000", '"E"000\\-0'
     book.save("staff.xlsx")
     first, second = rows_of(Path("staff.xlsx"))
-    assert first == ("00007", "", {"Since": "2020-02-01", "Hours": "37.5", "Hours (2)": "8", "Column E": "x"})
+    assert first == ("00007", "", {"Since": "2020-02-01", "Hours": "37.5", "Hours (2)": "8", "Column 5": "x"})
     assert second[0] == "E001-2"
     book.create_sheet("Leavers").append(["ID"])
     book.save("staff.xlsx")
@@ -97,6 +102,7 @@ def test_a_workbook_reads_as_it_is_shown():
         (b"Staff no,Badge no\n1,2", {}, "Several columns.*--id-column"),
         (b"id,Team\n1,Ops", {"photo_column": "Bild"}, "no column 'Bild'"),
         (b'id,name\n1,"Ann\n2,Bob\n3,Cy\n', {}, "row 2.*never closed"),
+        (b"id,name\n", {}, "no rows below"),
         (b"id\n\xe9", {"encoding": "utf-8"}, "--encoding"),
         (b"PK\x03\x04 cut short", {}, "damaged"),
         (b"\xd0\xcf\x11\xe0", {}, r"old \.xls"),
