@@ -15,8 +15,7 @@ from app.evaluation.guards import guards
 from app.evaluation.photos import People
 from app.evaluation.protocols import GalleryPlan, kiosk, pair_distances, rank_one
 from app.evaluation.scores import equal_error_rate, error_curve
-from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
-from app.lbph.classic.profile import ClassicProfile
+from app.evaluation.summary import percent
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
 from app.services.pipeline import describe
@@ -32,24 +31,25 @@ from benchmarks.accuracy_opencv import (
     named_at_best_threshold,
 )
 from benchmarks.engine_opencv import seconds_each
-from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal
+from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
+from harness.galleries import COVERED, GROUPS, HARD, KIOSKS
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}
-PROFILES: dict[str, Profile] = {"robust": RobustProfile(), "classic": ClassicProfile()}
+MOST_ENROLLED = {"orl": 20, "caltech": 6, "yale-b": 9, "lfw": 60}
 # A table's first row is its heading.
 Table = Iterator[list[str]]
 
 
 def systems(data: Path, name: str, detector: str | None = "haar") -> Iterator[tuple[People, Profile]]:
-    """Robust, classic and OpenCV. OpenCV is given tight crops whole, which suits it best."""
-    for profile in PROFILES.values():
+    """Yield each profile, and then OpenCV. OpenCV is given tight crops whole, which suits it best."""
+    for profile in profiles(data).values():
         yield described(data / name, profile, detector), profile
     yield described_by_opencv(data / name, None if name in ("orl", "yale-b") else detector), OPENCV
 
 
 def matching(data: Path) -> Table:
-    yield ["Measure", "`robust`", "`classic`", "OpenCV"]
+    yield ["Measure", *(f"`{name}`" for name in profiles(data)), "OpenCV"]
     yield ["LFW pairs right", *(percent(lfw_pair_accuracy(data, *one).rate) for one in systems(data, "lfw"))]
     for label, name, detector, plan in (
         ("ORL, one photo", "orl", "haar", GalleryPlan(40, 1)),
@@ -65,41 +65,44 @@ def matching(data: Path) -> Table:
         yield [f"Equal error rate: {label}", *(percent(equal_error_rate(curve)) for curve in curves)]
 
 
-def plans(people: People, name: str) -> list[GalleryPlan]:
-    half = len(GalleryPlan(0, 3, near_frontal).choices(people)) // 2
-    sizes = [(1, 1), (1, 3), (3, 3), *([(60, 3)] if name == "lfw" else []), (half, 3)]
-    return [GalleryPlan(size, photos, near_frontal) for size, photos in sizes]
-
-
-def kiosks(data: Path, profile: Profile) -> Table:
-    yield ["Set", *KIOSK_COLUMNS]
-    for name, label in SETS.items():
-        people = described(data / name, profile)
-        for plan in plans(people, name):
-            yield [label, *kiosk_row(kiosk(people, profile, plan))]
-
-
 def opencv_kiosks(data: Path) -> Table:
     yield ["Set", "People", "OpenCV's right names at 1% of strangers named"]
     for name, label in SETS.items():
         *_, (people, _) = systems(data, name)
-        plan = plans(people, name)[3]
+        plan = GalleryPlan(MOST_ENROLLED[name], 3, near_frontal)
         yield [label, str(plan.people), percent(named_at_best_threshold(people, plan).rate)]
 
 
 def enrolment_guards(data: Path) -> Table:
     yield ["Profile", "Set", "Photos each", "Honest photo", "A stranger's", "A colleague's", "Second id"]
-    for profile_name, profile in PROFILES.items():
-        for name, photos in (("orl", 3), ("orl", 10), ("caltech", 3), ("caltech", 25), ("lfw", 3)):
-            people = {who: own for who, own in described(data / name, profile).items() if len(own) > 3}
+    for profile_name, profile in profiles(data).items():
+        for name, photos in (
+            ("orl", 3),
+            ("orl", 10),
+            ("caltech", 3),
+            ("caltech", 25),
+            ("nuaa", 3),
+            ("london", 2),
+            ("lfw", 3),
+        ):
+            people = {
+                who: own
+                for who, own in described(data / name, profile).items()
+                if len(own) > 3 or name == "london"
+            }
             refused = vars(guards(people, profile, photos, draws=2 if name == "lfw" else 10)).values()
             amount = "all" if photos > 3 else str(photos)
-            yield [f"`{profile_name}`", SETS[name], amount, *(percent(share.rate) for share in refused)]
+            yield [
+                f"`{profile_name}`",
+                (SETS | {"nuaa": "NUAA", "london": "London"})[name],
+                amount,
+                *(percent(share.rate) for share in refused),
+            ]
 
 
 def conditions(data: Path) -> Table:
     yield ["Enrolled", "Probed", "Right name", "Strangers named"]
-    profile, folder = PROFILES["robust"], data / "caltech"
+    profile, folder = RobustProfile(), data / "caltech"
     for enrolled, probed, tilt in (
         ("haar", "haar", 0),
         ("haar", "yunet", 0),
@@ -117,7 +120,7 @@ def speed(data: Path) -> Table:
     faces = [
         found[0] for photos in find_faces(data / "caltech").values() for found in photos.values() if found
     ]
-    profile = PROFILES["robust"]
+    profile = RobustProfile()
 
     def from_rough_box(face: Face) -> None:
         box = face.crop.box
@@ -137,13 +140,16 @@ def speed(data: Path) -> Table:
 
 TABLES: dict[str, Callable[[Path], Table]] = {
     "matching": matching,
-    "robust": lambda data: kiosks(data, PROFILES["robust"]),
-    "classic": lambda data: kiosks(data, PROFILES["classic"]),
+    "kiosks": lambda data: galleries.by_profile(data, KIOSKS),
     "opencv": opencv_kiosks,
     "guards": enrolment_guards,
     "conditions": conditions,
-    "galleries": galleries.hard_galleries,
-    "upkeep": galleries.upkeep,
+    "hard": lambda data: galleries.by_profile(data, HARD),
+    "groups": lambda data: galleries.by_profile(data, GROUPS),
+    "covers": lambda data: galleries.by_profile(data, COVERED),
+    "targets": galleries.other_targets,
+    "prints": galleries.prints,
+    "cost": galleries.cost,
     "speed": speed,
 }
 

@@ -1,83 +1,105 @@
-"""Galleries that strain automatic thresholds: large, mixed and unevenly lit ones."""
+"""The automatic thresholds under every profile: their error rates, and what they cost."""
 
 import random
-import statistics
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from app.evaluation.photos import People, presentation_of
-from app.evaluation.protocols import Draw, GalleryPlan, draws, kiosk, run_draws
-from app.evaluation.scores import NO_TRIALS
-from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row
-from app.lbph.classic.profile import ClassicProfile
-from app.lbph.robust.profile import RobustProfile
+import numpy as np
+
+from app.evaluation.protocols import GalleryPlan, draws, run_draws
+from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
 from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher, Override, Probe
 from app.search.index import Entry
-from app.services.faces import FaceReader
-from app.settings import Settings
-from harness.face_sets import described, near_frontal
-from training.photos import labelled_photos
+from harness.face_sets import CROWD, day, described, profiles
+from harness.galleries import KIOSKS, Trial
 
-PROFILE = RobustProfile()
-UPKEEP_WRITES = 200
+Table = Iterator[list[str]]
 
 
-def hard_galleries(data: Path) -> Iterator[list[str]]:
-    yield ["Gallery", *KIOSK_COLUMNS]
-    lfw, orl, yale = (described(data / name, PROFILE) for name in ("lfw", "orl", "yale-b"))
-    crowd = [own[:1] for own in _training_people(data, lfw).values() if own[0].enrollable]
-
-    def among_crowd(people: People, plan: GalleryPlan, place: float) -> Iterator[Draw]:
-        """The drawn people, at a place from 0 (first) to 1 (last) in the order of plan."""
-        before = round(place * len(crowd))
-        for draw in draws(people, plan):
-            probes = [(None if person is None else person + before, shot) for person, shot in draw.probes]
-            yield Draw([*crowd[:before], *draw.enrolled, *crowd[before:]], probes)
-
-    for label, people, plan, place in (
-        ("60 of LFW, after the crowd", lfw, GalleryPlan(60, draws=5), 1),
-        ("20 of ORL, before the crowd", orl, GalleryPlan(20), 0),
-        ("20 of ORL, amid the crowd", orl, GalleryPlan(20), 0.5),
-        ("20 of ORL, after the crowd", orl, GalleryPlan(20), 1),
-        ("9 of Yale B, amid the crowd", yale, GalleryPlan(9, 3, near_frontal), 0.5),
-        ("9 of Yale B, after the crowd", yale, GalleryPlan(9, 3, near_frontal), 1),
-    ):
-        size = plan.people + len(crowd)
-        result = run_draws(among_crowd(people, plan, place), PROFILE, size, 3)
-        # Claims to be one of the crowd would drown those that matter.
-        yield [label, *kiosk_row(replace(result, impostors_verified=NO_TRIALS))]
-    evenly_lit = {person: list(filter(near_frontal, shots)) for person, shots in yale.items()}
-    for label, people, size in (
-        ("any light", yale, 1),
-        ("any light", yale, 9),
-        ("even light only", evenly_lit, 1),
-    ):
-        yield [f"Yale B, {label}", *kiosk_row(kiosk(people, PROFILE, GalleryPlan(size, draws=100)))]
+def by_profile(data: Path, trials: Sequence[Trial]) -> Table:
+    yield ["Profile", "Gallery", *KIOSK_COLUMNS]
+    for name, profile in profiles(data).items():
+        for trial in trials:
+            yield [f"`{name}`", trial.label, *kiosk_row(trial.run(data, profile))]
 
 
-def upkeep(data: Path) -> Iterator[list[str]]:
-    """Copies of real faces stand in for a large gallery, since only the time is of interest."""
-    yield ["Profile", "Samples", "First thresholds after loading", "Thresholds after an enrolment"]
-    for name, profile, size in (("robust", PROFILE, 100_000), ("classic", ClassicProfile(), 10_000)):
-        shots = [shot for own in described(data / "lfw", profile).values() for shot in own]
-        vectors = [shot.vector for shot in shots if shot.vector is not None]
-        rng, gallery, seconds = random.Random(0), Gallery(profile), []
-        entries = [Entry(key, key // 3, rng.choice(vectors)) for key in range(size + UPKEEP_WRITES)]
-        for batch in (entries[:size], *([entry] for entry in entries[size:])):
-            gallery.add(batch)
-            start = time.thread_time()
-            gallery.thresholds()
-            seconds.append(time.thread_time() - start)
-        times = (f"{1000 * value:.1f} ms" for value in (seconds[0], statistics.median(seconds[1:])))
-        yield [f"`{name}`", f"{size:,}", *times]
+def other_targets(data: Path) -> Table:
+    """Each cell is the highest rate in any of the galleries of 4, 9, 20 or 51 people at one camera."""
+    yield ["Profile", "Both targets", "Strangers named", "Impostors verified"]
+    trials = [
+        trial for trial in KIOSKS if trial.plan.people in (4, 9, 20, 51) and trial.same_day is not False
+    ]
+    for name, profile in profiles(data).items():
+        for target in (0.05, 0.0005):
+            results = [
+                run_draws(one.draws(data, profile), profile, *one.plan[:2], (target, target))
+                for one in trials
+            ]
+            named = max(result.strangers_named.rate or 0 for result in results)
+            verified = max(result.impostors_verified.rate or 0 for result in results)
+            yield [f"`{name}`", percent(target, 2), percent(named, 2), percent(verified, 3)]
 
 
-def _training_people(data: Path, validation: People) -> People:
-    """One photo of each. They only fill a gallery, and are never probes."""
-    reader = FaceReader(Settings(model_dir=data))
-    return {
-        person: [presentation_of(person, reader.find(paths[0].read_bytes(), PROFILE, True, None), PROFILE)]
-        for person, paths in labelled_photos(data / "lfw", validation.keys()).items()
-    }
+def prints(data: Path) -> Table:
+    """All eight NUAA people are enrolled live, from three frames of one day, and their prints are held up."""
+    yield ["Profile", "Print named as the person", "Print verified as the person"]
+    for name, profile in profiles(data).items():
+        live, printed = (described(data / folder, profile) for folder in ("nuaa", "nuaa-prints"))
+        printed = {
+            who: [shot._replace(name=f"print of {shot.name}") for shot in own] for who, own in printed.items()
+        }
+        result = run_draws(draws(live, GalleryPlan(len(live), occasion=day), printed), profile, len(live), 3)
+        yield [f"`{name}`", percent(result.named_rightly.rate), percent(result.owners_verified.rate)]
+
+
+def cost(data: Path) -> Table:
+    """Copies of the crowd fill the gallery, and 20 ORL people who are enrolled among them probe it."""
+    yield [
+        "Profile",
+        "Samples",
+        "Identify, fixed",
+        "Identify, automatic",
+        "Verify, fixed",
+        "Verify, automatic",
+    ]
+    for name, profile in profiles(data).items():
+        crowd = [
+            own[0].vector for own in described(data / CROWD, profile).values() if own[0].vector is not None
+        ]
+        draw = next(draws(described(data / "orl", profile), GalleryPlan(20)))
+        probes = [
+            (owner, Probe(shot.vector))
+            for owner, shot in draw.probes
+            if owner is not None and shot.vector is not None
+        ]
+        for size in (60, 10_000 if name == "classic" else 100_000):
+            gallery: Gallery = draw.gallery(profile)
+            rng = random.Random(0)
+            gallery.add(
+                [Entry(key, key // 3, rng.choice(crowd)) for key in range(gallery.sample_count, size)]
+            )
+            matcher, overrides = Matcher(gallery), (Override(fixed=0.0), Override())
+            jobs: list[list[Callable[[], object]]] = [
+                *(
+                    [partial(matcher.identify, probe, 5, override) for _, probe in probes]
+                    for override in overrides
+                ),
+                *(
+                    [partial(matcher.verify, probe, owner, override) for owner, probe in probes]
+                    for override in overrides
+                ),
+            ]
+            yield [f"`{name}`", f"{size:,}", *(f"{1000 * _mean_seconds(calls):.2f} ms" for calls in jobs)]
+
+
+def _mean_seconds(calls: list[Callable[[], object]]) -> float:
+    """Return the CPU time of a call, in the best of three passes."""
+    times = [time.thread_time()]
+    for _ in range(3):
+        for call in calls:
+            call()
+        times.append(time.thread_time())
+    return float(np.diff(times).min()) / len(calls)

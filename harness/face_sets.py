@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,15 +17,26 @@ from app.evaluation.scores import NO_TRIALS, Share, best_threshold, error_curve,
 from app.kernels.arrays import Distances
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
+from app.profiles import PROFILES, profile_class
 from app.services.faces import FaceReader
 from app.settings import Settings
 from app.vision.face import Face
+from training.covers import covered
 from training.photos import VALIDATION_FOLDS, labelled_photos, validation_people
 
 # Each person's photos by name, with the faces in each.
 Faces = dict[str, dict[str, list[Face]]]
 
 NEAR_FRONTAL_DEGREES = 12
+# The last photos of each FairFace group are in no weights.
+FAIRFACE_HELD_OUT = 300
+# This name stands for one photo each of LFW's training people, who fill galleries and are never probes.
+CROWD = "crowd"
+
+
+def profiles(data: Path) -> dict[str, Profile]:
+    """Return every profile at its defaults, by name."""
+    return {name: profile_class(name)().with_models(data / "models") for name in PROFILES}
 
 
 def light_angle(name: str) -> int:
@@ -41,12 +53,29 @@ def frontal(shot: Presentation) -> bool:
     return light_angle(shot.name) == 0
 
 
+def day(shot: Presentation) -> str | None:
+    """Return the session of a NUAA frame, and None for any other photo."""
+    session = re.search(r"day\d", shot.name)
+    return session[0] if session else None
+
+
+def photos_of(folder: Path) -> dict[str, list[Path]]:
+    """Return a set's photos by person, less those that the weights were trained on."""
+    if folder.name in ("lfw", CROWD):
+        held_out = validation_people(folder.parent / "lfw-pairs.csv")
+        people = labelled_photos(folder.parent / "lfw")
+        if folder.name == CROWD:
+            return {name: paths[:1] for name, paths in people.items() if name not in held_out}
+        return {name: people[name] for name in sorted(held_out)}
+    if folder.parent.name == "fairface":  # it has no identities, so each photo counts as a person
+        return {path.stem: [path] for path in sorted(folder.iterdir())[-FAIRFACE_HELD_OUT:]}
+    return labelled_photos(folder)
+
+
 @cache
 def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Faces:
-    """No detector is `detect=false`. Of LFW, only the validation people are read."""
-    people = labelled_photos(folder)
-    if folder.name == "lfw":
-        people = {name: people[name] for name in sorted(validation_people(folder.parent / "lfw-pairs.csv"))}
+    """Return the faces in each of a set's photos. No detector is `detect=false`."""
+    people = photos_of(folder)
     reader = FaceReader(Settings(model_dir=folder.parent / "models" if detector == "yunet" else folder))
     # The default classic profile asks for the same crop as the robust one.
     return {
@@ -63,6 +92,19 @@ def described(folder: Path, profile: Profile, detector: str | None = "haar", til
     return {
         person: [presentation_of(name, faces, profile) for name, faces in photos.items()]
         for person, photos in find_faces(folder, detector, tilt).items()
+    }
+
+
+@cache
+def described_with_cover(folder: Path, profile: Profile, kind: str, style: int) -> People:
+    """Return a set in which everybody wears the very same drawn cover."""
+
+    def wearing(face: Face) -> Face:
+        return Face(replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, style)))
+
+    return {
+        person: [presentation_of(name, list(map(wearing, faces)), profile) for name, faces in photos.items()]
+        for person, photos in find_faces(folder).items()
     }
 
 

@@ -51,4 +51,4 @@ def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -
 def _refused(gallery: Gallery, shot: Presentation, person: int) -> bool:
     if shot.vector is None or not shot.enrollable:
         return True
-    return Matcher(gallery, gallery.thresholds()).screen(person, [shot.vector])[0].objection is not None
+    return Matcher(gallery).screen(person, [shot.vector])[0].objection is not None

@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,31 +16,44 @@ from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
 from app.search.index import Entry
+from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 SEED = 0
 DRAWS = 20
 # These bound the work on a large folder: beyond them, a random part stands for the whole.
-MAX_PROBES_PER_DRAW = 2500
+MAX_PROBES_PER_DRAW = 300  # of enrolled people, and as many of strangers
 MAX_PAIRS = 200_000
 MAX_PAIRED_PHOTOS_EACH = 30
 
 
 class GalleryPlan(NamedTuple):
-    """How a trial's galleries are drawn: `photos` each of `people` people, among the photos `allowed`."""
+    """How a trial's galleries are drawn: `photos` each of `people` people, among the photos `allowed`.
+
+    All of one person's enrolled photos are of one `occasion`. With `spare`, only people who would have a
+    photo left to probe with are enrolled.
+    """
 
     people: int
     photos: int = 3
     allowed: Callable[[Presentation], bool] = lambda shot: True
     draws: int = DRAWS
+    occasion: Callable[[Presentation], Hashable] = lambda shot: None
+    spare: bool = True
+    seed: int = SEED
+    most_probes: int = MAX_PROBES_PER_DRAW
 
-    def choices(self, people: People) -> dict[str, list[Presentation]]:
-        """What may be enrolled of each person who would still have a photo left to probe with."""
-        usable = {
-            name: [shot for shot in shots if shot.enrollable and self.allowed(shot)]
-            for name, shots in people.items()
-            if len(shots) > self.photos
-        }
-        return {name: shots for name, shots in usable.items() if len(shots) >= self.photos}
+    def choices(self, people: People) -> dict[str, list[list[Presentation]]]:
+        """Return the people who can be enrolled, each with their usable photos by occasion."""
+        choices = {}
+        for name, shots in people.items():
+            occasions: dict[Hashable, list[Presentation]] = {}
+            for shot in shots:
+                if shot.enrollable and self.allowed(shot):
+                    occasions.setdefault(self.occasion(shot), []).append(shot)
+            enough = [usable for usable in occasions.values() if len(usable) >= self.photos]
+            if enough and len(shots) >= self.photos + self.spare:
+                choices[name] = enough
+        return choices
 
 
 class Draw(NamedTuple):
@@ -69,19 +83,21 @@ class Kiosk:
 
 
 def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) -> Iterator[Draw]:
-    """`probed_as` holds the same photos read in another way, such as by another detector."""
-    rng, choices = random.Random(SEED), plan.choices(people)
+    """Yield the plan's galleries. Any `probed_as` are the photos to probe with, in place of the rest."""
+    rng, choices = random.Random(plan.seed), plan.choices(people)
     for _ in range(plan.draws):
         numbers = {name: number for number, name in enumerate(rng.sample(list(choices), plan.people))}
-        enrolled = [rng.sample(choices[name], plan.photos) for name in numbers]
+        enrolled = [rng.sample(rng.choice(choices[name]), plan.photos) for name in numbers]
         taken = {shot.name for shots in enrolled for shot in shots}
-        probes = [
-            (numbers.get(name), shot)
-            for name, shots in (probed_as or people).items()
-            for shot in shots
-            if shot.name not in taken
-        ]
-        yield Draw(enrolled, rng.sample(probes, min(len(probes), MAX_PROBES_PER_DRAW)))
+        kinds: tuple[list[tuple[int | None, Presentation]], ...] = ([], [])
+        for name, shots in (probed_as or people).items():
+            kinds[name in numbers].extend(
+                (numbers.get(name), shot) for shot in shots if shot.name not in taken
+            )
+        yield Draw(
+            enrolled,
+            [probe for kind in kinds for probe in rng.sample(kind, min(len(kind), plan.most_probes))],
+        )
 
 
 def kiosk(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Kiosk:
@@ -89,13 +105,19 @@ def kiosk(people: People, profile: Profile, plan: GalleryPlan, probed_as: People
     return run_draws(draws(people, plan, probed_as), profile, plan.people, plan.photos)
 
 
-def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int) -> Kiosk:
+def run_draws(
+    trials: Iterable[Draw],
+    profile: Profile,
+    people: int,
+    photos: int,
+    targets: tuple[float, float] = (IDENTIFY_RATE, VERIFY_RATE),
+) -> Kiosk:
+    """Pool the draws' outcomes. Impostors claim to be the first `people`, and the rest are a crowd."""
     result = Kiosk(people, photos)
     for draw in trials:
-        gallery = draw.gallery(profile)
-        matcher = Matcher(gallery, gallery.thresholds())
+        matcher = Matcher(draw.gallery(profile), *targets)
         for person, shot in draw.probes:
-            named, verified = _try(matcher, shot)
+            named, verified = _try(matcher, shot, person, people)
             claims = people - (person is not None)
             result.impostors_verified = result.impostors_verified.plus(len(verified - {person}), claims)
             if person is None:
@@ -107,10 +129,10 @@ def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int
     return result
 
 
-def rank_one(people: People, profile: Profile, plan: GalleryPlan) -> Share:
+def rank_one(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Share:
     """How often an enrolled person's other photos have that person as their first candidate."""
     right = NO_TRIALS
-    for draw in draws(people, plan):
+    for draw in draws(people, plan, probed_as):
         gallery = draw.gallery(profile)
         for person, shot in draw.probes:
             if person is not None:
@@ -143,12 +165,21 @@ def pair_distances(people: People, profile: Profile) -> tuple[Distances, Distanc
     return np.concatenate([[], *genuine]), np.concatenate([[], *impostor])
 
 
-def _try(matcher: Matcher, shot: Presentation) -> tuple[int | None, set[int]]:
-    """Return whom a photo is identified as, and everybody whom it would be verified as."""
+def _try(matcher: Matcher, shot: Presentation, owner: int | None, people: int) -> tuple[int | None, set[int]]:
+    """Return whom a photo is identified as, and those of the first `people` whom it is verified as.
+
+    A match must lead the probe's other nearest people, so claims to be anybody farther need not be tried.
+    Of the nearest, claims are tried until one fails.
+    """
     if shot.vector is None:
         return None, set()
-    verdict, found = matcher.identify(Probe(shot.vector, shot.judgeable))
-    named = found[0].person if verdict.match else None
-    if matcher.one_to_one([found[-1].distance], shot.judgeable).match:
-        found = matcher.nearest(shot.vector, matcher.gallery.people_count)
-    return named, {one.person for one in found if matcher.one_to_one([one.distance], shot.judgeable).match}
+    probe = Probe(shot.vector, shot.judgeable)
+    verdict, found = matcher.identify(probe)
+
+    def accepted(person: int) -> bool:
+        return matcher.verify(probe, person, found=found)[0].match
+
+    verified = set(takewhile(accepted, (one.person for one in found if owner != one.person < people)))
+    if owner is not None and accepted(owner):
+        verified.add(owner)
+    return found[0].person if verdict.match else None, verified

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from app.matching.thresholds import Thresholds
 from app.search.index import Neighbour
 
 Outcome = Literal["match", "no_match", "ambiguous"]
@@ -48,14 +47,13 @@ def decide(distances: Sequence[float], threshold: float, judgeable: bool = True)
     return Verdict("ambiguous" if close else "match", threshold)
 
 
-def guard(own: float | None, other: Neighbour | None, thresholds: Thresholds) -> Objection | None:
-    """Say why a face may not be enrolled, given its distance to this person and the nearest other one."""
-    if (
-        other
-        and (own is None or other.distance < own)
-        and decide([other.distance], thresholds.duplicate).match
-    ):
+def guard(own: float | None, other: Neighbour | None, duplicate: float, mismatch: float) -> Objection | None:
+    """Say why a face may not be enrolled, given its distance to this person and the nearest other one.
+
+    A face is refused under the `duplicate` threshold to the other, and beyond `mismatch` from this person.
+    """
+    if other and (own is None or other.distance < own) and passes(other.distance, duplicate):
         return "face_already_enrolled"
-    if own is not None and not decide([own], thresholds.mismatch).match:
+    if own is not None and not passes(own, mismatch):
         return "face_mismatch"
     return None

@@ -1,25 +1,16 @@
-"""A collection's samples in memory: search, and thresholds that follow the content."""
+"""A collection's samples in memory, by person and by likeness."""
 
 import threading
-from bisect import bisect_left, insort
+import zlib
 from collections.abc import Iterable, Sequence
 
 from app.kernels.arrays import Vector
 from app.matching.profile import Profile
-from app.matching.reference import ReferenceSet
-from app.matching.thresholds import (
-    KIOSK_PEOPLE,
-    Survey,
-    Thresholds,
-    automatic_thresholds,
-)
+from app.matching.thresholds import Scale
 from app.search.index import Entry, Neighbour
-from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
-# Thresholds are drawn from the oldest and from the newest people, each group on its own: a kiosk's
-# few look-alike photos tend to come before or after a bulk import, and would vanish in an average.
-REFERENCE_PEOPLE = 40
-REFERENCE_SAMPLES_EACH = 3
+# Of a person with more samples than this, an identification weighs only so many beside the nearest.
+EXEMPLARS = 10
 
 
 class Gallery:
@@ -32,10 +23,8 @@ class Gallery:
         self._lock = threading.Lock()
         self._person_of: dict[int, int] = {}
         self._samples_of: dict[int, list[int]] = {}
-        self._first_samples: list[int] = []  # one a person, ascending
-        self._oldest = ReferenceSet(profile, REFERENCE_PEOPLE * REFERENCE_SAMPLES_EACH)
-        self._newest = ReferenceSet(profile, REFERENCE_PEOPLE * REFERENCE_SAMPLES_EACH)
-        self._thresholds: dict[tuple[float, float], Thresholds] = {}
+        self._checksums: dict[int, int] = {}
+        self._exemplars: dict[int, list[int]] = {}  # by person, chosen when first needed
 
     @property
     def people_count(self) -> int:
@@ -51,14 +40,12 @@ class Gallery:
             return
         self._index.add(entries)
         with self._lock:
-            self._thresholds = {}
             for sample, person, _ in entries:
                 self._person_of[sample] = person
-                if person in self._samples_of:
-                    self._samples_of[person].append(sample)
-                else:
-                    self._samples_of[person] = [sample]
-                    self._first_samples.append(sample)
+                self._samples_of.setdefault(person, []).append(sample)
+                self._exemplars.pop(person, None)
+            if self.profile.scale_varies:
+                self._checksums |= {sample: _checksum(vector) for sample, _, vector in entries}
 
     def remove(self, samples: Iterable[int]) -> None:
         """Forget these samples. Unknown keys are ignored."""
@@ -66,67 +53,63 @@ class Gallery:
         if not known:
             return
         with self._lock:
-            self._thresholds = {}
-            self._oldest.forget(known)
-            self._newest.forget(known)
             for person in {self._person_of.pop(sample) for sample in known}:
-                self._keep_only(person, [key for key in self._samples_of[person] if key not in known])
+                self._exemplars.pop(person, None)
+                if kept := [sample for sample in self._samples_of[person] if sample not in known]:
+                    self._samples_of[person] = kept
+                else:
+                    del self._samples_of[person]
+            for sample in known:
+                self._checksums.pop(sample, None)
         self._index.remove(known)
 
     def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
-        """Up to `count` distinct people, nearest first."""
+        """Return up to `count` distinct people, nearest first."""
         return self._index.nearest(probe, count)
 
-    def nearest_of(self, probe: Vector, person: int) -> Neighbour | None:
-        """The person's nearest sample, or None when they have none."""
-        with self._lock:
-            samples = list(self._samples_of.get(person, ()))
-            vectors = [self._index.vector(sample) for sample in samples]
-        if not samples:
-            return None
-        distances = self.profile.distances(probe, vectors)
-        best = int(distances.argmin())
-        return Neighbour(person, samples[best], float(distances[best]))
-
     def people(self) -> list[int]:
-        """Everyone, in the order of their earliest samples."""
+        """Return everyone, in the order of their earliest samples."""
         with self._lock:
-            return [self._person_of[sample] for sample in self._first_samples]
+            return sorted(self._samples_of, key=lambda person: self._samples_of[person][0])
 
-    def samples_of(self, person: int) -> list[int]:
+    def vectors_of(self, person: int, most: int | None = None) -> dict[int, Vector]:
+        """Return the person's vectors by sample key, earliest first."""
         with self._lock:
-            return list(self._samples_of.get(person, ()))
+            return self._vectors(self._samples_of.get(person, [])[:most])
 
-    def vector(self, sample: int) -> Vector:
-        return self._index.vector(sample)
-
-    def thresholds(
-        self, identify_rate: float = IDENTIFY_RATE, verify_rate: float = VERIFY_RATE
-    ) -> Thresholds:
-        """The limits at which about these shares of strangers get in, at most."""
-        rates = (identify_rate, verify_rate)
-        if (known := self._thresholds.get(rates)) is not None:
-            return known
+    def vectors(self, samples: Iterable[int]) -> dict[int, Vector]:
+        """Return the vectors of those of these samples that the gallery still holds, by sample key."""
         with self._lock:
-            if rates not in self._thresholds:
-                windows = [self._window(self._oldest, self._first_samples[:REFERENCE_PEOPLE])]
-                if self.people_count > KIOSK_PEOPLE:
-                    windows.append(
-                        self._window(self._newest, self._first_samples[: -REFERENCE_PEOPLE - 1 : -1])
-                    )
-                self._thresholds[rates] = automatic_thresholds(
-                    windows, self.people_count, self.sample_count, *rates
-                )
-            return self._thresholds[rates]
+            return self._vectors([sample for sample in samples if sample in self._person_of])
 
-    def _keep_only(self, person: int, samples: list[int]) -> None:
-        del self._first_samples[bisect_left(self._first_samples, self._samples_of[person][0])]
-        if samples:
-            self._samples_of[person] = samples
-            insort(self._first_samples, samples[0])
-        else:
-            del self._samples_of[person]
+    def sample_count_of(self, person: int) -> int:
+        return len(self._samples_of.get(person, ()))
 
-    def _window(self, reference: ReferenceSet, first_samples: Sequence[int]) -> Survey:
-        samples = (self._samples_of[self._person_of[first]] for first in first_samples)
-        return reference.window([own[-REFERENCE_SAMPLES_EACH:] for own in samples], self._index.vector)
+    def exemplars(self, found: Neighbour) -> list[Vector]:
+        """Return the vector that a search found, and a bounded number of the same person's others.
+
+        Their content picks them, so the order of enrolment does not matter.
+        """
+        with self._lock:
+            samples = self._samples_of.get(found.person, [])
+            if len(samples) > EXEMPLARS:
+                if found.person not in self._exemplars:
+                    own = self._vectors(samples)
+                    self._exemplars[found.person] = sorted(own, key=lambda key: _checksum(own[key]))[
+                        :EXEMPLARS
+                    ]
+                samples = list({*self._exemplars[found.person], found.sample} & self._person_of.keys())
+            return list(self._vectors(samples).values())
+
+    def typical_scale(self) -> Scale:
+        """Return the scale of one sample. Its content picks it, so the order of enrolment does not matter."""
+        with self._lock:
+            picked = min(self._checksums, key=self._checksums.__getitem__, default=None)
+            return self.profile.scale(None if picked is None else self._index.vector(picked))
+
+    def _vectors(self, samples: Sequence[int]) -> dict[int, Vector]:
+        return {sample: self._index.vector(sample) for sample in samples}
+
+
+def _checksum(vector: Vector) -> int:
+    return zlib.crc32(vector.tobytes())

@@ -1,19 +1,29 @@
 """The questions that are asked of a gallery. The service and the evaluation both ask them here."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.decision import Objection, Verdict, decide, guard
+from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
-from app.matching.thresholds import Thresholds
+from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, POOLED_SAMPLES, Evidence, Scale
 from app.search.index import Neighbour
+from app.targets import IDENTIFY_RATE, VERIFY_RATE
+
+# Searching more values than this would add noticeably to a verification, which is then searched for only
+# when its distance lies within `_DOUBTFUL_SPREADS` of the limit that holds without neighbours.
+_CHEAP_SEARCH_VALUES = 4_000_000
+_DOUBTFUL_SPREADS = 1.5
+# A rate this generous leaves room for what neighbours and varied samples can add to a threshold.
+_UNRELATED_RATE = 0.3
+# No threshold falls under this share of the base, so that a gallery of near copies still matches those.
+_LOWEST_SHARE = 0.25
 
 
 class Probe(NamedTuple):
@@ -21,6 +31,27 @@ class Probe(NamedTuple):
 
     vector: Vector
     judgeable: bool = True
+
+
+class Override(NamedTuple):
+    """A user's say in a threshold: `fixed` replaces the automatic one, and `at_most` can only tighten."""
+
+    fixed: float | None = None
+    at_most: float = math.inf
+
+    def threshold(self, automatic: Callable[[], float]) -> float:
+        return min(automatic() if self.fixed is None else self.fixed, self.at_most)
+
+
+AUTOMATIC = Override()
+
+
+class Comparison(NamedTuple):
+    """A probe's distance to a person's nearest sample, and what the rule needs to judge that distance."""
+
+    distance: float
+    evidence: Evidence
+    scale: Scale
 
 
 class Screening(NamedTuple):
@@ -32,10 +63,11 @@ class Screening(NamedTuple):
 
 @dataclass(frozen=True)
 class Matcher:
-    """A gallery and its automatic thresholds. A `threshold` that a method is given takes their place."""
+    """A gallery, and the shares of strangers and impostors that its automatic thresholds may admit."""
 
     gallery: Gallery
-    thresholds: Thresholds
+    identify_target: float = IDENTIFY_RATE
+    verify_target: float = VERIFY_RATE
     # People whose time has run out are about to be erased, and are never found meanwhile.
     expired: frozenset[int] = frozenset()
 
@@ -43,46 +75,71 @@ class Matcher:
     def profile(self) -> Profile:
         return self.gallery.profile
 
-    def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
+    def nearest(self, probe: Vector, count: int = NEIGHBOURS + 1) -> list[Neighbour]:
         """Return up to `count` distinct people, nearest first."""
         found = self.gallery.nearest(probe, count + len(self.expired))
         return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
 
-    def nearest_other(self, probe: Vector, person: int | None) -> Neighbour | None:
-        """Return the nearest person but this one."""
-        return next((found for found in self.nearest(probe, 2) if found.person != person), None)
+    def nearest_others(self, probe: Vector, person: int | None) -> list[Neighbour]:
+        """Return the nearest people but this one: enough to judge the first of them by the rest."""
+        return _without(person, self.nearest(probe, NEIGHBOURS + 2))
 
-    def vectors_of(self, person: int, most: int | None = None) -> dict[int, Vector]:
-        """Return the person's vectors by sample key, earliest first."""
-        vectors = {}
-        for sample in self.gallery.samples_of(person)[:most]:
-            with suppress(KeyError):  # erased a moment ago
-                vectors[sample] = self.gallery.vector(sample)
-        return vectors
+    def base_thresholds(self) -> tuple[float, float]:
+        """Return the thresholds for identify and for verify, before a face and its neighbours move them."""
+        scale = self.gallery.typical_scale()
+        identify = self.base_threshold(self.identify_target, scale)
+        return identify, self.base_threshold(self.verify_target, scale)
+
+    def base_threshold(self, rate: float, scale: Scale) -> float:
+        """Return the threshold of a person who is alone and has one sample."""
+        return self._threshold(Comparison(math.inf, Evidence(), scale), rate)
 
     def identify(
-        self, probe: Probe, count: int = 2, threshold: float | None = None
+        self, probe: Probe, count: int = 1, override: Override = AUTOMATIC
     ) -> tuple[Verdict, list[Neighbour]]:
-        """Say whether the probe is the nearest person, and return `count` people or at least two."""
-        found = self.nearest(probe.vector, max(count, 2))
-        limit = self.thresholds.identify if threshold is None else threshold
-        return decide([neighbour.distance for neighbour in found], limit, probe.judgeable), found
+        """Say whether the probe is the nearest person, and return at least `count` people if there are."""
+        found = self.nearest(probe.vector, max(count, NEIGHBOURS + 1))
+        threshold = override.threshold(
+            lambda: self._threshold_of_first(probe.vector, found, self.identify_target)
+        )
+        return decide([neighbour.distance for neighbour in found], threshold, probe.judgeable), found
 
     def verify(
-        self, probe: Probe, person: int, threshold: float | None = None
+        self, probe: Probe, person: int, override: Override = AUTOMATIC, found: list[Neighbour] | None = None
     ) -> tuple[Verdict, Neighbour | None]:
-        """Say whether the probe is this person, and return their nearest sample if they have one."""
-        found = self.gallery.nearest_of(probe.vector, person)
-        return self.one_to_one([found.distance] if found else [], probe.judgeable, threshold), found
+        """Say whether the probe is this person, and return their nearest sample if they have one.
 
-    def compare(self, a: Probe, b: Probe, threshold: float | None = None) -> tuple[Verdict, float]:
+        `found` spares a search for a caller who has just identified the same probe.
+        """
+        own = self.gallery.vectors_of(person)
+        if not own:
+            return decide([], override.threshold(lambda: self.base_thresholds()[1])), None
+        vectors = list(own.values())
+        distances = self.profile.distances(probe.vector, vectors).tolist()
+        distance, sample = min(zip(distances, own, strict=True))
+
+        def automatic() -> float:
+            if self.gallery.sample_count * len(probe.vector) > _CHEAP_SEARCH_VALUES:
+                alone = self._weigh(vectors, distances, [])
+                threshold = self._threshold(alone, self.verify_target)
+                doubt = _DOUBTFUL_SPREADS * self.profile.rule.spread
+                if abs(alone.scale.score(distance) - alone.scale.score(threshold)) > doubt:
+                    return threshold
+            others = _without(person, found or self.nearest(probe.vector))
+            return self._threshold(self._weigh(vectors, distances, others), self.verify_target)
+
+        verdict = decide([distance], override.threshold(automatic), probe.judgeable)
+        return verdict, Neighbour(person, sample, distance)
+
+    def compare(self, a: Probe, b: Probe, override: Override = AUTOMATIC) -> tuple[Verdict, float]:
         """Say whether two probes are one person, and return their distance."""
         distance = float(self.profile.distances(a.vector, [b.vector])[0])
-        return self.one_to_one([distance], a.judgeable and b.judgeable, threshold), distance
-
-    def one_to_one(self, distances: list[float], judgeable: bool, threshold: float | None = None) -> Verdict:
-        """Judge a claim to be one person, given the distance to them."""
-        return decide(distances, self.thresholds.verify if threshold is None else threshold, judgeable)
+        threshold = override.threshold(
+            lambda: min(
+                self.base_threshold(self.verify_target, self.profile.scale(one.vector)) for one in (a, b)
+            )
+        )
+        return decide([distance], threshold, a.judgeable and b.judgeable), distance
 
     def screen(
         self, person: int | None, vectors: Sequence[Vector], duplicates: bool = True
@@ -93,15 +150,106 @@ class Matcher:
         not hang on the order of the photos. A new person starts from their most typical face.
         Without `duplicates`, a face may also be another person's, and only a mismatch is an objection.
         """
+        own = [] if person is None else list(self.gallery.vectors_of(person).values())
         between = [self.profile.distances(vector, vectors) for vector in vectors]
-        stored = [None if person is None else self.gallery.nearest_of(vector, person) for vector in vectors]
-        own = np.array([nearest.distance if nearest else math.inf for nearest in stored])
+        nearest = np.array([self.profile.distances(vector, own).min(initial=math.inf) for vector in vectors])
         results: dict[int, Screening] = {}
         while waiting := [index for index in range(len(vectors)) if index not in results]:
-            turn = min(waiting, key=lambda index: (own[index], between[index].sum()))
-            other = self.nearest_other(vectors[turn], person) if duplicates else None
-            objection = guard(float(own[turn]) if own[turn] < math.inf else None, other, self.thresholds)
-            results[turn] = Screening(objection, other)
-            if objection is None:
-                np.minimum(own, between[turn], out=own)
+            turn = min(waiting, key=lambda index: (nearest[index], between[index].sum()))
+            others = self.nearest_others(vectors[turn], person)
+            results[turn] = self._screen_one(vectors[turn], own, others, duplicates)
+            if results[turn].objection is None:
+                own.append(vectors[turn])
+                np.minimum(nearest, between[turn], out=nearest)
         return [results[index] for index in range(len(vectors))]
+
+    def duplicate_threshold(self, vector: Vector, others: list[Neighbour]) -> float:
+        """Return the distance under which a face is taken to be the first of its `nearest_others`."""
+        return self._threshold_of_first(vector, others, DUPLICATE_RATE)
+
+    def mismatch_threshold(self, comparison: Comparison) -> float:
+        """Return the distance beyond which a face is taken not to be the person it was compared with."""
+        return comparison.scale.distance(float(self.profile.rule.mismatch_limit(comparison.evidence)))
+
+    def base_guard_thresholds(self, vector: Vector) -> tuple[float, float]:
+        """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
+        alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
+        return self._threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
+
+    def unrelated(self, vector: Vector, others: Sequence[Vector]) -> bool:
+        """Say whether a face is too far from all of `others` for the duplicate guard to be in question."""
+        threshold = self.base_threshold(_UNRELATED_RATE, self.profile.scale(vector))
+        return not passes(self.profile.distances(vector, others), threshold).any()
+
+    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Comparison:
+        """Compare a probe with one person's vectors, in the light of its nearest `others`."""
+        return self._weigh(own, self.profile.distances(probe, own).tolist(), others)
+
+    def _screen_one(
+        self, vector: Vector, own: Sequence[Vector], others: list[Neighbour], duplicates: bool
+    ) -> Screening:
+        other = others[0] if others and duplicates else None
+        duplicate = self.duplicate_threshold(vector, others)
+        if not own:
+            return Screening(guard(None, other, duplicate, math.inf), other)
+        comparison = self.weigh(vector, own, others)
+        return Screening(
+            guard(comparison.distance, other, duplicate, self.mismatch_threshold(comparison)), other
+        )
+
+    def _weigh(
+        self, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
+    ) -> Comparison:
+        order = sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
+        pooled = [own[at] for at in order]
+        scale = self.profile.scale(pooled[0])
+
+        def scores(vector: Vector, vectors: Sequence[Vector]) -> list[float]:
+            return list(map(scale.score, self.profile.distances(vector, vectors).tolist())) if vectors else []
+
+        theirs = self.gallery.vectors(other.sample for other in others[:NEIGHBOURS])
+        from_nearest = scores(pooled[0], [*theirs.values(), *pooled[1:]])
+        evidence = Evidence(samples=len(own))
+        if len(pooled) > 1:
+            pairs = from_nearest[len(theirs) :]
+            pairs += [score for at in range(1, len(pooled)) for score in scores(pooled[at], pooled[at + 1 :])]
+            to_probe = [scale.score(distances[at]) for at in order]
+            evidence = evidence._replace(variety=fmean(pairs), lag=fmean(to_probe) - to_probe[0])
+        evidence = self._with_neighbours(
+            evidence, dict(zip(theirs, from_nearest, strict=False)), others, scale
+        )
+        return Comparison(distances[order[0]], evidence, scale)
+
+    def _with_neighbours(
+        self, evidence: Evidence, from_person: Mapping[int, float], others: Sequence[Neighbour], scale: Scale
+    ) -> Evidence:
+        """`from_person` gives the score from the person to some of the others, by their sample keys."""
+        apart = sorted(
+            (from_person[other.sample], scale.score(other.distance))
+            for other in others
+            if other.sample in from_person
+        )
+        # One neighbour who matches the person is their second id, and says nothing about strangers.
+        if apart and apart[0][0] < self.profile.rule.base:
+            del apart[0]
+        if not apart:
+            return evidence
+        person_apart, probe_apart = map(fmean, zip(*apart, strict=True))
+        return evidence._replace(neighbours=len(apart), person_apart=person_apart, probe_apart=probe_apart)
+
+    def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
+        own = self.gallery.exemplars(found[0]) if found else []
+        if not own:  # the gallery is empty, or the person was erased a moment ago
+            return self.base_threshold(rate, self.profile.scale(probe))
+        distance, evidence, scale = self.weigh(probe, own, found[1:])
+        evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
+        return self._threshold(Comparison(distance, evidence, scale), rate, len(found))
+
+    def _threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
+        rule, (_, evidence, scale) = self.profile.rule, comparison
+        threshold = scale.distance(float(rule.limit(evidence, rate, people)))
+        return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
+
+
+def _without(person: int | None, found: list[Neighbour]) -> list[Neighbour]:
+    return [neighbour for neighbour in found if neighbour.person != person]

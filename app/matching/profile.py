@@ -1,13 +1,15 @@
 """The contract between a profile and the rest of the service, which never asks which profile it has."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.matching.strangers import Expectation
+from app.matching.thresholds import Rule, Scale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -41,6 +43,8 @@ class Profile(ABC):
     needs_crops: ClassVar[bool] = True
     # Without this, a ready-made crop is taken as it is: it need not be a face, and it matches only its like.
     aligns_every_face: ClassVar[bool] = True
+    # With this, `scale` differs from one sample to the next.
+    scale_varies: ClassVar[bool] = False
 
     @classmethod
     def variants(cls) -> Sequence["Profile"]:
@@ -106,10 +110,25 @@ class Profile(ABC):
     def new_index(self) -> ExactIndex:
         """Return an empty index for this profile's vectors."""
 
-    @abstractmethod
-    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
-        """Return how far apart different people usually lie. `vectors` are some of the gallery's, if any."""
+    @property
+    def rule(self) -> Rule:
+        """The constants of the automatic thresholds, which are kept in `rule.json` beside the subclass."""
+        return _rule_of(type(self))
+
+    def scale(self, sample: Vector | None) -> Scale:
+        """Return how distances to this sample map to the rule's scores. None stands for an unknown sample."""
+        return Scale()
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""
         raise Refusal("invalid_request", "This collection's profile cannot say where a distance comes from.")
+
+
+def rule_file(profile: type[Profile]) -> Path:
+    """Return where a profile keeps the constants of its automatic thresholds."""
+    return Path(inspect.getfile(profile)).with_name("rule.json")
+
+
+@cache
+def _rule_of(profile: type[Profile]) -> Rule:
+    return Rule.load(rule_file(profile))

@@ -1,150 +1,124 @@
-"""Automatic thresholds: as many spreads below the distance between strangers as the rate calls for.
+"""The rule that gives each face its automatic threshold. docs/thresholds.md explains it with figures.
 
-They start from what is expected of the worst camera, and move to what the gallery shows as it grows.
-docs/thresholds.md explains each step.
+The rule starts from the threshold that keeps strangers out on the worst camera measured. It then looks only
+at the person in question and at the probe's few nearest other people, so nothing depends on the order in
+which a gallery was filled. `python -m training.thresholds` fits a profile's constants.
 """
 
+import json
 import math
-from collections.abc import Sequence
-from statistics import NormalDist
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.kernels.arrays import Distances, Vector
-from app.matching.profile import Profile
-from app.matching.strangers import Expectation, Strangers
+from app.targets import IDENTIFY_RATE
 
+# With the nearest person, these are the five that an identification lists anyway.
+NEIGHBOURS = 4
+# The most samples of one person that are judged together, nearest first.
+POOLED_SAMPLES = 5
 # The share of new people who may be taken for someone enrolled. `force` gets them in.
 DUPLICATE_RATE = 0.015
-
-# A gallery's first and last people are also judged on their own, in case they are a kiosk's.
-KIOSK_PEOPLE = 14
-# A person's samples resemble each other, so n of them give a stranger only n ** 0.7 chances.
-_CHANCES_POWER = 0.7
-_USUAL_CHANCES = 3**_CHANCES_POWER
-# The pairs of people at which a measured figure counts as much as the expected one.
-_PAIRS_FOR_CENTRE = 8
-_PAIRS_FOR_SPREAD = 30
-# Two ids this many spreads nearer than the most alike strangers are taken for one person.
-_SAME_PERSON = 3.5
-_LOW_QUANTILE = 0.05
-_LIGHT_TAIL = 1.5
-# With more samples to be near to, both honest and misfiled photos come nearer.
-_MISMATCH_SLOPE = 0.42
+# This many neighbours count as much as the expectation that they correct.
+_PRIOR_NEIGHBOURS = 1.5
 
 
-class Thresholds(NamedTuple):
-    identify: float
-    verify: float
-    duplicate: float  # enrolment refuses a face that is nearer than this to another person
-    mismatch: float  # and one that is farther than this from the person's own samples
+class Scale(NamedTuple):
+    """The map from a profile's distances to the scores that its rule works on. By default they are equal.
+
+    Distances that spread in proportion to their size are `logarithmic`.
+    """
+
+    logarithmic: bool = False
+    origin: float = 0.0
+    unit: float = 1.0
+
+    def score(self, distance: float) -> float:
+        if self.logarithmic:
+            distance = math.log(max(distance, 1e-30))
+        return (distance - self.origin) / self.unit
+
+    def distance(self, score: float) -> float:
+        value = self.origin + score * self.unit
+        return math.exp(value) if self.logarithmic else value
 
 
-class Group(NamedTuple):
-    """What some people's samples say about strangers."""
+class Evidence(NamedTuple):
+    """What a gallery shows about one probe and one person, in scores.
 
-    expectation: Expectation
-    people: int
-    strangers: Strangers  # never more lenient than the evidence warrants
-    typical: Strangers  # the best guess, for the guard that errs the other way
+    The defaults describe a person who is alone and has one sample. In training, each field is an array.
+    """
 
-
-class Survey(NamedTuple):
-    """A run of consecutive people, as a whole and by the part of it that is at the gallery's end."""
-
-    whole: Group
-    end: Group
+    samples: Any = 1  # how many the person has
+    variety: Any = 0.0  # the mean score between two of their pooled samples
+    lag: Any = 0.0  # by how much the probe's mean score to those samples exceeds that to the nearest one
+    neighbours: Any = 0  # how many other people were consulted
+    person_apart: Any = 0.0  # the mean score from the person's nearest sample to those people
+    probe_apart: Any = 0.0  # the mean score from the probe to those people
 
 
-def survey(
-    profile: Profile, vectors: Sequence[Vector], counts: Sequence[int], distances: Distances
-) -> Survey:
-    """`counts` says how many of `vectors` are each person's, starting from the gallery's end."""
-    expectation = profile.expect_strangers(vectors)
-    scores = expectation.scores(distances)
-    whole = _group(expectation, np.array(counts, np.intp), scores)
-    if len(counts) <= KIOSK_PEOPLE:
-        return Survey(whole, whole)
-    end = sum(counts[:KIOSK_PEOPLE])
-    return Survey(whole, _group(expectation, np.array(counts[:KIOSK_PEOPLE], np.intp), scores[:end, :end]))
+class Rule(NamedTuple):
+    """A profile's fitted constants. All but the weights and powers are scores."""
+
+    base: float  # the limit for a lone person with one sample, at the default identify target
+    spread: float  # how far the limit moves for one standard deviation's change in the rate
+    samples_power: float  # n samples resemble each other, so they give a stranger only n ** this chances
+    people_power: float  # the same for people, up to the number whose distances the rule sees
+    usual_apart: float  # a person this far from their neighbours keeps the base
+    apart_weight: float
+    least_variety: float  # samples nearer to each other than this say no more than one sample
+    most_variety: float  # samples farther apart than this may not be of one person
+    variety_weight: float
+    lead: float  # how much nearer the probe must be to the person than to the neighbours
+    mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
+    mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
+
+    @classmethod
+    def load(cls, path: Path) -> "Rule":
+        return cls(**json.loads(path.read_text(encoding="utf-8")))
+
+    def save(self, path: Path) -> None:
+        rounded = {name: round(float(value), 4) for name, value in self._asdict().items()}
+        path.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
+
+    def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
+        """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
+        limit = self.base + self._allowance(evidence, rate, people)
+        # Whatever the camera does to faces, a stranger is about as near to the runners-up as to the first.
+        lead = self.lead + self._caution(rate)
+        return np.where(evidence.neighbours, np.minimum(limit, evidence.probe_apart - lead), limit)
+
+    def mismatch_limit(self, evidence: Evidence) -> Any:
+        """Return the score beyond which a new sample is more likely misfiled than the person's own."""
+        by_neighbours = evidence.person_apart - self.mismatch_lead
+        limit = self.mismatch + _trust(evidence) * (by_neighbours - self.mismatch)
+        limit = limit - self._caution(IDENTIFY_RATE / evidence.samples**self.samples_power)
+        # A face that would be named is never doubted.
+        return np.maximum(limit, self.limit(evidence, DUPLICATE_RATE))
+
+    def _allowance(self, evidence: Evidence, rate: float, people: Any) -> Any:
+        samples, variety, lag, _, person_apart, _ = evidence
+        chances = samples**self.samples_power * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
+        # Where other people lie near a person, strangers do too.
+        room = self.apart_weight * _trust(evidence) * (person_apart - self.usual_apart)
+        # The middle of varied samples is nearer to their owner than each of them is. A stranger who happens
+        # to resemble one sample lags behind on the others, and gains nothing.
+        variety = np.minimum(variety, self.most_variety) - self.least_variety
+        support = self.variety_weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
+        return room + np.maximum(support, 0) - self._caution(rate / chances)
+
+    def _caution(self, rate: Any) -> Any:
+        return self.spread * (deviations(rate) - _USUAL_DEVIATIONS)
 
 
-def automatic_thresholds(
-    windows: Sequence[Survey], people: int, samples: int, identify_rate: float, verify_rate: float
-) -> Thresholds:
-    """`people` and `samples` count the whole gallery."""
-    chances_each = (samples / people) ** _CHANCES_POWER if people else 1.0
-    surveyed = sum(window.whole.people for window in windows)
-    unseen_share = max(0.0, 1 - surveyed / people) if people else 0.0
-
-    def limit(rate: float, candidates: int) -> float:
-        among_all = _deviations(rate / (chances_each * max(1, candidates)))
-        kiosk = min(max(1, candidates), 2 * KIOSK_PEOPLE)
-        at_kiosk = _deviations(rate / (chances_each * kiosk))
-        unseen = _deviations(rate / (max(chances_each, _USUAL_CHANCES) * kiosk))
-        limits = []
-        for whole, end in windows:
-            score = min(whole.strangers.below(among_all), end.strangers.below(at_kiosk))
-            # A kiosk's people may also be among those whom no window shows.
-            score -= unseen_share * max(0.0, score - whole.expectation.ordinary.below(unseen))
-            limits.append(whole.expectation.distance(score))
-        return min(limits)
-
-    duplicate = limit(DUPLICATE_RATE, people)
-    mismatch = max(_mismatch(window.whole, chances_each) for window in windows)
-    return Thresholds(
-        limit(identify_rate, people), limit(verify_rate, 1), duplicate, max(mismatch, duplicate)
-    )
+def _trust(evidence: Evidence) -> Any:
+    return evidence.neighbours / (evidence.neighbours + _PRIOR_NEIGHBOURS)
 
 
-def _mismatch(group: Group, chances: float) -> float:
-    expectation = group.expectation
-    deviations = expectation.mismatch_deviations + _MISMATCH_SLOPE * math.log(chances)
-    return expectation.distance(group.typical.below(deviations))
+def deviations(rate: Any) -> Any:
+    """Return a bound on the standard deviations beyond which this share of a normal distribution lies."""
+    return (-2 * np.log(rate + 1e-300)) ** 0.5
 
 
-def _deviations(rate: float) -> float:
-    return -NormalDist().inv_cdf(min(max(rate, 1e-300), 0.5))
-
-
-def _group(expectation: Expectation, counts: NDArray[np.intp], scores: Distances) -> Group:
-    if not len(counts):
-        return Group(expectation, 0, expectation.alike, expectation.ordinary)
-    starts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-    apart = scores + np.diag(np.full(len(scores), np.inf))
-    nearest = np.minimum.reduceat(np.minimum.reduceat(apart, starts, axis=0), starts, axis=1)
-
-    variety = _variety(expectation, nearest.diagonal(), counts)
-    strangers = expectation.alike.towards(expectation.varied, variety)
-    typical = expectation.ordinary.towards(expectation.varied, variety)
-    distinct = np.triu(nearest > expectation.alike.below(_SAME_PERSON), 1)
-    if pairs := int(distinct.sum()):
-        between = np.sort(scores[distinct[owners][:, owners]])
-        centre, low = float(between[len(between) // 2]), float(between[int(_LOW_QUANTILE * len(between))])
-        spread = (centre - low) / _deviations(_LOW_QUANTILE)
-        widened = expectation.tail_factor * spread + expectation.tail_addend
-        # Varied photos of people who still resemble each other mean one camera under changing light.
-        # Strangers come much nearer in the few pairs that share a light.
-        widened += _LIGHT_TAIL * variety * max(0.0, expectation.unrelated - centre)
-        strangers = _informed(strangers, Strangers(centre, widened), pairs)
-        typical = _informed(typical, Strangers(centre, spread), pairs)
-    return Group(expectation, len(counts), strangers, typical)
-
-
-def _variety(expectation: Expectation, own_nearest: Distances, counts: NDArray[np.intp]) -> float:
-    """From 0 to 1, how sure it is that people's photos come from different cameras and occasions."""
-    several = counts > 1
-    if expectation.own_range is None or not several.any():
-        return 0.0
-    shares = np.interp(own_nearest[several], expectation.own_range, (0, 1))
-    # Two photos of one occasion are often unlike each other; three, seldom all.
-    return float(np.mean(shares * np.where(counts[several] == 2, 0.6, 1.0)))
-
-
-def _informed(expected: Strangers, measured: Strangers, pairs: int) -> Strangers:
-    return Strangers(
-        expected.towards(measured, pairs / (pairs + _PAIRS_FOR_CENTRE)).centre,
-        expected.towards(measured, pairs / (pairs + _PAIRS_FOR_SPREAD)).spread,
-    )
+_USUAL_DEVIATIONS = float(deviations(IDENTIFY_RATE))

@@ -13,9 +13,7 @@ import numpy as np
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.matching.profile import Profile
-from app.matching.strangers import Expectation
 from app.model_files import DEFAULT_FOLDER, SFACE
-from app.neural.strangers import EXPECTATION
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 from app.vision.face import Face
@@ -85,9 +83,6 @@ class NeuralProfile(Profile):
 
     def new_index(self) -> ExactIndex:
         return CosineIndex(DIMENSIONS)
-
-    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
-        return EXPECTATION
 
     def _network(self) -> "Network":
         with _loading:

@@ -42,8 +42,9 @@ class _Suspect(NamedTuple):
 class _Survey(NamedTuple):
     """The other people whom a person's samples match, and the samples that are rather somebody else's."""
 
-    resembles: set[int]
+    resembles: dict[int, float]  # with the loosest threshold under which a sample matched each
     strays: dict[int, Neighbour]
+    others: dict[int, list[Neighbour]]  # each sample's nearest other people
 
 
 def audit(service: Service, name: str, after: int, limit: int) -> Audit:
@@ -65,25 +66,30 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
             if other < person or person not in auditor.survey(other).resembles
         ]
         suspects += [s for s in auditor.suspects(person) if not (s.lookalike and s.lookalike.person in same)]
-        checked += len(view.gallery.samples_of(person))
+        checked += view.gallery.sample_count_of(person)
     return _report(service, twins, suspects, checked, next_cursor)
 
 
 class _Auditor:
     def __init__(self, view: View) -> None:
         self._view = view
-        self._duplicate, self._mismatch = view.thresholds.duplicate, view.thresholds.mismatch
         self._surveys: dict[int, _Survey] = {}
 
     def survey(self, person: int) -> _Survey:
         if person not in self._surveys:
-            own = self._view.vectors_of(person)
-            nearest = {sample: self._view.nearest_other(vector, person) for sample, vector in own.items()}
-            matches = {s: n for s, n in nearest.items() if n and passes(n.distance, self._duplicate)}
-            strays = {s: n for s, n in matches.items() if self._is_stray(s, own, n.person)}
+            own = self._view.gallery.vectors_of(person)
+            others = {sample: self._view.nearest_others(vector, person) for sample, vector in own.items()}
+            resembles: dict[int, float] = {}
+            strays = {}
+            for sample, found in others.items():
+                threshold = self._view.duplicate_threshold(own[sample], found)
+                if found and passes(found[0].distance, threshold):
+                    resembles[found[0].person] = max(threshold, resembles.get(found[0].person, 0))
+                    if self._is_stray(sample, own, found[0].person, threshold):
+                        strays[sample] = found[0]
             if own and len(strays) == len(own):
                 del strays[min(own)]  # the name was given to the first face
-            self._surveys[person] = _Survey({other.person for other in matches.values()}, strays)
+            self._surveys[person] = _Survey(resembles, strays, others)
         return self._surveys[person]
 
     def twins_of(self, person: int) -> dict[int, _Twins]:
@@ -93,42 +99,44 @@ class _Auditor:
 
     def suspects(self, person: int) -> list[_Suspect]:
         """Return the person's strays, and the samples that are far from all the rest of theirs."""
-        own, strays = self._view.vectors_of(person), self.survey(person).strays
+        own, (_, strays, others) = self._view.gallery.vectors_of(person), self.survey(person)
         compared = [sample for sample in own if sample not in strays][:MAX_COMPARED]
         found = []
         for sample, vector in own.items():
             if siblings := {key: own[key] for key in compared if key != sample}:
                 distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
-                if sample in strays or not passes(distance, self._mismatch):
+                comparison = self._view.weigh(vector, list(siblings.values()), others.get(sample, []))
+                if sample in strays or not passes(distance, self._view.mismatch_threshold(comparison)):
                     found.append(_Suspect(sample, nearest, distance, strays.get(sample)))
         return found[1:] if len(found) == len(own) else found  # the name was given to the first face
 
-    def _is_stray(self, sample: int, own: Vectors, other: int) -> bool:
+    def _is_stray(self, sample: int, own: Vectors, other: int, threshold: float) -> bool:
         """Say whether a sample is unlike most of its person's, and more like the other person's.
 
         The nearest sample would not tell: it may be a second misfiled one.
         """
         siblings = {key: vector for key, vector in islice(own.items(), MAX_COMPARED) if key != sample}
-        theirs = self._view.vectors_of(other, MAX_COMPARED)
+        theirs = self._view.gallery.vectors_of(other, MAX_COMPARED)
         if not (siblings and theirs):
             return False
         to_own, to_theirs = (self._distances(own[sample], vectors) for vectors in (siblings, theirs))
-        fits_own = passes(median_high(to_own), self._duplicate)
+        fits_own = passes(median_high(to_own), threshold)
         return not fits_own and median_low(to_theirs) < STRAY_RATIO * median(to_own)
 
     def _as_twins(self, person: int, other: int) -> _Twins | None:
         """Two people are one when most samples of one match the other, and not just through strays."""
-        mine, theirs = (self._view.vectors_of(key, MAX_COMPARED) for key in (person, other))
+        mine, theirs = (self._view.gallery.vectors_of(key, MAX_COMPARED) for key in (person, other))
         if not (mine and theirs):
             return None
         between = np.array([self._distances(vector, theirs) for vector in mine.values()])
-        matching = passes(between, self._duplicate)
+        threshold = self.survey(person).resembles[other]
+        matching = passes(between, threshold)
         sides = (matching.any(axis=0), matching.any(axis=1))
         if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
             return None
         between[[sample in self.survey(person).strays for sample in mine]] = np.inf
         between[:, [sample in self.survey(other).strays for sample in theirs]] = np.inf
-        if not passes(between.min(), self._duplicate):
+        if not passes(between.min(), threshold):
             return None
         row, column = divmod(int(between.argmin()), len(theirs))
         return _Twins(list(mine)[row], list(theirs)[column], float(between[row, column]))

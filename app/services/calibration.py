@@ -22,8 +22,8 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
-    others = (view.nearest_other(vector, owner) for owner, vector in zip(owners, vectors, strict=True))
-    strangers = np.sort([other.distance for other in others if other])
+    others = (view.nearest_others(vector, owner) for owner, vector in zip(owners, vectors, strict=True))
+    strangers = np.sort([found[0].distance for found in others if found])
     needed = math.ceil(_ERRORS_EXPECTED / rate)
     threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None
     if threshold is None:
@@ -57,7 +57,7 @@ def _drawn(view: View) -> tuple[list[int], list[Vector]]:
     owners: list[int] = []
     vectors: list[Vector] = []
     for person in everyone:
-        theirs = list(view.vectors_of(person, MAX_SAMPLES_EACH).values())
+        theirs = list(view.gallery.vectors_of(person, MAX_SAMPLES_EACH).values())
         if len(vectors) + len(theirs) > MAX_SAMPLES:
             break
         owners += [person] * len(theirs)

@@ -6,7 +6,7 @@ another profile or other parameters, and under other weights it may only tighten
 
 from pydantic import BaseModel
 
-from app.matching.thresholds import Thresholds
+from app.matching.matcher import AUTOMATIC, Override
 from app.services.profile_options import Options
 from app.storage.collections import CollectionRow
 
@@ -87,13 +87,11 @@ def fixed_threshold(row: CollectionRow, setting: float | None) -> tuple[float, b
     return value, chosen_for.version == present.version
 
 
-def thresholds_in_force(
-    row: CollectionRow, setting: float | None, automatic: Thresholds
-) -> tuple[float, float]:
-    """Return the thresholds for identify and for verify."""
+def override_of(row: CollectionRow, setting: float | None) -> Override:
+    """Return what the fixed threshold, if one applies, does to the automatic ones."""
     match fixed_threshold(row, setting):
         case (value, True):
-            return value, value
+            return Override(fixed=value)
         case (value, False):
-            return min(value, automatic.identify), min(value, automatic.verify)
-    return automatic.identify, automatic.verify
+            return Override(at_most=value)
+    return AUTOMATIC

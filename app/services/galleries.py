@@ -46,7 +46,7 @@ class _Mirror:
         for batch in feed.added(tx, row.key, self._last_sample):
             gallery.add(_readable(tx, row.name, gallery.profile, batch))
             self._last_sample = batch[-1][0]
-        self.view = View(gallery, gallery.thresholds(row.identify_target, row.verify_target), row=row)
+        self.view = View(gallery, row.identify_target, row.verify_target, row=row)
         return self.view
 
 

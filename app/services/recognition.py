@@ -1,10 +1,11 @@
 """Who is this, is it this person, and are these two the same?"""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from app.errors import Refusal
 from app.matching.decision import Verdict
-from app.matching.matcher import Probe
+from app.matching.matcher import Override, Probe
 from app.schemas.options import CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
 from app.schemas.recognition import (
     Candidate,
@@ -48,12 +49,15 @@ def identify(service: Service, caller: Caller, options: IdentifyOptions, image: 
         raise Refusal("invalid_request", f"top_k must be at most {service.settings.max_top_k}.")
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
     view = service.galleries.view(options.collection)
-    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[0])
+    override = _override(service, view, caller, options.threshold)
     faces = probe_faces(service, view, image, options)[: options.max_faces]
     probes = [_probe(view, face) for face in faces]
     with metrics.SEARCH.time():
-        found = [view.identify(probe, listed, threshold) for probe in probes]
-    labels = _labels(service, view, [neighbour for _, neighbours in found for neighbour in neighbours])
+        found = [view.identify(probe, listed, override) for probe in probes]
+    _refuse_loosening(options.threshold, found[0][0], lambda: service.thresholds(view)[0])
+    labels = _labels(
+        service, view, [neighbour for _, neighbours in found for neighbour in neighbours[: max(2, listed)]]
+    )
     if labels is None:
         return identify(service, caller, options, image)
     largest, *others = (
@@ -72,7 +76,7 @@ def verify(service: Service, caller: Caller, options: VerifyOptions, image: byte
 
 def attempt(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Attempt:
     view = service.galleries.view(options.collection)
-    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
+    override = _override(service, view, caller, options.threshold)
     with service.database.connect() as tx:
         person = people.key_of(tx, view.row.key, options.person_id)
     if person is None or person in view.expired:
@@ -81,7 +85,8 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
         face = probe_faces(service, view, image, options)[0]
         probe = _probe(view, face)
         with metrics.SEARCH.time():
-            verdict, nearest = view.verify(probe, person, threshold)
+            verdict, nearest = view.verify(probe, person, override)
+        _refuse_loosening(options.threshold, verdict, lambda: service.thresholds(view)[1])
         trial.failures = int(not verdict.match)
     labels = _labels(service, view, [nearest] if nearest else [])
     if labels is None:
@@ -96,14 +101,15 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
 
 def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
     view = service.galleries.view(options.collection)
-    threshold = _threshold(view, caller, options.threshold, service.thresholds(view)[1])
+    override = _override(service, view, caller, options.threshold)
     faces = []
     for name, image, box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
         with naming_image(name):
             face = service.faces.require(image, view.profile, options.detect, box or options.box)[0]
             faces.append((_probe(view, face), quality_of(face)))
     (first, quality_a), (second, quality_b) = faces
-    verdict, distance = view.compare(first, second, threshold)
+    verdict, distance = view.compare(first, second, override)
+    _refuse_loosening(options.threshold, verdict, lambda: service.thresholds(view)[1])
     metrics.OUTCOMES.labels("compare", verdict.outcome).inc()
     return Comparison(
         match=verdict.match,
@@ -132,13 +138,19 @@ def _probe(view: View, face: Face) -> Probe:
         return Probe(describe(face, view.profile).vector, face.quality.judgeable)
 
 
-def _threshold(view: View, caller: Caller, asked: float | None, in_force: float) -> float:
+def _override(service: Service, view: View, caller: Caller, asked: float | None) -> Override:
+    """An admin's threshold replaces the collection's. Anybody else's can only tighten it."""
+    standing = service.override(view)
     if asked is None:
-        return in_force
+        return standing
     check_threshold(asked, view.profile)
-    if asked > in_force and not caller.is_admin:
-        raise Refusal("forbidden", f"This key may only tighten the threshold, which is now {in_force:g}.")
-    return asked
+    return Override(asked) if caller.is_admin else standing._replace(at_most=min(asked, standing.at_most))
+
+
+def _refuse_loosening(asked: float | None, verdict: Verdict, shown: Callable[[], float]) -> None:
+    """Refuse a threshold that is looser than both this face's and the one that the collection shows."""
+    if asked is not None and asked > verdict.threshold and asked > shown():
+        raise Refusal("forbidden", f"This key may only tighten the threshold, which is now {shown():g}.")
 
 
 def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[int, Label] | None:

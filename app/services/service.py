@@ -1,10 +1,11 @@
 """What every rule needs at hand."""
 
 from app.errors import Refusal
+from app.matching.matcher import Override
 from app.schemas.collections import ThresholdSource
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.faces import FaceReader
-from app.services.fixed_thresholds import fixed_threshold, thresholds_in_force
+from app.services.fixed_thresholds import fixed_threshold, override_of
 from app.services.galleries import Galleries, View
 from app.services.throttle import Throttle
 from app.settings import Settings
@@ -21,9 +22,14 @@ class Service:
         self.throttle = Throttle(database, settings)
         self.faces = FaceReader(settings)
 
+    def override(self, view: View) -> Override:
+        """Return what a fixed threshold, if the collection has one, does to the automatic ones."""
+        return override_of(view.row, self.threshold_setting(view.row.name))
+
     def thresholds(self, view: View) -> tuple[float, float]:
-        """Return the thresholds in force for identify and for verify."""
-        return thresholds_in_force(view.row, self.threshold_setting(view.row.name), view.thresholds)
+        """Return the thresholds that the collection shows for identify and for verify."""
+        override, (identify, verify) = self.override(view), view.base_thresholds()
+        return override.threshold(lambda: identify), override.threshold(lambda: verify)
 
     def threshold_setting(self, collection: str) -> float | None:
         """Return LBPH_THRESHOLD, if it is set and meant for this collection."""

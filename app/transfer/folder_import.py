@@ -251,6 +251,5 @@ def _can_join(view: View, waiting: list[_Batch], batch: _Batch) -> bool:
         return len(waiting) < _PHOTOS_PER_COMMIT
     if len(vectors) >= min(_PHOTOS_PER_COMMIT, view.gallery.sample_count // 10):
         return False
-    distances = (view.profile.distances(sample.vector, vectors).min() for sample in batch.prepared.values())
-    unrelated = min(distances, default=math.inf) >= view.thresholds.duplicate
+    unrelated = all(view.unrelated(sample.vector, vectors) for sample in batch.prepared.values())
     return unrelated and all(other.options != batch.options for other in waiting)

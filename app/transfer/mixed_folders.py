@@ -38,7 +38,9 @@ class FolderJudge:
 
         Where most folders are mixed, each folder must show that it is not, which one photo cannot.
         """
-        _, mismatch = _limits(matcher)
+        if not faces:
+            return False
+        _, mismatch = matcher.base_guard_thresholds(faces[0])
         if self._by_department and in_folder:
             return len(faces) == 1 or self._mostly_apart(
                 matcher, person_id, faces, _POSSIBLY_DIFFERENT, mismatch
@@ -52,7 +54,7 @@ class FolderJudge:
             face for other, theirs in self._surveyed.items() if other != person_id for face in theirs
         ]
         distances, half = matcher.profile.distances, len(faces) // 2
-        duplicate, mismatch = _limits(matcher)
+        duplicate, mismatch = matcher.base_guard_thresholds(faces[0])
         among_their_own = 0
         for face in faces:
             limit = mismatch
@@ -63,8 +65,3 @@ class FolderJudge:
             to_majority = np.sort(distances(face, faces))[half]  # the face itself comes first
             among_their_own += bool(to_majority < max(limit, duplicate))
         return among_their_own <= half
-
-
-def _limits(matcher: Matcher) -> tuple[float, float]:
-    """Return the distance under which two faces are one person's, and that over which they are not."""
-    return matcher.thresholds.duplicate, matcher.thresholds.mismatch

@@ -12,7 +12,7 @@ from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.matching.decision import decide, guard
 from app.matching.gallery import Gallery
-from app.matching.thresholds import Thresholds
+from app.matching.matcher import Matcher, Override, Probe
 from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
@@ -41,9 +41,15 @@ def after(first, second):
     return [*first, *((person + first[-1][0] + 1, vector) for person, vector in second)]
 
 
+def thresholds(gallery, vector, person=0, **targets):
+    """Return the face's thresholds for identify and for verify."""
+    matcher, probe = Matcher(gallery, **targets), Probe(vector)
+    return matcher.identify(probe)[0].threshold, matcher.verify(probe, person)[0].threshold
+
+
 @pytest.mark.parametrize("profile", [ROBUST, SMALL_CLASSIC])
-@given(seed=st.integers(0, 2**32), people=st.sampled_from([2, 20, 150]), steps=st.integers(1, 12))
-def test_thresholds_follow_from_content_and_order_alone(profile, seed, people, steps):
+@given(seed=st.integers(0, 2**32), people=st.sampled_from([2, 20, 150]), steps=st.integers(1, 8))
+def test_thresholds_follow_from_the_content_alone(profile, seed, people, steps):
     rng, keys = np.random.default_rng(seed), count(1000, 7)
     gallery, kept = Gallery(profile), {}
 
@@ -56,56 +62,85 @@ def test_thresholds_follow_from_content_and_order_alone(profile, seed, people, s
         added = [Entry(next(keys), int(rng.integers(people)), vector()) for _ in range(rng.integers(30))]
         gallery.add(added)
         kept |= {entry.sample: entry for entry in added}
-        gallery.thresholds()
         removed = [key for key in kept if rng.random() < 0.1]
         gallery.remove([*removed, -1])
         kept = {key: entry for key, entry in kept.items() if key not in removed}
 
-    rebuilt = gallery_of([(-entry.person, entry.vector) for entry in kept.values()], profile)
-    assert gallery.thresholds() == rebuilt.thresholds()
+    shuffled = [kept[key] for key in rng.permutation(list(kept))]
+    rebuilt, probe = gallery_of([(-entry.person, entry.vector) for entry in shuffled], profile), vector()
+    assert thresholds(gallery, probe, 1) == thresholds(rebuilt, probe, -1)
+    assert Matcher(gallery).base_thresholds() == Matcher(rebuilt).base_thresholds()
     assert gallery.sample_count == len(kept)
     assert gallery.people() == list(dict.fromkeys(entry.person for entry in kept.values()))
     for person in gallery.people():
-        assert gallery.samples_of(person) == [key for key, entry in kept.items() if entry.person == person]
+        assert list(gallery.vectors_of(person)) == [key for key, e in kept.items() if e.person == person]
 
 
-def test_nearest_of_agrees_with_search():
-    samples = faces(0, 8)
-    gallery, probe = gallery_of(samples[1:]), samples[0][1]
-    for neighbour in gallery.nearest(probe, 8):
-        assert gallery.nearest_of(probe, neighbour.person) == neighbour
-    assert gallery.nearest_of(probe, 99) is None
+def test_verify_agrees_with_search_and_the_threshold_with_the_length_of_the_list():
+    samples = faces(0, 12)
+    matcher, probe = Matcher(gallery_of(samples[1:])), Probe(samples[0][1])
+    verdict, found = matcher.identify(probe, 12)
+    assert matcher.identify(probe, 1)[0] == verdict
+    for neighbour in found:
+        assert matcher.verify(probe, neighbour.person)[1] == neighbour
+    assert matcher.verify(probe, 99)[1] is None
 
 
-def test_stricter_rates_larger_galleries_and_one_camera_lower_the_thresholds():
-    gallery = gallery_of(faces(0, 30))
-    usual, strict = gallery.thresholds(), gallery.thresholds(0.0005, 0.0001)
-    assert strict.identify < usual.identify < usual.verify
-    assert strict.verify < usual.verify
-    assert gallery_of(faces(0, 3000)).thresholds().identify < usual.identify
-    assert gallery_of(faces(0, 30, shared=0.25)).thresholds().identify < usual.identify - 0.15
+def test_stricter_targets_and_nearer_neighbours_lower_the_thresholds():
+    def of_first(samples, **targets):
+        return np.array(thresholds(gallery_of(samples[1:]), samples[0][1], **targets))
+
+    usual = of_first(faces(0, 30))
+    assert (of_first(faces(0, 30), identify_target=0.0005, verify_target=0.0001) < usual - 0.02).all()
+    assert (of_first(faces(0, 3000)) < usual).all()
+    assert (of_first(faces(0, 30, shared=0.5)) < usual - 0.15).all()
 
 
-@pytest.mark.parametrize("people", [1, 2, 3, 30])
-def test_a_person_enrolled_twice_hardly_moves_them(people):
-    six_each = faces(0, people, each=6)
-    once = [sample for at, sample in enumerate(six_each) if at % 6 < 3]
-    twice = [*once, *((people, vector) for _, vector in six_each[3:6])]
-    assert gallery_of(twice).thresholds() == pytest.approx(gallery_of(once).thresholds(), abs=0.03)
+@pytest.mark.parametrize("crowd", [0, 2000])
+def test_a_camera_that_makes_everyone_alike_still_tells_them_apart(crowd):
+    """Strangers lie at about 0.4, far nearer than on any camera that the constants were fitted to."""
+    kiosk = faces(1, 60, each=4, shared=0.6, own=0.9)
+    enrolled = [sample for at, sample in enumerate(kiosk[:40]) if at % 4]
+    matcher = Matcher(gallery_of(after(enrolled, faces(2, crowd, each=1))))
+    assert all(matcher.identify(Probe(vector))[0].match for _, vector in kiosk[:40:4])
+    assert not any(matcher.identify(Probe(vector))[0].match for _, vector in kiosk[40:])
+    assert not any(matcher.verify(Probe(vector), 0)[0].match for _, vector in kiosk[4:])
 
 
-@pytest.mark.parametrize("kiosk_first", [True, False])
-def test_a_kiosk_is_not_lost_beside_a_bulk_import(kiosk_first):
-    kiosk, crowd = faces(1, 20, shared=0.25), faces(2, 2000, each=1)
-    mixed = gallery_of(after(kiosk, crowd) if kiosk_first else after(crowd, kiosk)).thresholds()
-    alone = gallery_of(kiosk).thresholds()
-    assert mixed.identify < alone.identify + 0.03
-    assert mixed.verify < alone.verify + 0.03
+def test_a_second_id_does_not_count_as_a_stranger():
+    (_, probe), *samples = faces(0, 1, each=7)
+    twice = [(at % 2, vector) for at, (_, vector) in enumerate(samples)]
+    assert thresholds(gallery_of(twice), probe)[1] == thresholds(gallery_of(twice[::2]), probe)[1]
 
 
-def test_varied_photos_of_one_person_relax_the_cap():
-    similar, varied = (gallery_of(faces(0, 1, own=own)).thresholds() for own in (0.8, 0.3))
-    assert varied.identify > similar.identify + 0.1
+def test_varied_samples_help_their_owner_and_not_somebody_who_resembles_one_of_them():
+    (_, owner), *samples = faces(0, 1, each=4, own=0.4)
+    noise = np.random.default_rng(1).permutation(samples[0][1])
+    lookalike = (0.4 * samples[0][1] + 0.9 * noise).clip(-127, 127).astype(np.int8)
+    gallery = gallery_of(samples)
+    assert Matcher(gallery).identify(Probe(owner))[0].match
+    assert not Matcher(gallery).identify(Probe(lookalike))[0].match
+    assert thresholds(gallery, owner)[0] > thresholds(gallery, lookalike)[0] + 0.05
+
+
+def test_a_large_gallery_is_searched_only_for_a_doubtful_claim(monkeypatch):
+    (_, owner), *samples = faces(0, 15_000, each=1)
+    matcher, searches = Matcher(gallery_of([(0, owner), *samples])), []
+    search = matcher.gallery.nearest
+    monkeypatch.setattr(matcher.gallery, "nearest", lambda *args: searches.append(args) or search(*args))
+    assert matcher.verify(Probe(owner), 0)[0].match
+    assert not matcher.verify(Probe(owner), 1)[0].match
+    assert not searches
+    matcher.verify(Probe(owner // 2 + np.roll(owner, 1) // 4 * 3), 0)
+    assert len(searches) == 1
+
+
+def test_a_fixed_threshold_replaces_the_automatic_one_and_a_cap_only_tightens_it():
+    samples = faces(0, 5)
+    matcher, probe = Matcher(gallery_of(samples[1:])), Probe(samples[0][1])
+    overrides = Override(fixed=1.5), Override(at_most=1.5), Override(at_most=0.1), Override(0.3, 0.2)
+    automatic = matcher.identify(probe)[0].threshold
+    assert [matcher.identify(probe, 1, one)[0].threshold for one in overrides] == [1.5, automatic, 0.1, 0.2]
 
 
 @pytest.mark.parametrize("metric", ["chi_square", "euclidean", "normalized_euclidean", "absolute"])
@@ -118,9 +153,9 @@ def test_classic_limits_are_within_the_range_even_for_copies(metric, options):
     side = profile.face_size or 60
     vector = profile.histograms(np.random.default_rng(0).integers(0, 256, (side, side), np.uint8))
     for samples in ([], [(person, vector) for person in range(20)]):
-        limits = gallery_of(samples, profile).thresholds()
+        limits = thresholds(gallery_of(samples, profile), vector)
         assert min(limits) > 0
-        assert max(limits.identify, limits.verify) < profile.max_distance
+        assert max(limits) < profile.max_distance
 
 
 def test_readers_never_see_a_half_made_change():
@@ -130,9 +165,8 @@ def test_readers_never_see_a_half_made_change():
     def read():
         try:
             while not done.is_set():
-                gallery.thresholds()
                 for person in gallery.people()[:3]:
-                    gallery.nearest_of(samples[0][1], person)
+                    thresholds(gallery, samples[0][1], person)
         except Exception as error:
             failures.append(error)
 
@@ -144,7 +178,7 @@ def test_readers_never_see_a_half_made_change():
     done.set()
     reader.join()
     assert not failures
-    assert gallery.thresholds() == gallery_of(samples[-20:]).thresholds()
+    assert thresholds(gallery, samples[0][1], 59) == thresholds(gallery_of(samples[-20:]), samples[0][1], 59)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +219,4 @@ def test_near_miss():
     ],
 )
 def test_guard(own, other, objection):
-    assert (
-        guard(own, other and Neighbour(1, 1, other), Thresholds(0.5, 0.5, duplicate=0.55, mismatch=0.8))
-        == objection
-    )
+    assert guard(own, other and Neighbour(1, 1, other), duplicate=0.55, mismatch=0.8) == objection

@@ -46,10 +46,11 @@ def test_a_stricter_target_never_loosens_the_threshold(http):
     for number in range(12):
         enrol(http, f"p{number}", number, force=True)
     loose = ok(http.patch("/collections/default", json={"identify_target": 0.2, "verify_target": 0.2}))
+    loosely = identify(http, 0)["threshold"]
     strict = ok(http.patch("/collections/default", json={"identify_target": 1e-6, "verify_target": 1e-6}))
     assert strict["identify_threshold"] < loose["identify_threshold"]
     assert strict["verify_threshold"] < loose["verify_threshold"]
-    assert identify(http, 0)["threshold"] == strict["identify_threshold"]
+    assert identify(http, 0)["threshold"] < loosely
 
 
 def test_deleting_needs_confirmation_and_default_is_only_emptied(http):

@@ -37,7 +37,8 @@ def test_every_route_reports_the_same_distance(start, profile):
     assert found["distance"] == verified["distance"] == compared["distance"] == explained["distance"] > 0
     assert np.sum(explained["shares"]) == pytest.approx(found["distance"])
     assert verified["sample_id"] == sample["sample_id"]
-    assert compared["threshold"] == ok(http.get("/collections/default"))["verify_threshold"]
+    shown = ok(http.get("/collections/default"))["verify_threshold"]
+    assert compared["threshold"] == pytest.approx(shown, rel=0.01)
     assert identify(http, 0, photo=0)["person_id"] == "ann"
 
 

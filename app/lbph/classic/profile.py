@@ -13,9 +13,9 @@ from app.lbph.classic.framing import framed
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
 from app.lbph.classic.operator import pattern_codes
 from app.lbph.classic.store import ClassicStore
-from app.lbph.classic.strangers import expect_strangers
+from app.lbph.classic.strangers import scale_of
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
-from app.matching.strangers import Expectation
+from app.matching.thresholds import Scale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -32,6 +32,7 @@ class ClassicProfile(Profile):
 
     needs_crops = False
     aligns_every_face = False
+    scale_varies = True
 
     radius: int = 1
     neighbors: int = 8
@@ -136,8 +137,8 @@ class ClassicProfile(Profile):
     def new_index(self) -> ExactIndex:
         return ExactIndex(ClassicStore(self._metric))
 
-    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
-        return expect_strangers(self, vectors)
+    def scale(self, sample: Vector | None) -> Scale:
+        return scale_of(self, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)

@@ -15,9 +15,7 @@ from app.lbph.robust.cohort import Cohort
 from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.projection import Projection
 from app.lbph.robust.soft_grid import CELL_BINS, CELLS, face_histograms
-from app.lbph.robust.strangers import EXPECTATION
 from app.matching.profile import DistanceMap, Profile
-from app.matching.strangers import Expectation
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 from app.vision.face import Face
@@ -85,9 +83,6 @@ class RobustProfile(Profile):
 
     def new_index(self) -> ExactIndex:
         return CosineIndex(self.dimensions)
-
-    def expect_strangers(self, vectors: Sequence[Vector]) -> Expectation:
-        return EXPECTATION
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         # The first channel is plain LBP.

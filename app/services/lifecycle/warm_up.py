@@ -7,6 +7,7 @@ import numpy as np
 
 from app.errors import Refusal
 from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
 from app.profiles import PROFILES, profile_class
 from app.search.index import Entry
@@ -37,9 +38,7 @@ def _exercise(profile: Profile, image: bytes) -> None:
     histograms, vector = describe(face, profile)
     gallery, stored = Gallery(profile), profile.read_vector(vector.tobytes())
     gallery.add([Entry(key, key % 3, stored) for key in range(_SAMPLES)])
-    gallery.thresholds()
-    gallery.nearest(vector, 2)
-    gallery.nearest_of(vector, 2)
+    Matcher(gallery).identify(Probe(vector))
     gallery.remove([1])
     with suppress(Refusal):  # not every profile can explain
         profile.explain(profile.align(face), profile.read_histograms(histograms.tobytes()))

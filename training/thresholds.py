@@ -1,0 +1,240 @@
+"""Fits a profile's automatic thresholds, in place: `python -m training.thresholds DATA PROFILE`.
+
+The constants are those that name the most owners while every gallery keeps to the default targets. Caltech is
+left out, so that it can show how they carry over to another camera.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from app.kernels.arrays import Vector
+from app.matching.matcher import Matcher
+from app.matching.profile import Profile, rule_file
+from app.matching.thresholds import NEIGHBOURS, Evidence, Rule, deviations
+from app.profiles import PROFILES, profile_class
+from app.search.index import Neighbour
+from app.targets import IDENTIFY_RATE, VERIFY_RATE
+from harness.galleries import GROUPS, HARD, KIOSKS, Trial
+
+HELD_OUT = "caltech"
+# The benchmark draws its galleries with another seed.
+SEED = 1
+# A misfiled photo is rarer than an honest one, so refusing an honest one counts this many times as much. It
+# counts for less across days and cameras, where LBPH could avoid it only by guarding nothing.
+HONEST_WEIGHTS = {"orl": 10, "london": 10, "nuaa": 2, "lfw": 2}
+_CROWD = 500
+_PROBES_PER_DRAW = 120
+# Strangers farther than this share of their draw never come near a threshold, and are only counted.
+_NEAREST_SHARE = 0.25
+_PENALTY = 0.5
+
+Floats = NDArray[np.float64]
+
+
+class Probes(NamedTuple):
+    """Some of a trial's probes, each beside one person, and how many there were in all."""
+
+    scores: Floats
+    evidence: Evidence
+    total: int
+
+    def share_under(self, limits: Any, softness: float) -> float:
+        """Return the share under their limits. `softness` blurs the step, so that the share has a slope."""
+        return float(expit((limits - self.scores) / softness).sum()) / max(1, self.total)
+
+
+class Observed(NamedTuple):
+    trial: Trial
+    owners: Probes  # those whose nearest person is the right one
+    strangers: Probes  # beside their nearest person
+    honest: Probes  # owners' photos, as if enrolled under their own id
+    misfiled: Probes  # strangers' photos, as if enrolled under somebody's id
+
+    @property
+    def people(self) -> int:
+        return self.trial.plan.people + self.trial.crowd
+
+
+class _Recorder:
+    def __init__(self) -> None:
+        self.total = 0
+        self._rows: list[tuple[float, ...]] = []
+
+    def record(self, matcher: Matcher, probe: Vector, person: int, found: list[Neighbour]) -> None:
+        own = list(matcher.gallery.vectors_of(person).values())
+        distance, evidence, scale = matcher.weigh(probe, own, [one for one in found if one.person != person])
+        self._rows.append((scale.score(distance), *evidence))
+
+    def probes(self) -> Probes:
+        scores, *evidence = np.array(self._rows).reshape(-1, 1 + len(Evidence._fields)).T.copy()
+        return Probes(scores, Evidence(*evidence), self.total)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m training.thresholds", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of face sets")
+    parser.add_argument("profile", choices=PROFILES)
+    options = parser.parse_args()
+    kind = profile_class(options.profile)
+    profile = kind().with_models(options.data / "models")
+    with threadpool_limits(1):
+        fit([observe(trial, options.data, profile) for trial in fitting_trials()]).save(rule_file(kind))
+    print(f"Wrote {rule_file(kind)}")
+
+
+def fitting_trials() -> Iterator[Trial]:
+    for trial in (*KIOSKS, *HARD, *GROUPS):
+        if trial.folder != HELD_OUT and trial.same_day is not True:
+            # A small gallery's rates hang on who is drawn, so it is drawn more often.
+            draws = 10 if trial.plan.people > 9 else 30 if trial.plan.people > 1 else 60
+            plan = trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)
+            yield plan._replace(crowd=min(trial.crowd, _CROWD), same_day=None)
+
+
+def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
+    """Put the trial's probes to the service's own matcher, and record the evidence that it gathers."""
+    owners, strangers, honest, misfiled = (_Recorder() for _ in range(4))
+    for draw in trial.draws(data, profile):
+        matcher = Matcher(draw.gallery(profile))
+        searched = []
+        for owner, shot in draw.probes:
+            (strangers if owner is None else owners).total += 1
+            if shot.vector is not None and shot.judgeable:
+                searched.append((owner, shot.vector, matcher.nearest(shot.vector)))
+        reach = np.quantile(
+            [found[0].distance for owner, _, found in searched if owner is None], _NEAREST_SHARE
+        )
+        for number, (owner, vector, found) in enumerate(searched):
+            if owner == found[0].person:
+                owners.record(matcher, vector, owner, found)
+            elif owner is None and found[0].distance <= reach:
+                strangers.record(matcher, vector, found[0].person, found)
+            if trial.folder in HONEST_WEIGHTS and not trial.crowd and number % 3 == 0:
+                claims = misfiled if owner is None else honest
+                claims.record(matcher, vector, number % trial.plan.people if owner is None else owner, found)
+                claims.total += 1
+    return Observed(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
+
+
+def fit(observed: Sequence[Observed]) -> Rule:
+    """Return the rule for these observations."""
+    observed = _without_repeats(observed)
+    start = _first_guess(observed)
+    base, spread = start.base, start.spread
+    bounds = {
+        "base": (base - 3 * spread, base + 3 * spread),
+        "samples_power": (0, 1),
+        "people_power": (0, 1),
+        "usual_apart": (base, base + 10 * spread),
+        "apart_weight": (0, 1),
+        "least_variety": (base - 6 * spread, base),
+        "most_variety": (base - 2 * spread, base + 4 * spread),
+        "variety_weight": (0, 1),
+        "lead": (start.lead, start.lead + 4 * spread),
+    }
+    low, high = np.array(list(bounds.values()), float).T
+
+    def rule_at(shares: Floats) -> Rule:
+        return start._replace(**dict(zip(bounds, low + shares * (high - low), strict=True)))
+
+    shares = (np.array([getattr(start, name) for name in bounds]) - low) / (high - low)
+    best = minimize(
+        lambda at: _loss(rule_at(at), observed),
+        shares,
+        method="SLSQP",
+        bounds=[(0, 1)] * len(low),
+        options={"ftol": 1e-5},
+    )
+    return _with_mismatch(rule_at(best.x), observed)
+
+
+def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
+    """FairFace holds a few people twice: they are taken to be the pairs nearer than all labelled strangers."""
+    labelled = [one for one in observed if not one.trial.folder.startswith("fairface")]
+    twice = min(_quantile(one.strangers.scores, IDENTIFY_RATE, one.strangers) for one in labelled)
+    cleaned = []
+    for one in (one for one in observed if one.trial.folder.startswith("fairface")):
+        scores, evidence, total = one.strangers
+        kept = scores > twice
+        cleaned.append(
+            one._replace(strangers=Probes(scores[kept], Evidence(*(f[kept] for f in evidence)), total))
+        )
+    return labelled + cleaned
+
+
+def _quantile(values: Floats, rate: float, probes: Probes) -> float:
+    """Return the value that `rate` of all the probes come under, given those of the recorded ones."""
+    return float(np.sort(values)[int(rate * probes.total)])
+
+
+def _first_guess(observed: Sequence[Observed]) -> Rule:
+    """Measure the spread and the least lead, and give the search for the rest a cautious start."""
+    strangers = [one.strangers for one in observed]
+    near, far = (
+        np.array([_quantile(s.scores, rate, s) for s in strangers]) for rate in (IDENTIFY_RATE, 0.05)
+    )
+    spread = float(np.median(far - near) / (deviations(IDENTIFY_RATE) - deviations(0.05)))
+    # In the usual gallery with a full set of neighbours, the lead alone must keep to the target.
+    leads = [
+        -_quantile(s.scores - s.evidence.probe_apart, IDENTIFY_RATE, s)
+        for one, s in zip(observed, strangers, strict=True)
+        if one.trial.plan.people > NEIGHBOURS
+    ]
+    base = float(np.quantile(near, 0.1))
+    return Rule(
+        base=base,
+        spread=spread,
+        samples_power=0.5,
+        people_power=0.2,
+        usual_apart=base + 5 * spread,
+        apart_weight=0.3,
+        least_variety=base - 4 * spread,
+        most_variety=base + 2 * spread,
+        variety_weight=0.5,
+        lead=float(np.median(leads)),
+        mismatch=base + 3 * spread,
+        mismatch_lead=spread,
+    )
+
+
+def _loss(rule: Rule, observed: Sequence[Observed]) -> float:
+    """Return the share of owners missed, plus a penalty for each gallery that exceeds a target."""
+    loss = 0.0
+    for one in observed:
+        owners, strangers = one.owners, one.strangers
+        limits = rule.limit(owners.evidence, IDENTIFY_RATE, one.people)
+        loss += (1 - owners.share_under(limits, rule.spread / 3)) / len(observed)
+        for rate, people, claims in ((IDENTIFY_RATE, one.people, 1), (VERIFY_RATE, 1, one.trial.plan.people)):
+            admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 12)
+            loss += _PENALTY * np.log(max(1.0, admitted / claims / rate)) ** 2
+    return loss
+
+
+def _with_mismatch(rule: Rule, observed: Sequence[Observed]) -> Rule:
+    """Return the rule with the enrolment guard that makes the fewest mistakes."""
+
+    def rule_at(values: Floats) -> Rule:
+        return rule._replace(mismatch=values[0], mismatch_lead=values[1])
+
+    def mistakes(values: Floats) -> float:
+        def accepted(probes: Probes) -> float:
+            return probes.share_under(rule_at(values).mismatch_limit(probes.evidence), rule.spread / 4)
+
+        return sum(
+            accepted(one.misfiled) - HONEST_WEIGHTS.get(one.trial.folder, 0) * accepted(one.honest)
+            for one in observed
+        )
+
+    return rule_at(minimize(mistakes, [rule.mismatch, rule.mismatch_lead], method="Nelder-Mead").x)
+
+
+if __name__ == "__main__":
+    main()
