@@ -27,9 +27,9 @@ from harness.galleries import GROUPS, HARD, KIOSKS, Trial
 HELD_OUT = "caltech"
 # The benchmark draws its galleries with another seed.
 SEED = 1
-# A misfiled photo is rarer than an honest one, so refusing an honest one counts this many times as much. It
-# counts for less across days and cameras, where LBPH could avoid it only by guarding nothing.
-HONEST_WEIGHTS = {"orl": 10, "london": 10, "nuaa": 2, "lfw": 2}
+# Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
+# guard at all without refusing many.
+INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
 _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
@@ -117,7 +117,7 @@ def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
                 owners.record(matcher, vector, owner, found)
             elif owner is None and found[0].distance <= reach:
                 strangers.record(matcher, vector, found[0].person, found)
-            if trial.folder in HONEST_WEIGHTS and not trial.crowd and number % 3 == 0:
+            if trial.folder in INTOLERABLE_REFUSALS and not trial.crowd and number % 3 == 0:
                 claims = misfiled if owner is None else honest
                 claims.record(matcher, vector, number % trial.plan.people if owner is None else owner, found)
                 claims.total += 1
@@ -157,7 +157,7 @@ def fit(observed: Sequence[Observed]) -> Rule:
 
 
 def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
-    """FairFace holds a few people twice: they are taken to be the pairs nearer than all labelled strangers."""
+    """FairFace holds a few people twice: take them to be the pairs nearer than all labelled strangers."""
     labelled = [one for one in observed if not one.trial.folder.startswith("fairface")]
     twice = min(_quantile(one.strangers.scores, IDENTIFY_RATE, one.strangers) for one in labelled)
     cleaned = []
@@ -228,10 +228,14 @@ def _with_mismatch(rule: Rule, observed: Sequence[Observed]) -> Rule:
         def accepted(probes: Probes) -> float:
             return probes.share_under(rule_at(values).mismatch_limit(probes.evidence), rule.spread / 4)
 
-        return sum(
-            accepted(one.misfiled) - HONEST_WEIGHTS.get(one.trial.folder, 0) * accepted(one.honest)
-            for one in observed
-        )
+        total = 0.0
+        for one in observed:
+            if one.honest.total:
+                refused = 1 - accepted(one.honest)
+                total += (
+                    accepted(one.misfiled) + refused + (refused / INTOLERABLE_REFUSALS[one.trial.folder]) ** 2
+                )
+        return total
 
     return rule_at(minimize(mistakes, [rule.mismatch, rule.mismatch_lead], method="Nelder-Mead").x)
 
