@@ -1,5 +1,6 @@
 # docker compose up --build                  the first start prints an admin key, once
 # docker compose up --detach --scale api=3   more replicas
+# docker compose run --rm --no-deps api lbph models pull sface   the model for the neural profile
 services:
   proxy:
     image: nginx:stable-alpine

@@ -16,6 +16,7 @@ ErrorCode = Literal[
     "person_suspended",
     "already_exists",
     "not_empty",
+    "superseded",
     "too_large",
     "unsupported_encoding",
     "invalid_request",

@@ -8,13 +8,16 @@ It needs wrk, GNU time and 20 GB of scratch space. Each row changes one thing in
 
 import argparse
 import os
+import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from itertools import cycle
 from pathlib import Path
 
+from app import model_files
 from benchmarks.service_inputs import fill, photos, save_baseline_crops
 from benchmarks.service_timing import (
     Call,
@@ -27,14 +30,16 @@ from benchmarks.service_timing import (
 )
 from harness.data import DATA
 from harness.databases import fresh_database
+from harness.models import sface_folder
 from harness.servers import LBPH, Server, environment
 
 BASELINE = [os.environ.get("ORACLE_PYTHON", ""), "-I", str(Path(__file__).with_name("service_baseline.py"))]
+SFACE_BASELINE = [sys.executable, "-m", "benchmarks.service_baseline_sface"]
 YUNET = {"model_dir": DATA / "models"}
 SIZE = 10_000
 # The baseline cannot erase, so its enrolments go to a gallery that no other row uses.
 SCRATCH_SIZE = 1000
-SECTIONS = ("photos", "routes", "variants", "clients", "small", "large", "commands")
+SECTIONS = ("photos", "routes", "variants", "clients", "small", "large", "neural", "rebuilds", "commands")
 HEADER = (
     "| Job | Baseline ms | Median ms | Ratio | p99 ms | Per second | Memory MB | Baseline MB |\n"
     "|---|--:|--:|--:|--:|--:|--:|--:|"
@@ -154,6 +159,48 @@ class Bench:
             self._writes(ours, None, "raw", suffix=", 100,000")
             self._gallery(ours, suffix=", 100,000")
 
+    def neural(self) -> None:
+        """The baseline here is OpenCV's own recipe for SFace. Both sides give a request one thread."""
+        files = [DATA / "models" / model.file for model in (model_files.YUNET, model_files.SFACE)]
+        with Server(self._folder, *files, SIZE, command=SFACE_BASELINE) as theirs:
+            for name, settings in (("Haar", {"model_dir": sface_folder(self._folder)}), ("YuNet", YUNET)):
+                with self.ours(profile="neural", **settings) as ours:
+                    side_by_side(f"identify, neural, {name}", ours, theirs, image_calls())
+                    our_timing, their_timing = (
+                        under_load(server, "/identify", photos("640x480"), 16) for server in (ours, theirs)
+                    )
+                    report(f"identify, neural, {name}, wrk -c16", our_timing, their_timing)
+                    report("the baseline in that row", their_timing)
+
+    def rebuilds(self) -> None:
+        for size in (100, SIZE):
+            with self.ours(size=size, model_dir=sface_folder(self._folder)) as ours:
+                for profile in ("neural", "robust"):
+                    taken = latencies(ours, [_switch_to(profile)])
+                    report(
+                        f"rebuild as {profile}, {size:,}",
+                        summary(ours, taken)._replace(per_second=size * 1000 / taken[0]),
+                    )
+                if size == SIZE:
+                    self._during_rebuild(ours)
+
+    def _during_rebuild(self, ours: Server) -> None:
+        """One client identifies, enrols and erases in turn, for as long as a switch to neural lasts."""
+        calls = [
+            image_calls()[0],
+            image_call("/enroll?person_id=new&force=true", "raw", image=photos("640x480")[1]),
+            Call("DELETE", "/people/new"),
+        ]
+        with ThreadPoolExecutor(1) as pool:
+            switching, taken = pool.submit(latencies, ours, [_switch_to("neural")]), []
+            while not switching.done():
+                taken += latencies(ours, calls, seconds=600)
+            switching.result()
+        report("identify during a rebuild", summary(ours, taken[::3]))
+        report("enroll during a rebuild", summary(ours, taken[1::3]))
+        report("the longest wait during it", Timing(max(taken)))
+        latencies(ours, [_switch_to("robust")])
+
     def commands(self) -> None:
         def lbph(url: str, *arguments: object) -> Timing:
             return timed_command([*LBPH, *arguments], self._folder, environment({"database_url": url}))
@@ -215,6 +262,10 @@ class Bench:
             "audit 10,000 samples": Call("GET", "/collections/default/audit"),
         }.items():
             report(job + suffix, summary(ours, latencies(ours, [call])))
+
+
+def _switch_to(profile: str) -> Call:
+    return Call("PATCH", "/collections/default", f'{{"profile": "{profile}"}}'.encode())
 
 
 def _seconds_searching(server: Server) -> float:

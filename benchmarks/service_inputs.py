@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from app.matching.profile import Description
 from app.parallel import in_order
 from app.schemas.collections import CollectionChange
 from app.services.lifecycle.startup import open_service
@@ -26,6 +27,7 @@ from app.vision.geometry import Box
 from harness.data import DATA
 
 SAMPLES_EACH = 5
+_REAL_VECTORS = 250
 _BOX = Box(28, 28, 112, 112)
 
 
@@ -50,7 +52,7 @@ def save_baseline_crops(path: Path, size: int) -> None:
 
 
 def fill(url: str, profile_name: str, size: int) -> None:
-    settings = Settings(database_url=url)
+    settings = Settings(database_url=url, model_dir=DATA / "models")
     with closing(Database(url)) as database:
         restore(open_service(settings, database), _records(profile_name, size, settings.threads))
 
@@ -69,6 +71,18 @@ def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
             person_id=f"p{person}", metadata={"n": person}, expires_at=None, created_at=now, digests=[]
         )
 
+    @cache
+    def real_description(number: int) -> Description:
+        return describe(Face(gallery_crop(number)), profile.with_models(DATA / "models"))
+
+    def description(number: int, crop: Crop) -> Description:
+        if profile_name != "neural":
+            return describe(Face(crop), profile)
+        # The network is slow, so a few hundred real vectors are used again with their values in new orders.
+        round_, real = divmod(number, _REAL_VECTORS)
+        shuffled = np.random.default_rng(round_).permutation(real_description(real).histograms)
+        return Description(shuffled, profile.vector(shuffled))
+
     def sample(number: int) -> SampleRecord:
         crop = gallery_crop(number)
         return SampleRecord(
@@ -77,7 +91,7 @@ def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
             digest=f"{number:064x}",
             box=None,
             created_at=now,
-            **template_of(*describe(Face(crop), profile), crop)._asdict(),
+            **template_of(*description(number, crop), crop)._asdict(),
         )
 
     _lfw()

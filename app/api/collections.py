@@ -6,6 +6,7 @@ from fastapi import Query
 
 from app.api.guard import Call, guarded_router
 from app.api.parameters import After, Limit, NamedCollection
+from app.api.runtime import Lane
 from app.schemas.collections import (
     Audit,
     Calibration,
@@ -13,6 +14,7 @@ from app.schemas.collections import (
     Collection,
     CollectionChange,
     NewCollection,
+    ProfileOptions,
 )
 from app.schemas.common import Page
 from app.services import audit as auditing
@@ -46,8 +48,13 @@ async def get_collection(call: Call, name: NamedCollection) -> Collection:
 
 @router.patch("/collections/{name}")
 async def change_collection(call: Call, name: NamedCollection, change: CollectionChange) -> Collection:
-    """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic."""
-    return await call.runtime.run("write", collections.change_collection, call.service, name, change)
+    """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic.
+
+    The reply comes when the change is in force. Meanwhile the collection works as before, and a GET shows
+    the progress.
+    """
+    lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
+    return await call.runtime.run(lane, collections.change_collection, call.service, name, change)
 
 
 @router.delete("/collections/{name}", status_code=204)

@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 # Separate pools, so that whatever may wait for the database's writer never holds up a match.
-Lane = Literal["keys", "match", "verify", "write", "erase", "read", "report"]
-_FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1}
+Lane = Literal["keys", "match", "verify", "write", "erase", "read", "report", "rebuild"]
+_FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1, "rebuild": 8}
 
 
 class _Running:
@@ -36,6 +36,7 @@ class _Running:
         log.info("ready", extra={"facts": facts})
 
     def stop(self) -> None:
+        self.service.stopping.set()
         for pool in self.pools.values():
             pool.shutdown()
         self.housekeeper.stop()

@@ -9,6 +9,7 @@ from fastapi.responses import PlainTextResponse
 from app import __version__
 from app.api.guard import Call, guarded_router
 from app.api.runtime import Runtime
+from app.errors import Refusal
 from app.profiles import PROFILES, profile_class
 from app.schemas.common import DEFAULT_COLLECTION
 from app.schemas.system import Caller, Info, Limits, Status
@@ -34,7 +35,11 @@ async def healthz() -> Status:
 async def readyz(request: Request) -> Status:
     """The kernels are warm, the galleries loaded and the database within reach."""
     runtime: Runtime = request.app.state.runtime
-    await runtime.run("keys", runtime.service.galleries.view, DEFAULT_COLLECTION)
+    try:
+        await runtime.run("keys", runtime.service.galleries.view, DEFAULT_COLLECTION)
+    except Refusal as refusal:
+        if refusal.code != "model_unavailable":  # the other collections must still be served
+            raise
     return Status(status="ready")
 
 

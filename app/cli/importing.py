@@ -105,7 +105,7 @@ def _import_photos(
     from app.services.collections import ensure_collection
     from app.transfer.folder_import import FolderImport
 
-    if ensure_collection(service.database, name, CollectionChange()):
+    if ensure_collection(service, name, CollectionChange()):
         say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
     say(f"Files: {listing.file_count}. People: {len(listing.people)}.")
     job = FolderImport(service, listing, name, not cropped, force)

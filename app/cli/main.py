@@ -11,6 +11,7 @@ from app.cli import keys, serve, transfer
 from app.cli.evaluate import evaluate
 from app.cli.importing import import_
 from app.cli.models import models
+from app.cli.rebuild import rebuild
 from app.cli.terminal import opened_service, say
 from app.errors import Refusal
 
@@ -43,6 +44,7 @@ cli.command()(serve.serve)
 cli.command("import")(import_)
 cli.command()(transfer.export)
 cli.command()(evaluate)
+cli.command()(rebuild)
 cli.command()(migrate)
 cli.add_typer(keys.keys, name="keys")
 cli.add_typer(models, name="models")

@@ -37,12 +37,15 @@ class _Saying(logging.Handler):
         if record.name == "app.storage.database":  # its trouble ends the command, which then names it
             return
         facts = ", ".join(f"{name} {value}" for name, value in getattr(record, "facts", {}).items())
-        say(f"Warning: {record.getMessage()}" + (f" ({facts})" if facts else ""))
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        say(label + record.getMessage() + (f" ({facts})" if facts else ""))
 
 
 @contextmanager
-def opened_service(read_only: bool = False, dry_run: bool = False) -> Iterator["Service"]:
-    """Open the service and show its warnings. With `read_only`, nothing is made, migrated or rebuilt.
+def opened_service(
+    read_only: bool = False, dry_run: bool = False, settings: Settings | None = None
+) -> Iterator["Service"]:
+    """Open the service and show its log. With `read_only`, nothing is made, migrated or rebuilt.
 
     With `dry_run`, all of that and every other write happens to a copy in memory.
     """
@@ -50,7 +53,8 @@ def opened_service(read_only: bool = False, dry_run: bool = False) -> Iterator["
     from app.services.service import Service
     from app.storage.migrate import open_unmigrated
 
-    settings, saying = load_settings(), _Saying(logging.WARNING)
+    settings, saying = settings or load_settings(), _Saying()
+    logging.getLogger("app").setLevel(logging.INFO)
     logging.getLogger("app").addHandler(saying)
     try:
         with closing(named_database(settings)) as database:

@@ -8,6 +8,7 @@ from app.kernels.jit import kernel
 
 # Processors without VNNI add two products of bytes in 16 bits, which holds 2 * 127 * 127 and no more.
 LEVELS = 127
+_MINUS_ZERO = 1 << 31
 
 
 @kernel(fastmath=True)
@@ -24,9 +25,8 @@ def depthwise(features: Floats, filters: Floats, biases: Floats, slopes: Floats,
                         down, across = y * stride + row - 1, x * stride + column - 1
                         # Reading the nearest pixel and masking it keeps branches out of the vector loop.
                         inside = np.float32((down >= 0) & (down <= last) & (across >= 0) & (across <= last))
-                        pixel = features[
-                            np.uintp(min(max(down, 0), last)), np.uintp(min(max(across, 0), last)), channel
-                        ]
+                        down, across = min(max(down, 0), last), min(max(across, 0), last)
+                        pixel = features[np.uintp(down), np.uintp(across), channel]
                         value += inside * pixel * filters[row, column, channel]
                 result[y, x, channel] = value if value > 0 else value * slopes[channel]
     return result
@@ -37,12 +37,18 @@ def quantise(rows: Floats) -> tuple[NDArray[np.uint8], Floats, Floats]:
     """Return `rows` as levels, with each row's lowest value and the size of its steps."""
     levels = np.empty(rows.shape, np.uint8)
     lows, steps = np.empty(len(rows), np.float32), np.empty(len(rows), np.float32)
+    # Integers are compared many at a time, and floats are not. Read as signed, a float's bits are greatest
+    # for the highest value, and read as unsigned, for the most negative one.
+    signed, unsigned = rows.view(np.int32), rows.view(np.uint32)
+    highs = np.empty_like(lows)
+    high_bits, low_bits = highs.view(np.int32), lows.view(np.uint32)
     for row in range(len(rows)):
-        low, high = np.float32(0), np.float32(1e-12)
+        highest, lowest = np.int32(0), np.uint32(_MINUS_ZERO)
         for at in range(rows.shape[1]):
-            low = rows[row, at] if rows[row, at] < low else low
-            high = rows[row, at] if rows[row, at] > high else high
-        lows[row], steps[row] = low, (high - low) / LEVELS
+            highest, lowest = max(highest, signed[row, at]), max(lowest, unsigned[row, at])
+        high_bits[row], low_bits[row] = highest, lowest
+        low = lows[row]
+        steps[row] = max(highs[row] - low, 1e-12) / LEVELS
         per_step = np.float32(1) / steps[row]
         for at in range(rows.shape[1]):
             levels[row, at] = np.int32((rows[row, at] - low) * per_step + np.float32(0.5))

@@ -1,6 +1,6 @@
 """SFace on one thread. ONNX Runtime multiplies the matrices, and `kernels` do the rest.
 
-Nearly all of the arithmetic is in the pointwise convolutions, which run three times as fast on bytes. Each
+Nearly all of the arithmetic is in the pointwise convolutions, which run much faster on bytes. Each
 pixel that enters one is rounded on a scale of its own, so no photos are needed to calibrate the rounding.
 """
 

@@ -38,10 +38,6 @@ class NeuralProfile(Profile):
 
     model_dir: Path = field(default=DEFAULT_FOLDER, compare=False)
 
-    @classmethod
-    def variants(cls) -> Sequence[Profile]:
-        return []
-
     def with_models(self, folder: Path) -> Self:
         return type(self)(folder)
 

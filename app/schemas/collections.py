@@ -58,6 +58,12 @@ class NewCollection(CollectionChange):
     name: CollectionName
 
 
+class RebuildProgress(BaseModel):
+    profile: ProfileName = Field(description="The profile that the collection will have.")
+    done: int = Field(description="Samples described again so far.")
+    total: int
+
+
 class Collection(BaseModel):
     name: str = Field(examples=["default"])
     profile: ProfileName
@@ -80,6 +86,7 @@ class Collection(BaseModel):
     person_count: int
     sample_count: int
     created_at: datetime
+    rebuild: RebuildProgress | None = Field(None, description="Null unless a rebuild is running.")
 
 
 class CalibrationRequest(Strict):

@@ -7,13 +7,19 @@ from app.schemas.collections import Collection, CollectionChange, NewCollection,
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.fixed_thresholds import Scale, ThresholdScales
-from app.services.lifecycle.rebuild import rebuild
+from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
-from app.services.profile_options import check_threshold, profile_for, settle_options
-from app.services.releases import current_profile, made_by_this_release
+from app.services.profile_options import (
+    Options,
+    check_threshold,
+    profile_for,
+    require_installed,
+    settle_options,
+)
+from app.services.releases import made_by_this_release
 from app.services.service import Service
 from app.storage import collections, keys, people, samples
-from app.storage.database import Database
+from app.storage.collections import CollectionRow
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
 _THRESHOLD_FIELDS = set(CollectionChange.model_fields) - _PROFILE_FIELDS
@@ -33,15 +39,16 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     }
 
 
-def ensure_collection(database: Database, name: str, asked: CollectionChange) -> bool:
+def ensure_collection(service: Service, name: str, asked: CollectionChange) -> bool:
     """Whether it had to be made."""
     settings = stored_settings(asked)
-    with database.write(name) as tx:
+    require_installed(profile_for(settings["options"]).with_models(service.settings.model_dir))
+    with service.database.write(name) as tx:
         return collections.create(tx, name=name, **settings)
 
 
 def create_collection(service: Service, asked: NewCollection) -> Collection:
-    if not ensure_collection(service.database, asked.name, asked):
+    if not ensure_collection(service, asked.name, asked):
         raise Refusal("already_exists", f"There is a collection named {asked.name}. Choose another name.")
     return get_collection(service, asked.name)
 
@@ -51,6 +58,7 @@ def get_collection(service: Service, name: str) -> Collection:
     identify_threshold, verify_threshold = service.thresholds(view)
     with service.database.connect() as tx:
         person_count = people.count(tx, view.row.key)
+        rebuild = rebuild_progress(tx, view.row)
     return Collection(
         **view.row._asdict(),
         **view.row.options,
@@ -58,6 +66,7 @@ def get_collection(service: Service, name: str) -> Collection:
         identify_threshold=identify_threshold,
         verify_threshold=verify_threshold,
         max_distance=view.profile.max_distance,
+        rebuild=rebuild,
         person_count=person_count,
         sample_count=view.gallery.sample_count,
     )
@@ -73,7 +82,8 @@ def list_collections(service: Service, caller: Caller, after: int, limit: int) -
         try:
             items.append(get_collection(service, row.name))
         except Refusal as refusal:
-            if refusal.code != "collection_not_found":  # deleted a moment ago
+            # It was deleted a moment ago, or it waits for a model to be rebuilt and must not hide the rest.
+            if refusal.code not in ("collection_not_found", "model_unavailable"):
                 raise
     return Page[Collection](items=items, next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None)
 
@@ -86,15 +96,25 @@ def gallery_sizes(service: Service) -> dict[str, tuple[int, int]]:
         }
 
 
-def change_collection(service: Service, name: str, change: CollectionChange) -> Collection:
+def change_collection(
+    service: Service, name: str, change: CollectionChange, progress: Progress | None = None
+) -> Collection:
+    """Return the collection once the change is in force, after a rebuild if it needs one."""
+    asked = change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True)
     columns = change.model_dump(include=_THRESHOLD_FIELDS, exclude_unset=True)
-    with service.galleries.changing(name) as (tx, row):
-        options = settle_options(change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True), row.options)
+
+    def wanted(row: CollectionRow) -> Options:
+        options = settle_options(asked, row.options)
+        check_threshold(change.threshold, profile_for(options))
+        return options
+
+    with described_under(service, name, wanted, progress) as (tx, row):
+        options = wanted(row)
         profile = profile_for(options)
-        check_threshold(change.threshold, profile)
-        if profile != current_profile(row):
-            rebuild(service, tx, row, options)
+        if profile != profile_for(row.options):
             columns.setdefault("threshold", None)
+        if asked:  # the latest word on the profile stands
+            abandon_rebuild(service, tx, row)
         if "threshold" in columns:
             chosen = {"own": Scale.of(options, pipeline_version(profile))}
             columns["threshold_scales"] = ThresholdScales.of(row).model_copy(update=chosen).model_dump()

@@ -57,7 +57,7 @@ def prepare(
     service: Service, collection: CollectionRow, options: EnrollOptions, image: bytes, digest: str
 ) -> NewSample:
     """The slow part, which needs no lock. Raises what `force` cannot override."""
-    profile = current_profile(collection)
+    profile = current_profile(collection, service.settings.model_dir)
     face = service.faces.only(image, profile, options.detect, options.box)
     poor_quality = quality_refusal(face.quality)
     if poor_quality and (face.quality.featureless or "low_quality" not in options.force):

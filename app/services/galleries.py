@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from app.errors import Refusal
 from app.matching.gallery import Gallery
@@ -28,7 +29,8 @@ class View(Matcher):
 
 
 class _Mirror:
-    def __init__(self) -> None:
+    def __init__(self, model_dir: Path) -> None:
+        self._model_dir = model_dir
         self.lock = threading.Lock()
         self.view: View | None = None
         self._last_sample = 0
@@ -42,7 +44,7 @@ class _Mirror:
             gallery = self.view.gallery
             gallery.remove(removed)
         else:
-            gallery, self.view, self._last_sample = Gallery(current_profile(row)), None, 0
+            gallery, self.view, self._last_sample = Gallery(current_profile(row, self._model_dir)), None, 0
         for batch in feed.added(tx, row.key, self._last_sample):
             gallery.add(_readable(tx, row.name, gallery.profile, batch))
             self._last_sample = batch[-1][0]
@@ -68,9 +70,9 @@ def _has_expired(row: CollectionRow) -> bool:
 
 
 class Galleries:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, model_dir: Path) -> None:
         self._database = database
-        self._mirrors: defaultdict[str, _Mirror] = defaultdict(_Mirror)
+        self._mirrors: defaultdict[str, _Mirror] = defaultdict(lambda: _Mirror(model_dir))
 
     def view(self, name: str) -> View:
         """The gallery, with every write that any process has acknowledged. It never waits for a writer."""

@@ -45,6 +45,14 @@ def profile_for(options: Options) -> Profile:
     return profile_class(name)(**{parameter: options[parameter] for parameter in parameters_of(name)})
 
 
+def require_installed(profile: Profile) -> None:
+    """Refuse the choice of a profile whose model is missing. Trying again would not help, so it is no 503."""
+    try:
+        profile.load()
+    except Refusal as refusal:
+        raise Refusal("invalid_request", refusal.detail) from None
+
+
 def check_threshold(threshold: float | None, profile: Profile, name: str = "threshold") -> None:
     if threshold is not None and not 0 <= threshold <= profile.max_distance:
         raise Refusal(

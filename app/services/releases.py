@@ -1,6 +1,7 @@
 """Whether this release can use a collection's samples, and whether it may describe them again."""
 
 import re
+from pathlib import Path
 
 from app import __version__
 from app.errors import Refusal
@@ -15,11 +16,14 @@ def made_by_this_release(profile: Profile) -> dict[str, str]:
     return {"pipeline": pipeline_version(profile), "release": __version__}
 
 
-def current_profile(row: CollectionRow) -> Profile:
+def current_profile(row: CollectionRow, model_dir: Path) -> Profile:
     """Return the collection's profile, provided that its samples are as this release would describe them."""
-    if is_outdated(row):
+    outdated = is_outdated(row)
+    profile = profile_for(row.options).with_models(model_dir)
+    if outdated:
+        profile.load()  # a missing model is what kept the start from rebuilding it
         raise _mismatch(row, "an older")
-    return profile_for(row.options)
+    return profile
 
 
 def is_outdated(row: CollectionRow) -> bool:

@@ -1,5 +1,8 @@
 """What every rule needs at hand."""
 
+import threading
+from collections import defaultdict
+
 from app.errors import Refusal
 from app.matching.matcher import Override
 from app.schemas.collections import ThresholdSource
@@ -18,9 +21,12 @@ class Service:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings = settings
         self.database = database
-        self.galleries = Galleries(database)
+        self.galleries = Galleries(database, settings.model_dir)
         self.throttle = Throttle(database, settings)
         self.faces = FaceReader(settings)
+        # This process runs one rebuild of a collection at a time, and breaks it off when `stopping` is set.
+        self.rebuild_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.stopping = threading.Event()
 
     def override(self, view: View) -> Override:
         """Return what a fixed threshold, if the collection has one, does to the automatic ones."""

@@ -73,7 +73,6 @@ _WHOLE = (
 _COUNT = select(func.count()).select_from(samples).where(_IN_COLLECTION)
 _INSERT = insert(samples)
 _INSERT_TEMPLATE = insert(templates)
-_CHANGE_TEMPLATE = update(templates).where(templates.c.sample_key == bindparam("sample"))
 _KEYS_A_QUERY = 5000
 
 
@@ -107,9 +106,9 @@ def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str]]:
     yield from tx.execute(query, {"collection": collection})
 
 
-def stream(tx: Transaction, collection: int) -> Iterator[WholeSample]:
-    """Every sample, in the order of enrolment, a few in memory at a time."""
-    after, split = 0, len(SampleRow._fields)
+def stream(tx: Transaction, collection: int, after: int = 0) -> Iterator[WholeSample]:
+    """Yield the samples past the key `after`, in the order of enrolment, a few in memory at a time."""
+    split = len(SampleRow._fields)
     while rows := tx.execute(_WHOLE, {"collection": collection, "after": after}).all():
         for key, person_id, *columns in rows:
             yield WholeSample(key, person_id, SampleRow(*columns[:split]), Template(*columns[split:]))
@@ -143,10 +142,6 @@ def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -
         if stored and row.digest not in held:
             erase(tx, collection, key)
             add(tx, collection.key, target, [(row, stored)])
-
-
-def redescribe(tx: Transaction, key: int, stored: Template) -> None:
-    tx.execute(_CHANGE_TEMPLATE, {"sample": key, "histograms": stored.histograms, "vector": stored.vector})
 
 
 def drop_faces(tx: Transaction, collection: int) -> None:

@@ -135,6 +135,28 @@ templates = Table(
     Column("face", LargeBinary),
 )
 
+rebuilds = Table(
+    "rebuilds",
+    schema,
+    _owner("collection_key", "collections", primary_key=True, autoincrement=False),
+    Column("options", JSON, nullable=False),
+    Column("pipeline", String(128), nullable=False),
+    Column("last_sample", BigInteger, nullable=False),
+    Column("active_at", UtcTime),
+)
+
+# What a rebuild has described and not yet put in force. It is erased with its sample, like a template.
+staged_templates = Table(
+    "staged_templates",
+    schema,
+    _owner("sample_key", "samples", primary_key=True, autoincrement=False),
+    _owner("collection_key", "collections"),
+    _padding(),
+    Column("vector", LargeBinary),
+    Column("histograms", LargeBinary, nullable=False),
+    Index("staged_by_collection", "collection_key"),
+)
+
 revisions = Table(
     "revisions",
     schema,

@@ -85,7 +85,7 @@ class _Target:
         row = collections.lock(tx, record.name)
         assert row
         people.erase(tx, row, people.expired(tx, row.key))
-        self._profile = profile_for(settings["options"])
+        self._profile = profile_for(settings["options"]).with_models(service.settings.model_dir)
         self._keep_faces = row.options["keep_faces"]
         if not people.count(tx, row.key):
             if row.name == DEFAULT_COLLECTION and disagreement(service.settings, settings["options"]):
@@ -99,7 +99,7 @@ class _Target:
             collections.change(tx, row.key, **settings, created_at=record.created_at)
             collections.break_feed(tx, row)
             self._keep_faces = settings["options"]["keep_faces"]
-        elif record.person_count and self._profile != current_profile(row):
+        elif record.person_count and self._profile != current_profile(row, service.settings.model_dir):
             raise Refusal(
                 "not_empty",
                 f"The collection {row.name} holds people under another profile or other parameters, so "

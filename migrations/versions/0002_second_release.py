@@ -4,6 +4,8 @@ Only add tables here, and columns that are nullable or have a server default. Se
 then keep running beside it, and `lbph export` can read a database that has not been migrated.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -12,6 +14,11 @@ from app.storage.folding import searchable
 
 revision = "0002"
 down_revision = "0001"
+
+
+def _owner(name: str, table: str, **options: Any) -> sa.Column[int]:
+    key = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    return sa.Column(name, key, sa.ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
 
 
 def upgrade() -> None:
@@ -35,3 +42,20 @@ def _fold_people() -> None:
         ]
         connection.execute(sa.update(people).where(people.c.key == sa.bindparam("person")), folded)
         after = rows[-1].key
+    op.create_table(
+        "rebuilds",
+        _owner("collection_key", "collections", primary_key=True, autoincrement=False),
+        sa.Column("options", sa.JSON, nullable=False),
+        sa.Column("pipeline", sa.String(128), nullable=False),
+        sa.Column("last_sample", sa.BigInteger, nullable=False),
+        sa.Column("active_at", sa.DateTime),
+    )
+    op.create_table(
+        "staged_templates",
+        _owner("sample_key", "samples", primary_key=True, autoincrement=False),
+        _owner("collection_key", "collections"),
+        sa.Column("padding", sa.LargeBinary),
+        sa.Column("vector", sa.LargeBinary),
+        sa.Column("histograms", sa.LargeBinary, nullable=False),
+        sa.Index("staged_by_collection", "collection_key"),
+    )

@@ -8,8 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from app.model_files import SFACE
+from app.neural.kernels import LEVELS, quantise
 from app.neural.profile import NeuralProfile
 from app.vision.decode import open_photo
 from app.vision.finder import FaceFinder
@@ -52,3 +56,10 @@ def test_the_runtime_sends_no_telemetry(model_dir, tmp_path):
     environment = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT), "PATH": os.defpath}
     subprocess.run([sys.executable, "-c", code, model_dir], env=environment, check=True)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@given(arrays(np.float32, (3, 40), elements=st.floats(-1000, 1000, width=32)))
+def test_levels_stay_in_range_and_within_half_a_step(rows):
+    levels, lows, steps = quantise(rows)
+    assert levels.max() <= LEVELS
+    assert (np.abs(lows[:, None] + levels * steps[:, None] - rows) <= 0.501 * steps[:, None]).all()

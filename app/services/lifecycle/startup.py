@@ -10,12 +10,13 @@ from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
-from app.services.lifecycle.rebuild import bring_up_to_date, outdated_collections
+from app.services.lifecycle.rebuild import described_under
 from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
 from app.services.releases import is_outdated
 from app.services.service import Service
 from app.settings import Settings
 from app.storage import collections
+from app.storage.collections import CollectionRow
 from app.storage.database import Database
 from app.storage.migrate import migrate, open_unmigrated
 from app.storage.rehearsal import Rehearsal
@@ -29,10 +30,13 @@ def open_service(settings: Settings, database: Database) -> Service:
     threadpool_limits(1)
     migrate(database)
     service = Service(settings, database)
-    outdated = outdated_collections(service)
-    _ensure_default(settings, database)
-    for name in outdated:
-        bring_up_to_date(service, name)
+    usable = _usable_collections(database)
+    _ensure_default(service)
+    for row in usable:
+        if _is_installed(service, row) and is_outdated(row):
+            log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
+            with described_under(service, row.name, lambda latest: latest.options):
+                pass
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
     return service
@@ -48,9 +52,9 @@ def open_rehearsal(settings: Settings, database: Database) -> Service:
             raise
         copy.fill(None)
     else:
-        outdated = outdated_collections(Service(settings, database))
+        outdated = [row.key for row in _usable_collections(database) if is_outdated(row)]
         with database.snapshot() as tx:
-            copy.fill(tx, [row.key for row in collections.every(tx) if row.name in outdated])
+            copy.fill(tx, outdated)
     return open_service(settings, copy)
 
 
@@ -60,16 +64,42 @@ def disagreement(settings: Settings, options: Options) -> str | None:
     return next((name for name, value in given.items() if options.get(name) != value), None)
 
 
-def _ensure_default(settings: Settings, database: Database) -> None:
-    """Make the collection `default` if need be, and see that the settings agree with it."""
-    given = settings.default_profile_options
+def _usable_collections(database: Database) -> list[CollectionRow]:
+    """Return the collections whose options can be read. Refuse if a newer release has described any."""
     with database.connect() as tx:
+        rows = collections.every(tx)
+    usable = []
+    for row in rows:
+        try:
+            is_outdated(row)
+            usable.append(row)
+        except Refusal as refusal:
+            if refusal.code == "release_mismatch":
+                raise
+            log.error(refusal.detail)
+    return usable
+
+
+def _is_installed(service: Service, row: CollectionRow) -> bool:
+    """Tell whether the collection's profile has its model, and log what to do if it has not."""
+    try:
+        profile_for(row.options).with_models(service.settings.model_dir).load()
+    except Refusal as refusal:
+        log.error(refusal.detail, extra={"facts": {"collection": row.name}})
+        return False
+    return True
+
+
+def _ensure_default(service: Service) -> None:
+    """Make the collection `default` if need be, and see that the settings agree with it."""
+    settings, given = service.settings, service.settings.default_profile_options
+    with service.database.connect() as tx:
         row = collections.find(tx, DEFAULT_COLLECTION)
     if row is None:
         _check_applicable(ProfileOptions(**given).profile, given)
         check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
-        ensure_collection(database, DEFAULT_COLLECTION, CollectionChange(**given))
-        _ensure_default(settings, database)  # another process may have made it first
+        ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
+        _ensure_default(service)  # another process may have made it first
         return
     is_outdated(row)  # refuses options that cannot be read
     _check_applicable(given.get("profile", row.options["profile"]), given)
@@ -78,7 +108,8 @@ def _ensure_default(settings: Settings, database: Database) -> None:
             "invalid_request",
             f"LBPH_{name.upper()} is {given[name]}, but the stored collection `default` has {name} "
             f"{row.options[name]}. Unset it. To change the collection, start without it and send "
-            f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples.',
+            f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples. '
+            "`lbph rebuild --profile` switches the profile too.",
         )
 
 

@@ -28,7 +28,8 @@ def warm_up(service: Service) -> None:
     service.faces.warm_up(image)
     for name in PROFILES:
         for profile in profile_class(name).variants():
-            _exercise(profile, image)
+            with suppress(Refusal):  # its model is not installed
+                _exercise(profile.with_models(service.settings.model_dir), image)
     service.galleries.refresh_all()
 
 

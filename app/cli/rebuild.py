@@ -1,0 +1,33 @@
+"""`lbph rebuild`."""
+
+from typing import Annotated
+
+import typer
+
+from app.cli.progress import progress_bar
+from app.cli.terminal import opened_service, say
+from app.profiles import ProfileName
+from app.schemas.collections import CollectionChange
+from app.schemas.common import DEFAULT_COLLECTION
+from app.settings import load_settings
+
+
+def rebuild(
+    profile: Annotated[ProfileName, typer.Option(help="The profile to switch to.")],
+    collection: Annotated[str, typer.Option(help="The collection to switch.")] = DEFAULT_COLLECTION,
+) -> None:
+    """Switch a collection to another profile, from its stored crops. Servers can keep running.
+
+    If it is interrupted, nothing has changed, and running it again carries on from there.
+    """
+    from app.services.collections import change_collection
+    from app.services.lifecycle.startup import disagreement
+
+    settings = load_settings()
+    # LBPH_PROFILE may name the new profile already, which any other command would refuse.
+    unopposed = settings.model_copy(update=dict.fromkeys(settings.default_profile_options))
+    with opened_service(settings=unopposed) as service, progress_bar("Rebuilding") as show:
+        changed = change_collection(service, collection, CollectionChange(profile=profile), show)
+    say(f"The collection {changed.name} has the profile {profile}, with {changed.sample_count} samples.")
+    if collection == DEFAULT_COLLECTION and (name := disagreement(settings, changed.model_dump())):
+        say(f"Unset LBPH_{name.upper()}, which now disagrees with it, before the server next starts.")

@@ -1,0 +1,89 @@
+"""Queries on rebuilds in progress, and on the descriptions that they have staged."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import BindParameter, bindparam, delete, func, insert, select, update
+
+from app.storage.database import Transaction
+from app.storage.samples import Template
+from app.storage.tables import rebuilds, samples, staged_templates, templates
+
+# SQLite journals a statement in memory, so no statement may touch a whole gallery.
+_SAMPLES_A_STATEMENT = 256
+
+
+class RebuildRow(NamedTuple):
+    """The samples up to the key `last_sample` have been described under `options` by `pipeline`."""
+
+    options: dict[str, Any]
+    pipeline: str
+    last_sample: int
+    active_at: datetime | None
+
+
+_OF_COLLECTION = rebuilds.c.collection_key == bindparam("collection")
+_FIND = select(*rebuilds.c[RebuildRow._fields]).where(_OF_COLLECTION)
+_CHANGE = update(rebuilds).where(_OF_COLLECTION)
+_STAGED = (
+    select(staged_templates.c.sample_key)
+    .where(staged_templates.c.collection_key == bindparam("collection"))
+    .limit(_SAMPLES_A_STATEMENT)
+)
+_KEYS: BindParameter[list[int]] = bindparam("keys", expanding=True)
+_UNSTAGE = delete(staged_templates).where(staged_templates.c.sample_key.in_(_KEYS))
+_ADOPT = (
+    update(templates)
+    .where(templates.c.sample_key == staged_templates.c.sample_key, staged_templates.c.sample_key.in_(_KEYS))
+    .values(vector=staged_templates.c.vector, histograms=staged_templates.c.histograms)
+)
+
+
+def find(tx: Transaction, collection: int) -> RebuildRow | None:
+    row = tx.execute(_FIND, {"collection": collection}).first()
+    return RebuildRow(*row) if row else None
+
+
+def begin(tx: Transaction, collection: int, options: dict[str, Any], pipeline: str) -> None:
+    """Start a rebuild of the locked collection, which must have none."""
+    row = RebuildRow(options, pipeline, last_sample=0, active_at=None)
+    tx.execute(insert(rebuilds), {"collection_key": collection, **row._asdict()})
+
+
+def mark(tx: Transaction, collection: int, active: bool) -> None:
+    """Record that somebody is working on the rebuild now, or that nobody is."""
+    tx.execute(_CHANGE, {"collection": collection, "active_at": datetime.now(UTC) if active else None})
+
+
+def stage(tx: Transaction, collection: int, described: Mapping[int, Template | None]) -> None:
+    """Add the next samples of the locked collection, by key. None leaves a sample as it is.
+
+    Those that have been erased meanwhile, or that another process has staged, are left out.
+    """
+    row = find(tx, collection)
+    assert row
+    fresh = [key for key in described if key > row.last_sample]
+    if not fresh:
+        return
+    for key in tx.scalars(select(samples.c.key).where(samples.c.key.in_(fresh))).all():
+        if template := described[key]:
+            columns = {"vector": template.vector, "histograms": template.histograms}
+            tx.execute(insert(staged_templates), {"sample_key": key, "collection_key": collection, **columns})
+    tx.execute(_CHANGE, {"collection": collection, "last_sample": max(fresh)})
+
+
+def progress(tx: Transaction, collection: int, last_sample: int) -> tuple[int, int]:
+    """Return how many of the collection's samples lie up to that key, and how many there are."""
+    counts = select(func.count().filter(samples.c.key <= last_sample), func.count())
+    done, total = tx.execute(counts.where(samples.c.collection_key == collection)).one()
+    return done, total
+
+
+def end(tx: Transaction, collection: int, adopt: bool) -> None:
+    """End the locked collection's rebuild. With `adopt`, what it staged comes into force."""
+    while keys := tx.scalars(_STAGED, {"collection": collection}).all():
+        if adopt:
+            tx.execute(_ADOPT, {"keys": keys})
+        tx.execute(_UNSTAGE, {"keys": keys})
+    tx.execute(delete(rebuilds).where(_OF_COLLECTION), {"collection": collection})
