@@ -158,7 +158,7 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
 
 def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
     from app.transfer.export_format import is_export
-    from app.transfer.opencv_file import read_model
+    from app.transfer.opencv_file import read_model_apart
     from app.transfer.opencv_transfer import import_model
     from app.transfer.restoring import restore_export
 
@@ -169,12 +169,13 @@ def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
                 return restore_export(service, tracked, name)
     with progress_shown("Importing the model"):
         try:
-            model = read_model(path)
+            model = read_model_apart(path)
         except Refusal as refusal:
             detail = f"This is not an export (unpack a compressed one first). {refusal.detail}"
             raise Refusal(refusal.code, detail) from None
         added = import_model(service, model, name or DEFAULT_COLLECTION)
     own = "no threshold" if model.threshold is None else f"the threshold {model.threshold:g}"
     print(f"The file has {own}. That is not imported: a new collection's threshold is automatic.")
-    print("Send crops cut and sized as the model's were, with detect=false.")
+    print("Send whole photos, or crops cut and sized as the model's were with detect=false.")
+    print("If you still have the dataset/ photos, importing those into a new collection works better.")
     return added

@@ -13,6 +13,7 @@ from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
 from app.services.access import Caller
 from app.services.faces import about_image, naming_image
+from app.services.framing import recut_to_enrol
 from app.services.galleries import View
 from app.services.people import check_metadata, check_new_id
 from app.services.pipeline import describe
@@ -58,7 +59,8 @@ def prepare(
 ) -> NewSample:
     """The slow part, which needs no lock. Raises what `force` cannot override."""
     profile = current_profile(collection, service.settings.model_dir)
-    face = service.faces.only(image, profile, options.detect, options.box)
+    recut = recut_to_enrol(service, collection, profile, options.detect)
+    face = service.faces.only(image, profile, options.detect, options.box, recut)
     poor_quality = quality_refusal(face.quality)
     if poor_quality and (face.quality.featureless or "low_quality" not in options.force):
         raise poor_quality
