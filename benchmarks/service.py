@@ -18,7 +18,7 @@ from itertools import cycle
 from pathlib import Path
 
 from app import model_files
-from benchmarks.service_inputs import fill, photos, save_baseline_crops
+from benchmarks.service_inputs import fill, photos, save_baseline_crops, save_roster
 from benchmarks.service_timing import (
     Call,
     Timing,
@@ -39,7 +39,18 @@ YUNET = {"model_dir": DATA / "models"}
 SIZE = 10_000
 # The baseline cannot erase, so its enrolments go to a gallery that no other row uses.
 SCRATCH_SIZE = 1000
-SECTIONS = ("photos", "routes", "variants", "clients", "small", "large", "neural", "rebuilds", "commands")
+SECTIONS = (
+    "photos",
+    "routes",
+    "variants",
+    "clients",
+    "small",
+    "large",
+    "neural",
+    "rebuilds",
+    "commands",
+    "rosters",
+)
 HEADER = (
     "| Job | Baseline ms | Median ms | Ratio | p99 ms | Per second | Memory MB | Baseline MB |\n"
     "|---|--:|--:|--:|--:|--:|--:|--:|"
@@ -202,10 +213,7 @@ class Bench:
         latencies(ours, [_switch_to("robust")])
 
     def commands(self) -> None:
-        def lbph(url: str, *arguments: object) -> Timing:
-            return timed_command([*LBPH, *arguments], self._folder, environment({"database_url": url}))
-
-        ours = lbph("sqlite:///lfw.db", "import", DATA / "lfw")
+        ours = self._lbph("sqlite:///lfw.db", "import", DATA / "lfw")
         for job, flags in (("a plain script", ["--plain"]), ("the baseline", [])):
             script = [*BASELINE, DATA / "lfw", "--write", "lfw.yml", *flags]
             report(
@@ -218,8 +226,21 @@ class Bench:
         for size in (SIZE, 10 * SIZE):
             url = self.database("sqlite", "robust", size)
             report(f"start-up, {size:,}", self._start_up(database_url=url))
-            report(f"`lbph export`, {size:,}", lbph(url, "export", "backup.lbph"))
-            report(f"`lbph import` of it, {size:,}", lbph(f"sqlite:///{size}.db", "import", "backup.lbph"))
+            report(f"`lbph export`, {size:,}", self._lbph(url, "export", "backup.lbph"))
+            report(
+                f"`lbph import` of it, {size:,}", self._lbph(f"sqlite:///{size}.db", "import", "backup.lbph")
+            )
+
+    def rosters(self, sizes: tuple[int, ...] = (60, 4000)) -> None:
+        for size in sizes:
+            folder = self._folder / f"staff-{size}"
+            command = ("import", folder, "--roster", save_roster(folder, size))
+            for job, flags in ((", dry run", ["--dry-run"]), ("", []), (", again", [])):
+                timing = self._lbph(f"sqlite:///staff-{size}.db", *command, *flags)
+                report(f"`lbph import --roster`, {size:,} people{job}", timing)
+
+    def _lbph(self, url: str, *arguments: object) -> Timing:
+        return timed_command([*LBPH, *arguments], self._folder, environment({"database_url": url}))
 
     def _start_up(self, *arguments: str, **settings: object) -> Timing:
         started = time.perf_counter()

@@ -1,6 +1,7 @@
 """Galleries and photos for the service benchmark. No probe's photo is in a gallery."""
 
 import io
+import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import openpyxl
 from PIL import Image
 
 from app.matching.profile import Description
@@ -96,6 +98,20 @@ def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
 
     _lfw()
     yield from in_order(sample, range(size), threads)
+
+
+def save_roster(folder: Path, size: int) -> Path:
+    """Copy one photo each of `size` LFW people into departments, and return a workbook that lists them."""
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Staff")
+    sheet.append(["Employee ID", "Name", "Department", "Photo"])
+    for number, person in enumerate(sorted(DATA.glob("lfw/*/"))[:size]):
+        department, photo = f"Team {number % 20}", f"{number:05}.jpg"
+        (folder / department).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(min(person.iterdir()), folder / department / photo)
+        sheet.append([f"{number:05}", person.name, department, photo])
+    book.save(path := folder.with_suffix(".xlsx"))
+    return path
 
 
 def _jpeg(image: Image.Image) -> bytes:

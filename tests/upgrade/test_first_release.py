@@ -65,6 +65,9 @@ def test_a_database_opens_with_its_people_crops_and_keys(released, start):
     http.headers["X-API-Key"] = released.keys["admin"]
     assert_whole(http, released)
     assert_right_names(http, released)
+    [described] = [person for person in everyone(http) if person["metadata"]]
+    assert everyone(http, q="1.5 7") == [described]
+    assert all(person["active"] for person in everyone(http))
 
     later = Path(
         next(p["photo"] for p in released.collections["default"]["probes"] if p["owner"] == "a/../b")
@@ -88,6 +91,9 @@ def test_commands_that_read_leave_it_as_the_first_release_needs_it(released, sta
     assert "revoked" in lbph("keys", "list", database_url=released.url).out
     for arguments in (["backup.lbph"], ["model.yml", "--format", "opencv", "--collection", "no-crops"]):
         assert lbph("export", *arguments, database_url=released.url).status == 0
+    assert (
+        "0 samples; 48 already" in lbph("import", released.export, "--dry-run", database_url=released.url).out
+    )
     assert contents(released.url) == before
 
     assert lbph("import", "backup.lbph").status == 0
