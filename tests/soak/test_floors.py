@@ -3,34 +3,23 @@
 import os
 import subprocess
 import sys
-import tomllib
-
-from packaging.requirements import Requirement
+from functools import partial
 
 from harness.data import ROOT
 
+EXTRAS = ["--extra=heic", "--extra=neural", "--extra=test"]
 SUITES = ["tests/service", "tests/client", "tests/vision", "tests/engine", "tests/neural"]
 
 
-def at_its_floor(line):
-    requirement = Requirement(line)
-    [floor] = [bound.version for bound in requirement.specifier if bound.operator == ">="]
-    requirement.specifier &= f"=={floor}"
-    return str(requirement)
-
-
 def test_the_suite_passes_on_the_lowest_versions(tmp_path):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = project["optional-dependencies"]
-    for_users = [line for name, lines in extras.items() if name not in ("test", "dev") for line in lines]
-    lowest = [at_its_floor(line) for line in (*project["dependencies"], *for_users)]
-    python = tmp_path / "venv/bin/python"
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *lowest, *extras["test"]], check=True)
-    subprocess.run(
-        [python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *SUITES],
-        cwd=ROOT,
-        # Another Numba would overwrite the checkout's compiled kernels.
-        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")},
-        check=True,
-    )
+    env = os.environ | {
+        "NUMBA_CACHE_DIR": str(tmp_path / "kernels"),  # another Numba would overwrite the checkout's
+        "UV_NATIVE_TLS": "true",
+        "VIRTUAL_ENV": str(tmp_path / "venv"),
+    }
+    run, tools = partial(subprocess.run, cwd=ROOT, env=env, check=True), tmp_path / "venv/bin"
+    run([sys.executable, "-m", "venv", tmp_path / "venv"])
+    run([tools / "pip", "install", "--quiet", "uv"])  # pip cannot resolve downwards
+    lowest = ["--resolution=lowest-direct", "--only-binary=:all:"]
+    run([tools / "uv", "pip", "install", *lowest, "--requirement=pyproject.toml", *EXTRAS])
+    run([tools / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *SUITES])
