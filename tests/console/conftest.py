@@ -24,7 +24,7 @@ _numbers = itertools.count()
 # Not for the whole session: Playwright holds this thread's event loop, which other tests may want.
 @pytest.fixture(scope="package")
 def browser(tmp_path_factory):
-    """Chromium, with a webcam that shows NUAA's first person."""
+    """Chromium, with a webcam that shows `webcam_frames(0)`."""
     try:
         from playwright import sync_api
     except ImportError:

@@ -25,8 +25,8 @@ def case(name):
 
 
 def webcam_frames(person):
-    """One NUAA person's frames, in the order in which they were taken."""
-    return [path.read_bytes() for path in list(photos_by_person("nuaa").values())[person][:4]]
+    """Four frames of person 0 or 1, who are NUAA people with frames well clear of the limit on blur."""
+    return [path.read_bytes() for path in photos_by_person("nuaa")[("p04", "p11")[person]][:4]]
 
 
 def stored_on_its_side(image, file_format):

@@ -1,11 +1,13 @@
 from itertools import pairwise
 from typing import get_args
+from zipfile import ZipFile
 
 import pytest
 
 from app.schemas.collections import ProfileName
 from tests.calls import enrol, ok, send
 from tests.console.driver import expect
+from tests.console.network import Gate
 from tests.console.photos import photo
 
 
@@ -105,6 +107,38 @@ def test_audit_findings_show_their_faces_and_can_be_acted_on(console, server, co
     console.press("Erase photo")
     console.dialog.get_by_role("button", name="Erase photo").click()
     console.says("1 finding. Checked 6 photos.")
+    console.press("Merge")
+    console.page.get_by_label("Name to keep").select_option("anne")
+    console.press("Merge for good")
+    console.reports("Merged ann into anne")
+    console.says("Nothing suspect")
+
+
+def test_a_person_is_suspended_merged_and_downloaded(console, server, collection):
+    page = console.page
+    for person, name in enumerate(["ann", "anne"]):
+        image = photo(0, brightness=1 - person / 10)
+        ok(send(server.http, "/enroll", image, person_id=name, collection=collection, force=True), 201)
+    console.go("People")
+    console.open_person("anne")
+    page.get_by_label("Also enrolled as").fill("ann")
+    console.press("Merge")
+    expect(console.dialog.locator("img")).to_have_count(2)
+    page.get_by_label("Name to keep").select_option("ann")
+    console.press("Merge for good")
+    expect(page.get_by_role("heading", level=1)).to_have_text("ann")
+    console.says("2 photos")
+
+    with page.expect_download() as saved:
+        console.press("Download their data")
+    assert sum(name.endswith(".png") for name in ZipFile(saved.value.path()).namelist()) == 2
+
+    console.press("Suspend")
+    expect(console.button("Reinstate")).to_be_visible()
+    console.go("Try")
+    console.choose(photo(0))
+    console.ask("Verify", "ann")
+    expect(console.verdict).to_have_text("ann is suspended")
 
 
 def test_tune_asks_before_it_loosens_and_claims_no_more_than_it_knows(console, server, collection):
@@ -147,12 +181,20 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     page.reload()
     expect(picker).to_have_value("visitors")
 
-    profiles = page.get_by_role("combobox", name="Profile")
+    profiles = page.get_by_role("combobox", name="Switch to")
     expect(profiles.locator("option")).to_have_count(len(get_args(ProfileName)))
     profiles.select_option("robust")
     console.press("Switch")
+    halfway = ok(server.http.get("/collections/visitors")) | {
+        "rebuild": {"profile": "robust", "done": 1, "total": 2}
+    }
+    gate = Gate(page, "PATCH", "**/collections/visitors*")
     console.press("Switch profile")
-    console.says("In userobust")
+    gate.wait()
+    page.route("**/collections/visitors", lambda route: route.fulfill(json=halfway), times=1)
+    console.says("Switching to robust: 1 of 2 photos")
+    gate.release()
+    console.says("Profilerobust")
     assert ok(server.http.get("/collections/visitors"))["profile"] == "robust"
 
     console.press("Delete collection")

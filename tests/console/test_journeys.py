@@ -115,7 +115,7 @@ def test_by_keyboard_alone_at_phone_width(console):
     use(page.get_by_role("button", name="Explain"))
     expect(page.get_by_role("heading", name="How this face compares")).to_be_focused()
     use(page.get_by_role("link", name="Settings"))
-    use(page.get_by_role("combobox", name="Profile"), "ArrowDown")
+    use(page.get_by_role("combobox", name="Switch to"), "ArrowDown")
     use(console.button("Switch"))
     use(console.button("Cancel"))
     use(page.get_by_role("link", name="Tune"))

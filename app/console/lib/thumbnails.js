@@ -20,12 +20,20 @@ function pump() {
     if (!job.frame.isConnected) continue;
     underWay++;
     load(job)
-      .catch(() => {}) // erased meanwhile, or stored without a crop: the silhouette stays
+      .catch((error) => {
+        // Otherwise it was erased meanwhile, or stored without a crop, and the silhouette stays.
+        if (error.isOutage) addEventListener("recovered", () => enqueue(job), { once: true });
+      })
       .finally(() => {
         underWay--;
         pump();
       });
   }
+}
+
+function enqueue(job) {
+  queue.push(job);
+  pump();
 }
 
 /** Stored faces side by side. Each pair is a sample's id and a caption. */
@@ -42,8 +50,7 @@ export function thumbnail(sampleId) {
     (entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       watcher.disconnect();
-      queue.push({ frame, sampleId });
-      pump();
+      enqueue({ frame, sampleId });
     },
     { rootMargin: "200px" },
   );

@@ -6,6 +6,7 @@ const WORDS = {
   collection_not_found: ["There is no such collection", "Choose another at the top of the page."],
   sample_not_found: ["There is no such photo", "It may have been erased meanwhile."],
   already_exists: ["That name is taken", "Choose another."],
+  person_suspended: ["This person is suspended", "An administrator can reinstate them on their page."],
   not_empty: ["The collection is no longer empty", "Somebody has just been enrolled in it."],
   no_face: ["No face found", "Face the camera, upright and in even light, and come closer."],
   too_large: ["That is too large"],

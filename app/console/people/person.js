@@ -1,12 +1,16 @@
 // One person's page: their photos, their record, and erasing them.
 import { inCollection, personPath } from "../lib/api.js";
+import { change } from "../lib/changes.js";
 import { confirmChange } from "../lib/dialogs.js";
 import { actions, button, card, h, heading, labelled, link, name } from "../lib/dom.js";
+import { download } from "../lib/download.js";
 import { count, moment } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
+import { notice } from "../lib/notices.js";
 import { go, href } from "../lib/place.js";
 import { thumbnail } from "../lib/thumbnails.js";
-import { detailsForm, expiryForm, nameForm } from "./record.js";
+import { mergeForm } from "./merge.js";
+import { detailsForm, expiryForm, nameForm, patchPerson } from "./record.js";
 
 export const personLink = (person, label = name(person), kind = "") =>
   link(label, href({ view: "people", person }), kind);
@@ -58,6 +62,25 @@ function photosCard({ person_id: personId, created_at: enrolled, samples }) {
   );
 }
 
+function personActions(person, onErased) {
+  const { person_id: personId, active } = person;
+  const words = active
+    ? { doing: ["Suspending ", name(personId)], done: ["Suspended ", name(personId)] }
+    : { doing: ["Reinstating ", name(personId)], done: ["Reinstated ", name(personId)] };
+  const archive = () => inCollection("GET", `${personPath(personId)}/export`, { patient: true });
+  return actions(
+    button(active ? "Suspend" : "Reinstate", () =>
+      change(words, () => patchPerson(personId, { active: !active })),
+    ),
+    button("Download their data", () => download(`person-${personId}.zip`, archive)),
+    button("Erase person", () => erasePerson(person, onErased), "wary"),
+  );
+}
+
+const suspension = (active) =>
+  !active &&
+  notice("warn", "Suspended", "Their photos are kept, but they do not match until you reinstate them.");
+
 export function personView(viewSignal, place) {
   const personId = place.person;
   // This page's address ends with the name, so Back must not return to it.
@@ -65,24 +88,22 @@ export function personView(viewSignal, place) {
   const photos = region(photosCard);
   const details = region((metadata) => detailsForm(personId, metadata));
   const expiry = region((expires) => expiryForm(personId, expires));
-  const erasure = region((person) =>
-    actions(button("Erase person", () => erasePerson(person, () => becomes(null)), "wary")),
-  );
-  const record = card(
-    "Record",
-    null,
-    nameForm(personId, becomes),
-    details.element,
-    expiry.element,
-    erasure.element,
+  const standing = region(suspension);
+  const tools = region((person) => personActions(person, () => becomes(null)));
+  const merging = mergeForm(personId, viewSignal, becomes);
+  const content = h(
+    "div.columns",
+    h("div.stack", photos.element, card("Manage", null, merging, tools.element)),
+    card("Record", null, nameForm(personId, becomes), details.element, expiry.element),
   );
 
-  const { element } = loaded(viewSignal, h("div.columns", photos.element, record), async (signal) => {
+  const { element } = loaded(viewSignal, [standing.element, content], async (signal) => {
     const person = await inCollection("GET", personPath(personId), { signal });
+    standing.show(person.active);
     photos.show(person);
     details.show(person.metadata);
     expiry.show(person.expires_at);
-    erasure.show(person);
+    tools.show(person);
   });
   const back = link("Back to the list", href({ ...place, person: null }));
   return [h("div.spread.wrapping", heading(name(personId)), back), element];

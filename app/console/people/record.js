@@ -6,7 +6,7 @@ import { moment } from "../lib/format.js";
 
 const DETAILS_RULE = 'Write a JSON object, such as {"team": "lab"}, or leave it empty.';
 
-const patch = (personId, json) => inCollection("PATCH", personPath(personId), { json });
+export const patchPerson = (personId, json) => inCollection("PATCH", personPath(personId), { json });
 
 function changeForm(words, action, ...content) {
   const errors = h("div");
@@ -19,7 +19,7 @@ function changeForm(words, action, ...content) {
 export function nameForm(personId, onRenamed) {
   const input = h("input", { value: personId, required: true, autocomplete: "off" });
   async function rename() {
-    const { person_id: stored } = await patch(personId, { person_id: input.value });
+    const { person_id: stored } = await patchPerson(personId, { person_id: input.value });
     onRenamed(stored);
     return stored;
   }
@@ -48,7 +48,7 @@ export function detailsForm(personId, metadata) {
   );
   return changeForm(
     { doing: ["Saving the details of ", name(personId)], done: ["Saved the details of ", name(personId)] },
-    () => patch(personId, { metadata: objectIn(input.value) }),
+    () => patchPerson(personId, { metadata: objectIn(input.value) }),
     field("Details", input, `They are given with each match. ${DETAILS_RULE}`),
     actions(submit("Save details", "")),
   );
@@ -75,7 +75,7 @@ export function expiryForm(personId, expires) {
   };
   return changeForm(
     words,
-    () => patch(personId, { expires_at: input.value ? new Date(input.value).toISOString() : null }),
+    () => patchPerson(personId, { expires_at: input.value ? new Date(input.value).toISOString() : null }),
     field("Expiry", input, "The person is erased at this time, by your clock. Leave it empty to keep them."),
     actions(submit("Save expiry", "")),
   );

@@ -64,13 +64,18 @@ function listView(viewSignal, place) {
   return [h("div.spread.wrapping", title, h("div.finder", search, order)), element];
 }
 
-function card({ person_id: person, sample_count: photos, face_sample_id: face }) {
-  const label = [thumbnail(face), h("strong", name(person)), h("small.muted", count(photos, "photo"))];
+function card({ person_id: person, sample_count: photos, face_sample_id: face, active }) {
+  const label = [
+    thumbnail(face),
+    h("strong", name(person)),
+    h("small.muted", count(photos, "photo"), !active && " · suspended"),
+  ];
   return h("li", link(label, href({ ...here(), person }), "button.person"));
 }
 
 function nobody(search) {
-  if (search) return h("div.card", emptyState("person", "Nobody found", "No name holds that text."));
+  if (search)
+    return h("div.card", emptyState("person", "Nobody found", "No name or details hold those words."));
   const start = link("Enrol the first person", href({ view: "try", mode: "enrol" }), "button.primary");
   return h(
     "div.card",

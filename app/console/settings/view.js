@@ -1,11 +1,18 @@
 // Settings: the collection's profile, and deleting it.
-import { onCollection } from "../lib/api.js";
-import { confirmChange } from "../lib/dialogs.js";
+import { onCollection, sleep } from "../lib/api.js";
+import { closeDialogs, confirmChange } from "../lib/dialogs.js";
 import { actions, button, card, facts, field, form, h, heading, submit } from "../lib/dom.js";
-import { headcount, moment } from "../lib/format.js";
+import { headcount, moment, number } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
 import { DEFAULT_COLLECTION, go } from "../lib/place.js";
 import { profileNames, profileOptions } from "./profiles.js";
+
+const POLL_SECONDS = 1;
+
+function progress({ profile, done, total }) {
+  const label = `Switching to ${profile}: ${number(done)} of ${number(total)} photos`;
+  return field(label, h("progress", { value: done, max: total }));
+}
 
 function summary(collection) {
   const { radius, neighbors, grid_x: columns, grid_y: rows, metric } = collection;
@@ -17,12 +24,12 @@ function summary(collection) {
   return facts([
     ["Holds", headcount(collection)],
     ["Created", moment(collection.created_at)],
-    ["In use", collection.profile],
+    ["Profile", collection.profile],
     ...(classic || []),
   ]);
 }
 
-function profileCard(collection, profiles) {
+function profileCard(collection, profiles, switchTo) {
   const select = h("select", profileOptions(profiles, collection.profile));
   const switchButton = submit("Switch", "");
   select.onchange = () => (switchButton.disabled = select.value === collection.profile);
@@ -39,15 +46,16 @@ function profileCard(collection, profiles) {
       doing: `Switching ${collection.name} to ${profile}`,
       done: `${collection.name} now uses ${profile}`,
     };
-    confirmChange(question, () => onCollection("PATCH", "", { json: { profile }, patient: true }));
+    confirmChange(question, () => switchTo(profile));
   }
 
   return card(
     "Profile",
     "How a face is turned into numbers.",
     summary(collection),
+    collection.rebuild && progress(collection.rebuild),
     collection.keep_faces
-      ? form(ask, h("div.beside", field("Profile", select), switchButton))
+      ? !collection.rebuild && form(ask, h("div.beside", field("Switch to", select), switchButton))
       : h("p.muted", "This collection keeps no pictures of faces, so its profile cannot be switched."),
   );
 }
@@ -81,13 +89,31 @@ function deletionCard(collection, signal) {
 }
 
 export function settingsView(viewSignal, place) {
+  let [switching, rebuilding] = [false, false];
+
+  async function switchTo(profile) {
+    closeDialogs(); // the page shows the progress, and may be left meanwhile
+    switching = true;
+    await onCollection("PATCH", "", { json: { profile }, patient: true }).finally(() => (switching = false));
+  }
+
   const cards = region(([collection, profiles]) =>
-    h("div.columns", profileCard(collection, profiles), deletionCard(collection, viewSignal)),
+    h("div.columns", profileCard(collection, profiles, switchTo), deletionCard(collection, viewSignal)),
   );
-  const load = async (signal) =>
-    cards.show(await Promise.all([onCollection("GET", "", { signal }), profileNames(signal)]));
-  return [
-    heading("Settings", `Of the collection ${place.collection}.`),
-    loaded(viewSignal, cards.element, load).element,
-  ];
+  let profiles;
+  const { element, reload } = loaded(viewSignal, cards.element, async (signal) => {
+    profiles ??= await profileNames(signal);
+    const collection = await onCollection("GET", "", { signal });
+    rebuilding = Boolean(collection.rebuild);
+    cards.show([collection, profiles]);
+  });
+
+  async function followRebuilds() {
+    while (!viewSignal.aborted) {
+      if (switching || rebuilding) await reload();
+      await sleep(POLL_SECONDS);
+    }
+  }
+  followRebuilds();
+  return [heading("Settings", `Of the collection ${place.collection}.`), element];
 }

@@ -6,6 +6,7 @@ import { failure, notice, report } from "../lib/notices.js";
 import { can } from "../lib/session.js";
 import { DOUBTS } from "./doubts.js";
 import { receipts, storedNotice } from "./receipt.js";
+import { isCloseEnough } from "./verdicts.js";
 
 export function enrol(desk, { personId, pictures }) {
   refill(desk.receipt);
@@ -65,7 +66,7 @@ async function checkAndStore({ picture, personId, box, waived }, signal) {
   // It refuses only a face that is plainly somebody else's, so one that merely fails to verify is asked about here.
   const options = { person_id: personId, box };
   const known = await sendPicture("verify", picture, options, signal).catch(nullOn("person_not_found"));
-  if (known?.sample_id && !known.match && !waived.includes("face_mismatch"))
+  if (known?.sample_id && !isCloseEnough(known) && !waived.includes("face_mismatch"))
     return { doubt: "unverified", evidence: known };
 
   const reply = await store(picture, { ...options, force: can("admin") ? waived.join() : null }, signal);

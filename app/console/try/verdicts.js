@@ -10,6 +10,12 @@ const TOO_POOR = {
   detail: "A face like this never matches anyone.",
 };
 
+const SUSPENDED = "The face is close enough, but somebody who is suspended never matches.";
+
+/** Whether a reply's face is the person's, which under a suspension is still no match. */
+export const isCloseEnough = (reply) =>
+  reply.quality.judgeable && reply.distance !== null && reply.distance < reply.threshold;
+
 /** { tone, title, detail } for a face from /identify. */
 export function identityVerdict(face) {
   if (face.match)
@@ -22,6 +28,7 @@ export function identityVerdict(face) {
       detail: "Two people are too alike to tell apart, so nobody is named.",
     };
   }
+  if (isCloseEnough(face)) return { tone: "warn", title: "Not named", detail: SUSPENDED };
   const detail =
     face.distance === null ? "Nobody is enrolled yet." : (face.hint ?? "Nobody enrolled is close enough.");
   return { tone: "info", title: "Unknown", detail };
@@ -36,6 +43,8 @@ export function verifyVerdict(reply) {
       detail: "The distance is under the threshold.",
     };
   if (!reply.quality.judgeable) return TOO_POOR;
+  if (isCloseEnough(reply))
+    return { tone: "warn", title: [name(reply.person_id), " is suspended"], detail: SUSPENDED };
   const detail =
     reply.distance === null
       ? "This person has no photos."

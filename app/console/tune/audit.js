@@ -6,6 +6,7 @@ import { loaded, region } from "../lib/loading.js";
 import { notice } from "../lib/notices.js";
 import { here, note } from "../lib/place.js";
 import { faces } from "../lib/thumbnails.js";
+import { askToMerge } from "../people/merge.js";
 import { eraseSample, personLink } from "../people/person.js";
 
 const SAMPLES_A_STEP = 2000;
@@ -20,7 +21,16 @@ const duplicate = (pair) =>
     faces([pair.sample_id, name(pair.person_id)], [pair.other_sample_id, name(pair.other_person_id)]),
     [personLink(pair.person_id), " and ", personLink(pair.other_person_id), " may be one person"],
     `Most of their photos match, and these two are ${distance(pair.distance)} apart. ` +
-      "Look at all the photos of both before you erase either.",
+      "Look at all the photos of both before you merge them.",
+    button(
+      "Merge",
+      () =>
+        askToMerge([
+          [pair.other_person_id, pair.other_sample_id],
+          [pair.person_id, pair.sample_id],
+        ]),
+      "small",
+    ),
   );
 
 function suspect(sample) {
