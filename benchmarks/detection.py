@@ -125,6 +125,10 @@ def report_speed(*finders):
         files = [jpeg(photo) for photo in photos]
         print(f"{name}:", *(f"{f.name} {milliseconds(partial(ours, f), files)}" for f in finders))
 
+    people = list(heads(finders[0], "caltech", 15))
+    groups = [jpeg(group_photo(people, 110, 0, seed)[0]) for seed in range(10)]
+    print("640x480, a group:", *(f"{f.name} {milliseconds(partial(ours, f), groups)}" for f in finders))
+
     faces = [finders[0].find(photo_of(frame))[0] for frame in frames]
     print("check:", milliseconds(lambda face: load_aligner().locate(face.crop.pixels, face.pose), faces))
     print("landmarks:", milliseconds(lambda face: Face(face.crop).landmarks, faces))

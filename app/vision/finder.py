@@ -40,7 +40,7 @@ class FaceFinder:
     ) -> tuple[TurnedPhoto, list[Face]]:
         """Return the photo the right way up, and what `find`, or `find_at` with a `box`, finds in that.
 
-        It is slower than they are, and also seeks tilted faces beside a single upright one.
+        It is slower than they are, and also seeks tilted rivals to a single upright face.
         """
         ways_up = [TurnedPhoto(photo, quarters) for quarters in (0, 1, 3, 2)]
         if box:
@@ -79,9 +79,11 @@ class FaceFinder:
     def _full_search(self, photo: Photo, face_side: int, thorough: bool = False) -> Search:
         search = self._usual_search(photo, face_side)
         search.look_closer(photo.bounds, below=self._usual_smallest(photo))
-        # Turned scans would double the cost of the commonest frame, which has one face.
-        if thorough or len(search.poses) > 1:
-            search.look_for_tilted_companions(photo.bounds)
+        # Looking again would double the cost of the commonest frame, which has one face.
+        if len(search.poses) > 1:
+            search.look_again(photo.bounds)
+        elif thorough:
+            search.look_again(photo.bounds, _RIVAL_SHARE)
         return search
 
     def _usual_search(self, photo: Photo, face_side: int) -> Search:

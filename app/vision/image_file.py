@@ -24,6 +24,9 @@ if find_spec("pillow_heif"):
     pillow_heif.register_heif_opener()
     FORMATS += ("HEIF",)
 
+# The C library keeps freed blocks of Pillow's usual 16 MB, for each thread apart and outside our budget.
+Image.core.set_block_size(64 * 2**20)
+
 # OpenCV warps no image with a side over 32,766 pixels.
 MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")

@@ -58,7 +58,11 @@ class Search:
         shorter = min(area.width, area.height)
         smallest = max([smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
-            self._consider(self._turned_scans(self._detector, area, smallest))
+            self._consider(
+                seen
+                for roll in self._detector.turns
+                for seen in self._scan(self._detector, area, smallest, roll=roll)
+            )
         if not self._sightings and area == self._photo.bounds:
             self._guess_tight_crop()
 
@@ -67,22 +71,23 @@ class Search:
 
         Haar finds more small faces than YuNet.
         """
-        while below > (wanted := self._smallest_wanted):
+        while below > (wanted := self._smallest_wanted()):
             smallest = max(below / 2, wanted)
             self._consider(self._scan(Haar(), area, smallest, largest=below * 1.2))
             below = smallest
 
-    def look_for_tilted_companions(self, area: Box) -> None:
-        """Turn the image to seek faces beside those found, which takes several times as long as `look`."""
+    def look_again(self, area: Box, share: float = _SHARE_OF_COMPANION) -> None:
+        """Seek tilted and faint faces with this `share` of the largest one's side. It is slow."""
         if self._sightings:
-            self._consider(self._turned_scans(Haar(), area, self._smallest_wanted))
+            # A slightly finer scan also puts the windows in new places.
+            smallest, haar = 0.9 * self._smallest_wanted(share), Haar()
+            scans = (self._scan(haar, area, smallest, roll=roll) for roll in (0, *haar.turns))
+            # Only in a group is a faint proposal likely enough to be a face.
+            least_support = -math.inf if len(self._sightings) > 1 else _LEAST_SUPPORT_OF_EXTRA
+            self._consider((seen for scan in scans for seen in scan), least_support)
 
-    @property
-    def _smallest_wanted(self) -> float:
-        return max([SMALL_FACE, *(_SHARE_OF_COMPANION * pose.side for pose in self.poses)])
-
-    def _turned_scans(self, detector: Detector, area: Box, smallest: float) -> list[Proposal]:
-        return [seen for roll in detector.turns for seen in self._scan(detector, area, smallest, roll=roll)]
+    def _smallest_wanted(self, share: float = _SHARE_OF_COMPANION) -> float:
+        return max([SMALL_FACE, *(share * pose.side for pose in self.poses)])
 
     def _guess_tight_crop(self) -> None:
         """Detectors need the outline of a head, which a crop from brows to lips does not show."""
@@ -114,11 +119,13 @@ class Search:
         proposals = detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
         return [Proposal(pose.then(to_photo), support) for pose, support in proposals]
 
-    def _consider(self, proposals: Iterable[Proposal]) -> None:
+    def _consider(
+        self, proposals: Iterable[Proposal], least_support_of_extra: float = _LEAST_SUPPORT_OF_EXTRA
+    ) -> None:
         false_proposals = 0
         for start, support in sorted(proposals, key=lambda proposal: -proposal.support):
             if false_proposals == _MAX_FALSE_PROPOSALS or (
-                self._sightings and support < _LEAST_SUPPORT_OF_EXTRA
+                self._sightings and support < least_support_of_extra
             ):
                 return
             box = start.box
