@@ -19,7 +19,7 @@ from app.storage.database import Transaction
 from app.transfer.folders import read_photo
 from app.transfer.known_photos import KnownPhotos
 from app.transfer.listing import Listing
-from app.transfer.mixed_folders import SURVEYED_FOLDERS, SURVEYED_PHOTOS, FolderJudge
+from app.transfer.mixed_folders import SURVEYED_FOLDERS, SURVEYED_PHOTOS, Folder, FolderJudge
 
 Item = TypeVar("Item")
 
@@ -76,8 +76,8 @@ class FolderImport:
             if not _can_join(view, waiting, batch):
                 yield from self._commit(view, waiting)
                 view, waiting = self._service.galleries.view(self._collection.name), []
-            if judge and batch.is_new and batch.listed_id not in self._refused:
-                self._refused[batch.listed_id] = self._mixture(judge, view, batch)
+            if judge and batch.is_new and batch.prepared and batch.listed_id not in self._refused:
+                self._refused[batch.listed_id] = self._mixture(judge, batch)
             waiting.append(batch)
         yield from self._commit(view, waiting)
 
@@ -98,20 +98,22 @@ class FolderImport:
 
         found = dict(zip(chosen, in_order(described, chosen, self._service.settings.threads), strict=True))
         self._surveyed = {path: sample for faces in found.values() for path, sample in faces.items()}
-        return FolderJudge(view, {key: [s.vector for s in faces.values()] for key, faces in found.items()})
+        return FolderJudge(view, [self._folder(person_id, faces) for person_id, faces in found.items()])
 
-    def _mixture(self, judge: FolderJudge, view: View, batch: _Batch) -> Refusal | None:
-        faces = [sample.vector for sample in batch.prepared.values()]
-        in_folder = all(
-            batch.listed_id in path.relative_to(self._listing.folder).parts[:-1] for path in batch.prepared
-        )
-        if not judge.is_mixed(view, batch.listed_id, faces, in_folder):
+    def _folder(self, listed_id: str, faces: dict[Path, NewSample]) -> Folder:
+        root = self._listing.folder
+        return Folder(listed_id, {path.relative_to(root): sample.vector for path, sample in faces.items()})
+
+    def _mixture(self, judge: FolderJudge, batch: _Batch) -> Refusal | None:
+        if not judge.is_mixed(self._folder(batch.listed_id, batch.prepared)):
             return None
         self.mixed.append(batch.listed_id)
-        which = (
-            "This photo's neighbouring folders" if len(faces) == 1 else f"The photos of '{batch.listed_id}'"
-        )
-        return Refusal("face_mismatch", f"{which} mostly show different people, so none is stored.")
+        detail = f"The photos of '{batch.listed_id}' mostly show different people, so none is stored."
+        if len(batch.prepared) == 1:
+            detail = (
+                f"Most folders here hold different people, so '{batch.listed_id}' is not taken for an id."
+            )
+        return Refusal("face_mismatch", detail)
 
     def _jobs(self) -> Iterator[tuple[str, EnrollOptions, list[Path]]]:
         for listed_id, person in self._listing.people.items():

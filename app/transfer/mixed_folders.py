@@ -5,8 +5,10 @@ do. So a folder's photos are also compared with those of other folders in the sa
 folder they are hardly nearer to each other than to those.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,51 +19,65 @@ SURVEYED_FOLDERS = 12
 SURVEYED_PHOTOS = 6
 # Photos are of different people when they lie at least this share of the way to other folders' photos.
 _PLAINLY_DIFFERENT = 0.95
-_PROBABLY_DIFFERENT = 0.92
+_PROBABLY_DIFFERENT = 0.88
 _POSSIBLY_DIFFERENT = 0.8
+# With no other folder to go by, names that could be ids move the limit this far towards a sure match.
+_NAMES_WEIGHT = 0.6
+# This fits what cameras and people call one photo among several.
+_PHOTO_NAME = re.compile(r"\d{1,2}$|(img|dsc|pxl|image|photo|frame|selfie)(?![a-z]{2})|20\d\d-?\d\d-?\d\d")
+
+
+class Folder(NamedTuple):
+    """Some of the faces that are listed under one id, by their files' paths below the imported folder."""
+
+    person_id: str
+    faces: dict[PurePath, Vector]
+
+    @property
+    def may_be_department(self) -> bool:
+        """The id is a folder's name, which its files do not repeat."""
+        return all(
+            self.person_id in path.parts[:-1] and self.person_id not in path.name for path in self.faces
+        )
 
 
 class FolderJudge:
-    """It knows a few faces from a few of an import's folders, by the id that each folder gives."""
+    """It knows a few faces from a few of an import's folders."""
 
-    def __init__(self, matcher: Matcher, surveyed: Mapping[str, Sequence[Vector]]) -> None:
-        self._surveyed = {person_id: faces for person_id, faces in surveyed.items() if faces}
+    def __init__(self, matcher: Matcher, surveyed: Sequence[Folder]) -> None:
+        self._matcher = matcher
+        self._surveyed = [folder for folder in surveyed if folder.faces]
         votes = [
-            self._mostly_apart(matcher, person_id, faces, _PROBABLY_DIFFERENT, math.inf)
-            for person_id, faces in self._surveyed.items()
-            if len(faces) > 1
+            self._mostly_apart(folder, _PROBABLY_DIFFERENT)
+            for folder in self._surveyed
+            if len(folder.faces) > 1
         ]
         self._by_department = sum(votes) > len(votes) / 2 and sum(votes) >= min(2, len(self._surveyed))
 
-    def is_mixed(self, matcher: Matcher, person_id: str, faces: Sequence[Vector], in_folder: bool) -> bool:
-        """Say whether no one person has more than half of these faces.
+    def is_mixed(self, folder: Folder) -> bool:
+        """Say whether no one person has more than half of the faces, of which there must be some.
 
         Where most folders are mixed, each folder must show that it is not, which one photo cannot.
         """
-        if not faces:
-            return False
-        _, mismatch = matcher.base_guard_thresholds(faces[0])
-        if self._by_department and in_folder:
-            return len(faces) == 1 or self._mostly_apart(
-                matcher, person_id, faces, _POSSIBLY_DIFFERENT, mismatch
-            )
-        return len(faces) > 2 and self._mostly_apart(matcher, person_id, faces, _PLAINLY_DIFFERENT, mismatch)
+        if self._by_department and folder.may_be_department:
+            return len(folder.faces) == 1 or self._mostly_apart(folder, _POSSIBLY_DIFFERENT)
+        return len(folder.faces) > 2 and self._mostly_apart(folder, _PLAINLY_DIFFERENT)
 
-    def _mostly_apart(
-        self, matcher: Matcher, person_id: str, faces: Sequence[Vector], share: float, farthest: float
-    ) -> bool:
-        outsiders = [
-            face for other, theirs in self._surveyed.items() if other != person_id for face in theirs
-        ]
-        distances, half = matcher.profile.distances, len(faces) // 2
-        duplicate, mismatch = matcher.base_guard_thresholds(faces[0])
-        among_their_own = 0
+    def _mostly_apart(self, folder: Folder, share: float) -> bool:
+        faces, distances = list(folder.faces.values()), self._matcher.profile.distances
+        others = (other for other in self._surveyed if other.person_id != folder.person_id)
+        outsiders = [face for other in others for face in other.faces.values()]
+        named_like_people = folder.may_be_department and not any(
+            _PHOTO_NAME.match(path.stem.lower()) for path in folder.faces
+        )
+        half, among_their_own = len(faces) // 2, 0
         for face in faces:
-            limit = mismatch
+            duplicate, limit = self._matcher.base_guard_thresholds(face)
             if outsiders:
-                limit = min(
-                    share * float(np.quantile(distances(face, outsiders), half / len(faces))), farthest
-                )
+                relative = share * float(np.quantile(distances(face, outsiders), half / len(faces)))
+                limit = min(limit, relative) if named_like_people else relative
+            elif named_like_people:
+                limit -= _NAMES_WEIGHT * (limit - duplicate)
             to_majority = np.sort(distances(face, faces))[half]  # the face itself comes first
             among_their_own += bool(to_majority < max(limit, duplicate))
         return among_their_own <= half

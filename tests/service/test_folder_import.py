@@ -4,9 +4,11 @@ import re
 import unicodedata
 from pathlib import Path
 
+from app.lbph.robust.profile import RobustProfile
 from app.transfer import folder_import
 from harness.data import photos_by_person
 from tests.calls import enrol, everyone, identify, ok
+from tests.console.photos import photo
 from tests.pictures import picture
 from tests.upgrade.test_first_release import contents
 
@@ -147,3 +149,13 @@ def test_a_dry_run_of_any_kind_makes_no_file(start, lbph):
         result = lbph("import", *source, "--dry-run", database_url="sqlite:///new/new.db", profile="classic")
         assert (result.status, "Would enrol 'ann'" in result.out) == (0, True), result
     assert set(Path().rglob("*")) == before
+
+
+def test_a_dry_run_rebuilds_only_its_copy_of_an_outdated_collection(lbph, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(RobustProfile, "version", "older-weights")
+        assert lbph("import", folder_of({"ann.jpg": photo(0)})).status == 0
+    before = contents("sqlite:///lbph.db")
+    foretold = lbph("import", folder_of({"bob.jpg": photo(0, brightness=0.9)}), "--dry-run").out
+    assert "Skipped bob.jpg: face_already_enrolled" in foretold
+    assert contents("sqlite:///lbph.db") == before
