@@ -1,6 +1,7 @@
 """`lbph import`."""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -71,7 +72,9 @@ def import_(
     listing = _listing(path, pattern, roster, about_roster) if path.is_dir() else None
     if dry_run:
         say("This is a dry run: nothing is written.")
-    with opened_service(dry_run=dry_run) as service:
+    with ExitStack() as opened:
+        with progress_shown("Opening the database"):
+            service = opened.enter_context(opened_service(dry_run=dry_run))
         if listing:
             _import_photos(service, listing, collection or DEFAULT_COLLECTION, cropped, force, dry_run)
         else:

@@ -12,9 +12,7 @@ _APOSTROPHES = re.compile("['`]")
 
 def searchable(value: object) -> str:
     """Return the text in which to search for an id, or for any string or number inside a JSON value."""
-    texts = list(_texts(value))
-    spellings = [*map(_folded, texts), *(_folded(anyascii(text)) for text in texts)]
-    return " ".join(dict.fromkeys(spellings))
+    return " ".join(map(_folded, _texts(value)))
 
 
 def search_words(query: str) -> list[str]:
