@@ -25,7 +25,7 @@ if find_spec("pillow_heif"):
     FORMATS += ("HEIF",)
 
 # The C library keeps freed blocks of Pillow's usual 16 MB, for each thread apart and outside our budget.
-Image.core.set_block_size(64 * 2**20)
+Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
 
 # OpenCV warps no image with a side over 32,766 pixels.
 MAX_SIDE = 32_000
