@@ -8,6 +8,7 @@ ErrorCode = Literal[
     "not_found",
     "person_not_found",
     "sample_not_found",
+    "event_not_found",
     "collection_not_found",
     "method_not_allowed",
     "request_timeout",

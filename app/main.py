@@ -8,7 +8,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app import __version__
-from app.api import collections, faces, people, swagger, system
+from app.api import collections, events, faces, people, swagger, system
 from app.api.console import serve_console
 from app.api.intake import Intake
 from app.api.lingering import Lingering
@@ -46,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.runtime = runtime
     app.state.intake = Intake(settings)
-    for resource in (faces, people, collections, system):
+    for resource in (faces, people, events, collections, system):
         app.include_router(resource.router)
     serve_console(app)
     swagger.serve_swagger_ui(app)

@@ -54,13 +54,15 @@ async def change_collection(call: Call, name: NamedCollection, change: Collectio
     the progress.
     """
     lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
-    return await call.runtime.run(lane, collections.change_collection, call.service, name, change)
+    return await call.runtime.run(
+        lane, collections.change_collection, call.service, call.caller, name, change
+    )
 
 
 @router.delete("/collections/{name}", status_code=204)
 async def erase_collection(call: Call, name: NamedCollection, confirm: Confirmation = "") -> None:
     """Erase the collection and everyone in it. `default` is emptied, not removed."""
-    await call.runtime.run("erase", collections.erase_collection, call.service, name, confirm)
+    await call.runtime.run("erase", collections.erase_collection, call.service, call.caller, name, confirm)
 
 
 @router.post("/collections/{name}/calibrate")

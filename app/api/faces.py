@@ -23,6 +23,7 @@ from app.schemas.recognition import (
     Verification,
 )
 from app.services import enrolment, explanation, recognition
+from app.services.history.visits import Uncommitted
 
 router = guarded_router(IMAGE_TAG)
 
@@ -30,15 +31,19 @@ Reply = TypeVar("Reply")
 
 
 async def _answer(
-    call: Admitted, model: type[Options], rule: Callable[..., Reply], lane: Lane = "match"
+    call: Admitted,
+    model: type[Options],
+    rule: Callable[..., Reply | Uncommitted[Reply]],
+    lane: Lane = "match",
 ) -> Reply:
     """Reading a large body takes time too, so it happens on the pool with the rest."""
 
-    def work() -> Reply:
+    def work() -> Reply | Uncommitted[Reply]:
         options, images = read_upload(call, model)
         return rule(call.service, call.caller, options, *images)
 
-    return await call.runtime.run(lane, work)
+    reply = await call.runtime.run(lane, work)
+    return await call.runtime.run("history", reply.commit) if isinstance(reply, Uncommitted) else reply
 
 
 @router.post("/enroll", status_code=201, openapi_extra=image_body(EnrollOptions))

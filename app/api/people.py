@@ -74,14 +74,14 @@ async def merge_person(
 ) -> Person:
     """Make two ids one person, all at once. This id remains, with the samples of both."""
     return await call.runtime.run(
-        "write", people.merge_person, call.service, collection, person_id, merge.source
+        "write", people.merge_person, call.service, call.caller, collection, person_id, merge.source
     )
 
 
 @_actions.get(f"{_PERSON}/export", response_class=Response, responses={200: {"content": {_ZIP: {}}}})
 async def export_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Response:
     """A zip of all that is held on the person."""
-    archive = await call.runtime.run("read", person_archive, call.service, collection, person_id)
+    archive = await call.runtime.run("read", person_archive, call.service, call.caller, collection, person_id)
     name = quote(re.sub(r"[^\w-]", "_", person_id)[:50])
     disposition = f"attachment; filename=person.zip; filename*=UTF-8''person-{name}.zip"
     return Response(archive, media_type=_ZIP, headers={"Content-Disposition": disposition})
@@ -92,7 +92,7 @@ router.routes += _actions.routes  # before the person's own path, which would sw
 
 @router.get(_PERSON)
 async def get_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Person:
-    return await call.runtime.run("read", people.get_person, call.service, collection, person_id)
+    return await call.runtime.run("read", people.get_person, call.service, call.caller, collection, person_id)
 
 
 @router.patch(_PERSON, openapi_extra=_ALSO_A_MERGE_PATCH)
@@ -102,20 +102,20 @@ async def change_person(
     """Rename or suspend a person, or change their metadata or expiry. A merge patch keeps other metadata."""
     merges = call.request.headers.get("content-type", "").partition(";")[0].strip().lower() == MERGE_PATCH
     return await call.runtime.run(
-        "write", people.change_person, call.service, collection, person_id, change, merges
+        "write", people.change_person, call.service, call.caller, collection, person_id, change, merges
     )
 
 
 @router.delete(_PERSON, status_code=204)
 async def erase_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> None:
-    """Erase the id, the metadata, the histograms and the crops, for good."""
-    await call.runtime.run("erase", people.erase_person, call.service, collection, person_id)
+    """Erase the id, the metadata, the histograms, the crops and the events, for good."""
+    await call.runtime.run("erase", people.erase_person, call.service, call.caller, collection, person_id)
 
 
 @router.delete("/samples/{sample_id}", status_code=204)
 async def erase_sample(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> None:
     """Erase one sample. Its person stays, even with none left."""
-    await call.runtime.run("erase", people.erase_sample, call.service, collection, sample_id)
+    await call.runtime.run("erase", people.erase_sample, call.service, call.caller, collection, sample_id)
 
 
 @router.get(
@@ -123,5 +123,5 @@ async def erase_sample(call: Call, collection: QueriedCollection, sample_id: Pat
 )
 async def get_sample_face(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> Response:
     """The stored grey crop."""
-    png = await call.runtime.run("read", people.sample_face, call.service, collection, sample_id)
+    png = await call.runtime.run("read", people.sample_face, call.service, call.caller, collection, sample_id)
     return Response(png, media_type="image/png")

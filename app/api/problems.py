@@ -15,7 +15,7 @@ MEDIA_TYPE = "application/problem+json"
 CODES: dict[int, tuple[ErrorCode, ...]] = {
     401: ("unauthenticated",),
     403: ("forbidden",),
-    404: ("not_found", "person_not_found", "sample_not_found", "collection_not_found"),
+    404: ("not_found", "person_not_found", "sample_not_found", "event_not_found", "collection_not_found"),
     405: ("method_not_allowed",),
     408: ("request_timeout",),
     409: (

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 # Separate pools, so that whatever may wait for the database's writer never holds up a match.
-Lane = Literal["keys", "match", "verify", "write", "erase", "read", "report", "rebuild"]
+Lane = Literal["keys", "match", "verify", "history", "write", "erase", "read", "report", "rebuild"]
 _FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1, "rebuild": 8}
 
 

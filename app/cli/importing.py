@@ -157,6 +157,10 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
     for outcome, note in _SAMPLE_NOTES.items():
         if added[outcome]:
             print(f"{added[outcome]} samples {note}")
+    if added["event"]:
+        print(f"{'Would add' if dry_run else 'Added'} {added['event']} events.")
+    if added["expired event"]:
+        print(f"{added['expired event']} events were left out, as the collection's history_days demands.")
 
 
 def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.terminal import named_database, say
-from app.schemas.common import Role
+from app.cli.terminal import named_database, printable, say
+from app.schemas.common import Role, clean_person_id
 from app.settings import load_settings
 
 if TYPE_CHECKING:
@@ -25,29 +25,41 @@ def _database(read_only: bool = False) -> Iterator["Database"]:
         yield database
 
 
+def _checked_name(name: str | None) -> str | None:
+    try:
+        return name if name is None else clean_person_id(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
 @keys.command()
 def create(
     role: Annotated[Role, typer.Option(help="match asks; enroll also enrols; monitor reads /metrics.")],
     collection: Annotated[str | None, typer.Option(help="The only collection that it may use.")] = None,
+    name: Annotated[
+        str | None, typer.Option(callback=_checked_name, help="Its events' default source, such as a door.")
+    ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
     from app.services.access import create_key
 
     with _database() as database:
-        print(create_key(database, role, collection))
+        print(create_key(database, role, collection, name))
 
 
 @keys.command("list")
 def list_() -> None:
-    """Show each key's id, role and collection."""
+    """Show each key's id, role, collection and name."""
     from app.services.access import list_keys
 
     with _database(read_only=True) as database:
         rows = list_keys(database)
-    print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}COLLECTION")
+    width = max([len("COLLECTION"), *(len(row.collection or "") for row in rows)]) + 2
+    print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}{'COLLECTION':{width}}NAME")
     for row in rows:
         state = "revoked" if row.revoked_at else "active"
-        print(f"{row.key_id:14}{row.role:9}{row.created_at:%Y-%m-%d}  {state:9}{row.collection or '(all)'}")
+        scope = f"{row.collection or '(all)':{width}}{printable(row.name or '')}".rstrip()
+        print(f"{row.key_id:14}{row.role:9}{row.created_at:%Y-%m-%d}  {state:9}{scope}")
 
 
 @keys.command()

@@ -20,6 +20,7 @@ def rebuild(
 
     If it is interrupted, nothing has changed, and running it again carries on from there.
     """
+    from app.services.access import COMMAND
     from app.services.collections import change_collection
     from app.services.lifecycle.startup import disagreement
 
@@ -27,7 +28,7 @@ def rebuild(
     # LBPH_PROFILE may name the new profile already, which any other command would refuse.
     unopposed = settings.model_copy(update=dict.fromkeys(settings.default_profile_options))
     with opened_service(settings=unopposed) as service, progress_bar("Rebuilding") as show:
-        changed = change_collection(service, collection, CollectionChange(profile=profile), show)
+        changed = change_collection(service, COMMAND, collection, CollectionChange(profile=profile), show)
     say(f"The collection {changed.name} has the profile {profile}, with {changed.sample_count} samples.")
     if collection == DEFAULT_COLLECTION and (name := disagreement(settings, changed.model_dump())):
         say(f"Unset LBPH_{name.upper()}, which now disagrees with it, before the server next starts.")

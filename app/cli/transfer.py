@@ -46,3 +46,5 @@ def export(
         else:
             written = exporting.export(service, file, collection)
     print(printable(f"Wrote {written['person']} people and {written['sample']} samples to {file}."))
+    if written["event"]:
+        print(f"It also holds {written['event']} events.")

@@ -1,6 +1,7 @@
 """One method for each route."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from copy import copy
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
@@ -9,7 +10,7 @@ import httpx
 
 from app.client.connection import Connection, Model
 from app.client.images import AnyBox, Image, form_fields, image_bytes
-from app.client.names import checked_collection, person_path, sample_path
+from app.client.names import checked_collection, event_path, person_path, sample_path
 from app.schemas.collections import (
     Audit,
     Calibration,
@@ -18,6 +19,7 @@ from app.schemas.collections import (
     NewCollection,
 )
 from app.schemas.common import DEFAULT_COLLECTION, Page
+from app.schemas.events import Action, Event, EventOrder
 from app.schemas.options import Check
 from app.schemas.people import MERGE_PATCH, PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (
@@ -26,6 +28,7 @@ from app.schemas.recognition import (
     Enrolment,
     Explanation,
     Identification,
+    Outcome,
     Verification,
 )
 from app.schemas.system import Info
@@ -47,7 +50,11 @@ class Matching(Finding, total=False):
     threshold: float | None
 
 
-class Identifying(Matching, total=False):
+class Verifying(Matching, total=False):
+    source: str | None
+
+
+class Identifying(Verifying, total=False):
     top_k: int
     max_faces: int
 
@@ -55,6 +62,17 @@ class Identifying(Matching, total=False):
 class Comparing(Matching, total=False):
     box_a: AnyBox | None
     box_b: AnyBox | None
+
+
+class Filtering(TypedDict, total=False):
+    person_id: str | int | None
+    source: str | None
+    action: Action | None
+    outcome: Outcome | None
+    since: datetime | None
+    until: datetime | None
+    has_face: bool | None
+    sort: EventOrder
 
 
 class Client:
@@ -107,10 +125,10 @@ class Client:
     def identify(self, image: Image, **options: Unpack[Identifying]) -> Identification:
         return self._upload(Identification, "/identify", [("image", image)], **options)
 
-    def verify(self, person_id: str | int, image: Image, **options: Unpack[Matching]) -> Verification:
+    def verify(self, person_id: str | int, image: Image, **options: Unpack[Verifying]) -> Verification:
         return self._upload(Verification, "/verify", [("image", image)], person_id=person_id, **options)
 
-    def explain(self, person_id: str | int, image: Image, **options: Unpack[Matching]) -> Explanation:
+    def explain(self, person_id: str | int, image: Image, **options: Unpack[Verifying]) -> Explanation:
         return self._upload(Explanation, "/explain", [("image", image)], person_id=person_id, **options)
 
     def compare(self, image_a: Image, image_b: Image, **options: Unpack[Comparing]) -> Comparison:
@@ -158,6 +176,27 @@ class Client:
 
     def erase_sample(self, sample_id: str) -> None:
         self._api.send("DELETE", sample_path(sample_id), params=self._query)
+
+    def events(self, *, page_size: int = 500, **wanted: Unpack[Filtering]) -> Iterator[Event]:
+        """The history, newest first unless `sort` is "oldest", fetched a page at a time."""
+        return self._api.items(Page[Event], "/events", limit=page_size, **form_fields(wanted), **self._query)
+
+    def events_csv(self, **wanted: Unpack[Filtering]) -> Iterator[bytes]:
+        """Yield the history as the parts of a CSV file, for `file.writelines`."""
+        query = form_fields(wanted) | self._query | {"format": "csv"}
+        with closing(self._api.send("GET", "/events", params=query, stream=True)) as response:
+            yield from response.iter_bytes()
+
+    def event_face(self, event_id: str) -> bytes:
+        """The kept grey crop of a near miss, as a PNG."""
+        return self._api.send("GET", f"{event_path(event_id)}/face", params=self._query).content
+
+    def enroll_event(
+        self, event_id: str, person_id: str | int, *, force: bool | Sequence[Check] = False
+    ) -> Enrolment:
+        """Add a near miss's crop to this person, under the checks of `enroll`."""
+        path, body = f"{event_path(event_id)}/enroll", {"person_id": person_id, "force": force}
+        return self._api.ask(Enrolment, "POST", path, params=self._query, json=body)
 
     def collections(self) -> Iterator[Collection]:
         return self._api.items(Page[Collection], "/collections")

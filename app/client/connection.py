@@ -22,15 +22,21 @@ class Connection:
     retries: int
     max_wait: float
 
-    def send(self, method: str, path: str, media_type: str | None = None, **request: Any) -> httpx.Response:
+    def send(
+        self, method: str, path: str, media_type: str | None = None, stream: bool = False, **request: Any
+    ) -> httpx.Response:
+        """With `stream`, the caller reads a successful response's body, and closes it."""
         headers = {b"X-API-Key": self.api_key.strip().encode()} if self.api_key else {}
         if media_type:
             headers[b"Content-Type"] = media_type.encode()
         retries_left = self.retries
         while True:
-            response = self.http.request(method, self.url + path, headers=headers, **request)
+            response = self.http.send(
+                self.http.build_request(method, self.url + path, headers=headers, **request), stream=stream
+            )
             if response.is_success:
                 return response
+            response.read()
             error = error_from(response)
             wait = error.retry_after
             if retries_left <= 0 or wait is None or wait > self.max_wait or not _repeatable(error):

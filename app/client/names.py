@@ -7,9 +7,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.client.errors import invalid_request
 from app.schemas.common import CollectionName, PersonId, SampleId, describe_errors
+from app.schemas.events import EventId
 
 _PERSON: TypeAdapter[str] = TypeAdapter(PersonId)
 _SAMPLE: TypeAdapter[str] = TypeAdapter(SampleId)
+_EVENT: TypeAdapter[str] = TypeAdapter(EventId)
 _COLLECTION: TypeAdapter[str] = TypeAdapter(CollectionName)
 
 
@@ -19,6 +21,10 @@ def person_path(person_id: str | int) -> str:
 
 def sample_path(sample_id: str) -> str:
     return "/samples/" + _checked("sample_id", _SAMPLE, sample_id)
+
+
+def event_path(event_id: str) -> str:
+    return "/events/" + _checked("event_id", _EVENT, event_id)
 
 
 def checked_collection(name: str) -> str:

@@ -50,6 +50,12 @@ class CollectionChange(ProfileOptions):
     verify_target: Rate = Field(
         VERIFY_RATE, description="The share of impostors that an automatic threshold may accept."
     )
+    history_days: Parameter = Field(
+        0, ge=0, le=36_500, description="How long events are kept. 0 turns history off, and erases it."
+    )
+    keep_misses_hours: Parameter = Field(
+        0, ge=0, le=876_000, description="How long a near miss keeps its crop. It needs `history_days`."
+    )
 
 
 class NewCollection(CollectionChange):
@@ -82,6 +88,8 @@ class Collection(BaseModel):
     verify_threshold: float = Field(description="In force for `/verify` and `/compare`.")
     identify_target: float
     verify_target: float
+    history_days: int = 0
+    keep_misses_hours: int = 0
     max_distance: float = Field(description="Distances and thresholds run from 0 to this.")
     person_count: int
     sample_count: int

@@ -93,6 +93,7 @@ PersonId = Annotated[
     BeforeValidator(clean_person_id),
     WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}),
 ]
+Source = PersonId  # a door's or a key's name, under the same rules
 CollectionName = Annotated[str, Field(pattern=_NAME)]
 SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]

@@ -13,6 +13,7 @@ from app.schemas.common import (
     Metadata,
     NotBoolean,
     PersonId,
+    Source,
     Strict,
     Threshold,
 )
@@ -67,6 +68,9 @@ BoxOption = Annotated[
 ThresholdOption = Annotated[
     Threshold | None, Field(description="A match is `distance < threshold`. Default: the collection's.")
 ]
+SourceOption = Annotated[
+    Source | None, Field(description="For the history: a door's name, say. Default: the key's name.")
+]
 
 
 class ImageOptions(Strict):
@@ -111,10 +115,12 @@ class IdentifyOptions(ImageOptions):
     max_faces: Annotated[int, Field(ge=1, le=100), NotBoolean] = Field(
         10, description="Faces to identify, largest first. Default: 10."
     )
+    source: SourceOption = None
 
 
 class VerifyOptions(PersonOptions):
     threshold: ThresholdOption = None
+    source: SourceOption = None
 
 
 class CompareOptions(ImageOptions):

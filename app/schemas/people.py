@@ -31,6 +31,10 @@ class PersonSummary(BaseModel):
 
 
 class Person(PersonSummary):
+    last_matched_at: datetime | None = Field(None, description="From the history, as far as that reaches.")
+    miss_count: int | None = Field(
+        None, description="Events that are failed verifies or kept near misses. Null with history off."
+    )
     samples: list[Sample]
 
 

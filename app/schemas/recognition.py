@@ -8,6 +8,11 @@ from app.schemas.common import Box
 
 Outcome = Literal["match", "no_match", "ambiguous"]
 Hint = Annotated[str | None, Field(description="After a near miss: what would help.")]
+OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
+Repeat = Annotated[
+    bool | None,
+    Field(description="False for a visit's first frame, true for the rest. Null with history off."),
+]
 
 
 class Quality(BaseModel):
@@ -48,6 +53,8 @@ class IdentifiedFace(BaseModel):
     box: Box
     quality: Quality
     hint: Hint = None
+    event_id: OwnEvent = None
+    repeat: Repeat = None
     candidates: list[Candidate] = Field(description="The nearest people, whether or not they pass.")
 
 
@@ -64,6 +71,8 @@ class Verification(BaseModel):
     box: Box
     quality: Quality
     hint: Hint = None
+    event_id: OwnEvent = None
+    repeat: Repeat = None
 
 
 class Explanation(Verification):

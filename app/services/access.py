@@ -11,6 +11,7 @@ from app.schemas.common import DEFAULT_COLLECTION, Role
 from app.settings import Settings
 from app.storage import collections, keys
 from app.storage.database import Database, Transaction
+from app.storage.events import Origin
 
 HOW_TO_GET_A_KEY = (
     "Make one on the server with `lbph keys create --role admin`, and send it as "
@@ -22,10 +23,15 @@ class Caller(NamedTuple):
     role: Role
     collection: str | None = None
     key_id: str | None = None
+    name: str | None = None
 
     @property
     def is_admin(self) -> bool:
         return self.role == "admin"
+
+    def origin(self, source: str | None = None) -> Origin:
+        """Return what the history says of this caller. The source defaults to the key's name."""
+        return Origin(source or self.name, self.key_id)
 
     def require_collection(self, name: str) -> None:
         if self.collection not in (None, name):
@@ -34,6 +40,7 @@ class Caller(NamedTuple):
 
 
 ADMIN = Caller("admin")
+COMMAND = Caller("admin", name="command line")
 
 
 def _digest(key: str) -> str:
@@ -52,7 +59,7 @@ def authenticate(settings: Settings, database: Database, key: str | None, is_loc
     """Who is calling, for any key but `LBPH_API_KEY`. Asks the database each time, so revoking is instant."""
     with database.connect() as tx:
         if key and (row := keys.live(tx, _digest(key))):
-            return Caller(row.role, row.collection, row.key_id)
+            return Caller(row.role, row.collection, row.key_id, row.name)
         keyless = settings.api_key is None and not keys.any_made(tx)
     if keyless and (is_local or settings.allow_anonymous):
         return ADMIN
@@ -63,14 +70,14 @@ def authenticate(settings: Settings, database: Database, key: str | None, is_loc
     raise Refusal("unauthenticated", f"{reason} {HOW_TO_GET_A_KEY}")
 
 
-def create_key(database: Database, role: Role, collection: str | None) -> str:
+def create_key(database: Database, role: Role, collection: str | None, name: str | None = None) -> str:
     with database.write() as tx:
         # `default` is made at the first start, which may be yet to come.
         if collection not in (None, DEFAULT_COLLECTION) and not collections.lock(tx, str(collection)):
             raise Refusal(
                 "collection_not_found", f"There is no collection named {collection}. Create it first."
             )
-        return _add_key(tx, role, collection)
+        return _add_key(tx, role, collection, name)
 
 
 def create_first_key(database: Database) -> str | None:
@@ -80,10 +87,10 @@ def create_first_key(database: Database) -> str | None:
         return None if keys.any_made(tx) else _add_key(tx, "admin", None)
 
 
-def _add_key(tx: Transaction, role: Role, collection: str | None) -> str:
+def _add_key(tx: Transaction, role: Role, collection: str | None, name: str | None = None) -> str:
     key_id = secrets.token_hex(6)
     key = f"lbph_{key_id}_{secrets.token_hex(32)}"
-    keys.add(tx, keys.KeyRow(key_id, _digest(key), role, collection, datetime.now(UTC), None))
+    keys.add(tx, keys.KeyRow(key_id, _digest(key), role, collection, datetime.now(UTC), None, name))
     return key
 
 

@@ -7,6 +7,7 @@ from app.schemas.collections import Collection, CollectionChange, NewCollection,
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.fixed_thresholds import Scale, ThresholdScales
+from app.services.history.retention import expire, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
@@ -18,11 +19,13 @@ from app.services.profile_options import (
 )
 from app.services.releases import made_by_this_release
 from app.services.service import Service
-from app.storage import collections, keys, people, samples
+from app.storage import collections, events, keys, people, samples
 from app.storage.collections import CollectionRow
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
-_THRESHOLD_FIELDS = set(CollectionChange.model_fields) - _PROFILE_FIELDS
+_THRESHOLD_FIELDS = {"threshold", "identify_target", "verify_target"}
+# A change waits this long for the history that it makes expire. A server erases the rest in the background.
+_EXPIRY_WAIT_SECONDS = 10
 
 
 def stored_settings(asked: CollectionChange) -> dict[str, Any]:
@@ -36,6 +39,7 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
         **made_by,
         "threshold_scales": ThresholdScales(own=Scale.of(options, made_by["pipeline"])).model_dump(),
         **asked.model_dump(include=_THRESHOLD_FIELDS),
+        **retention_columns(asked),
     }
 
 
@@ -97,7 +101,7 @@ def gallery_sizes(service: Service) -> dict[str, tuple[int, int]]:
 
 
 def change_collection(
-    service: Service, name: str, change: CollectionChange, progress: Progress | None = None
+    service: Service, caller: Caller, name: str, change: CollectionChange, progress: Progress | None = None
 ) -> Collection:
     """Return the collection once the change is in force, after a rebuild if it needs one."""
     asked = change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True)
@@ -106,6 +110,7 @@ def change_collection(
     def wanted(row: CollectionRow) -> Options:
         options = settle_options(asked, row.options)
         check_threshold(change.threshold, profile_for(options))
+        retention_columns(change, row.history_days)  # refuses before a rebuild has begun
         return options
 
     with described_under(service, name, wanted, progress) as (tx, row):
@@ -121,19 +126,27 @@ def change_collection(
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)
-        collections.change(tx, row.key, options=options, **columns)
-    if drops_faces:
+            events.erase_faces(tx, row.key)
+        retention = retention_columns(change, row.history_days)
+        collections.change(tx, row.key, options=options, **columns, **retention)
+        events.add(tx, row, "change_collection", caller.origin())
+    shortens = any(period < getattr(row, setting) for setting, period in retention.items())
+    if shortens:
+        expire(service, service.galleries.row(name), _EXPIRY_WAIT_SECONDS)
+    if drops_faces or shortens:
         service.finish_erasure()
     return get_collection(service, name)
 
 
-def erase_collection(service: Service, name: str, confirm: str) -> None:
+def erase_collection(service: Service, caller: Caller, name: str, confirm: str) -> None:
     with service.galleries.changing(name) as (tx, row):
         if confirm != name and (count := people.count(tx, row.key)):
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
+            events.erase_all(tx, row.key)
             collections.empty(tx, row)
+            events.add(tx, row, "erase", caller.origin())
         else:
             collections.remove(tx, row.key)
             # Or they would open whichever collection next takes the name.

@@ -1,13 +1,14 @@
 """Enrolment: describing a person's photos, checking them, and storing them in one transaction."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import uuid4
 
 from app.errors import Refusal
 from app.kernels.arrays import Vector
+from app.matching.profile import Profile
 from app.schemas.options import Check, EnrollOptions
 from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
@@ -21,10 +22,11 @@ from app.services.releases import current_profile
 from app.services.screening import SuspendedFace, identity_refusal, quality_refusal, suspension_refusal
 from app.services.service import Service
 from app.services.templates import template_of
-from app.storage import people, samples
+from app.storage import events, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
+from app.vision.face import Face
 
 
 class NewSample(NamedTuple):
@@ -61,6 +63,13 @@ def prepare(
     profile = current_profile(collection, service.settings.model_dir)
     recut = recut_to_enrol(service, collection, profile, options.detect)
     face = service.faces.only(image, profile, options.detect, options.box, recut)
+    return sample_of(face, profile, collection, options, digest)
+
+
+def sample_of(
+    face: Face, profile: Profile, collection: CollectionRow, options: EnrollOptions, digest: str
+) -> NewSample:
+    """Judge the quality of a face that has been found, and describe it."""
     poor_quality = quality_refusal(face.quality)
     if poor_quality and (face.quality.featureless or "low_quality" not in options.force):
         raise poor_quality
@@ -103,25 +112,49 @@ def screen(
 
 
 def store(
-    tx: Transaction, collection: int, options: EnrollOptions, person: int | None, new: list[NewSample]
+    tx: Transaction,
+    collection: CollectionRow,
+    options: EnrollOptions,
+    person: int | None,
+    new: list[NewSample],
+    caller: Caller,
 ) -> None:
+    """Store the samples, with their person if that is None. `collection` is as of the transaction's lock."""
     given = options.model_dump(include={"metadata", "expires_at"}, exclude_none=True)
     with metrics.STORE.time():
         if person is None:
             check_new_id(options.person_id)
-            person = people.create(tx, collection, options.person_id, **given)
+            person = people.create(tx, collection.key, options.person_id, **given)
         else:
             people.change(tx, person, **given)
-        samples.add(tx, collection, person, [(sample.row, sample.template) for sample in new])
+        samples.add(tx, collection.key, person, [(sample.row, sample.template) for sample in new])
+        if new or given:
+            events.add(tx, collection, "enroll" if new else "change", caller.origin(), person)
 
 
 def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: bytes) -> Enrolment:
     """All of the images are stored, or none."""
+    digests = [digest_of(image) for image in images]
+
+    def described(collection: CollectionRow, index: int) -> NewSample:
+        return prepare(service, collection, options, images[index], digests[index])
+
+    return enrol_faces(service, caller, options, digests, described)
+
+
+def enrol_faces(
+    service: Service,
+    caller: Caller,
+    options: EnrollOptions,
+    digests: Sequence[str],
+    described: Callable[[CollectionRow, int], NewSample],
+    alongside: Callable[[Transaction, CollectionRow], None] | None = None,
+) -> Enrolment:
+    """Check and store one face for each digest. `alongside` writes in the same transaction."""
     if options.force and not caller.is_admin:
         raise Refusal("forbidden", "Only an admin key may use force.")
     check_metadata(service, options.metadata)
-    digests = [digest_of(image) for image in images]
-    labels = [index if len(images) > 1 else None for index in range(len(images))]
+    labels = [index if len(digests) > 1 else None for index in range(len(digests))]
     firsts = [index for index, digest in enumerate(digests) if digest not in digests[:index]]
 
     before = service.galleries.row(options.collection)
@@ -131,7 +164,7 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
     for index in firsts:
         if digests[index] not in held.samples:
             with naming_image(labels[index]):
-                prepared[index] = prepare(service, before, options, images[index], digests[index])
+                prepared[index] = described(before, index)
 
     warnings = []
     with (
@@ -153,9 +186,11 @@ def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: byt
                     raise about_image(refusal, labels[index])
                 for overridden in filter(None, (prepared[index].poor_quality, refusal)):
                     warnings.append(f"{overridden.code}: {about_image(overridden, labels[index]).detail}")
-            store(tx, collection.key, options, held.person, new)
+            store(tx, collection, options, held.person, new, caller)
+            if alongside:
+                alongside(tx, collection)
     if overtaken:  # by a rebuild, or by the erasure of a sample that seemed to be there
-        return enrol(service, caller, options, *images)
+        return enrol_faces(service, caller, options, digests, described, alongside)
 
     rows = held.samples | {sample.row.digest: sample.row for sample in new}
     metrics.OUTCOMES.labels("enroll", "stored" if new else "unchanged").inc()

@@ -14,7 +14,7 @@ from app.storage import collections, samples
 
 
 def explain(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Explanation:
-    reply, view, probe, nearest = attempt(service, caller, options, image)
+    reply, view, probe, nearest, person, _ = attempt(service, caller, options, image)
     if nearest is None:
         raise Refusal("sample_not_found", "This person has no samples to compare with. Enrol a photo first.")
     with service.database.snapshot() as tx:
@@ -30,6 +30,7 @@ def explain(service: Service, caller: Caller, options: VerifyOptions, image: byt
         detail = f"The sample {reply.sample_id} is damaged. Erase it, and enrol its photo again."
         raise Refusal("internal_error", detail) from None
     shares, face, pattern = profile.explain(profile.align(probe), enrolled)
+    service.journal.note_read(view.row, "read", caller.origin(options.source), person)
     return Explanation(
         **dict(reply), shares=shares.tolist(), face=_data_url(face), pattern=_data_url(pattern)
     )

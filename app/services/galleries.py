@@ -104,7 +104,7 @@ class Galleries:
                 if not _has_expired(row):
                     yield tx, row
                     break
-                people.erase(tx, row, people.expired(tx, row.key))
+                people.erase_expired(tx, row)
             self._database.needs_scrub = True
         # The writer pays for the catching up, so that the next search does not.
         if name in self._mirrors:
@@ -116,8 +116,11 @@ class Galleries:
         if self._find(view.row.name).stamp == view.row.stamp:
             self._mirrors.pop(view.row.name, None)
 
-    def refresh_all(self) -> None:
-        """Erase whoever has expired, and drop from memory whatever another process has erased."""
+    def refresh_all(self) -> list[CollectionRow]:
+        """Erase whoever has expired, and drop from memory whatever another process has erased.
+
+        Return the collections, as they were before that.
+        """
         known = list(self._mirrors)
         with self._database.connect() as tx:
             rows = {row.name: row for row in collections.every(tx)}
@@ -128,6 +131,7 @@ class Galleries:
             if _has_expired(row) or not self._mirrors[row.name].at(row):
                 with suppress(Refusal):  # one collection's trouble must not hold up the others
                     self.settled_view(row.name)
+        return list(rows.values())
 
     def _find(self, name: str) -> CollectionRow:
         with self._database.connect() as tx:

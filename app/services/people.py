@@ -7,8 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 from app.errors import Refusal
 from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
 from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary, Sample
+from app.services.access import Caller
+from app.services.history.reading import up_to_date
 from app.services.service import Service
-from app.storage import collections, people, samples
+from app.storage import collections, events, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.people import PersonRow
@@ -98,14 +100,22 @@ def sample_counts(service: Service) -> dict[tuple[str, str], int]:
         }
 
 
-def get_person(service: Service, name: str, person_id: str) -> Person:
-    collection = service.galleries.row(name)
+def get_person(service: Service, caller: Caller, name: str, person_id: str) -> Person:
+    collection = up_to_date(service, name)
     with service.database.snapshot() as tx:
-        return _person(tx, collection, person_id)
+        row = find_person(tx, collection, person_id)
+        person = _person(tx, collection, row)
+    service.journal.note_read(collection, "read", caller.origin(), row.key)
+    return person
 
 
 def change_person(
-    service: Service, name: str, person_id: str, change: PersonChange, merge_metadata: bool = False
+    service: Service,
+    caller: Caller,
+    name: str,
+    person_id: str,
+    change: PersonChange,
+    merge_metadata: bool = False,
 ) -> Person:
     """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)
@@ -122,12 +132,13 @@ def change_person(
         if merge_metadata and change.metadata is not None:
             values["metadata"] = patched_metadata(stored.metadata, change.metadata)
         people.change(tx, stored.key, **values)
-        person = _person(tx, collection, new_id)
+        events.add(tx, collection, "change", caller.origin(), stored.key)
+        person = _person(tx, collection, find_person(tx, collection, new_id))
     service.database.needs_scrub = True  # of the old id and metadata
     return person
 
 
-def merge_person(service: Service, name: str, person_id: str, source_id: str) -> Person:
+def merge_person(service: Service, caller: Caller, name: str, person_id: str, source_id: str) -> Person:
     """Move everything of `source_id` to `person_id` in one transaction, and return the person who remains.
 
     That person keeps their expiry and their metadata, and gains the keys that they lack. A suspension of
@@ -143,31 +154,38 @@ def merge_person(service: Service, name: str, person_id: str, source_id: str) ->
         metadata = _storable(source.metadata | target.metadata)
         people.change(tx, target.key, metadata=metadata, active=target.active and source.active)
         samples.move(tx, collection, source.key, target.key)
+        events.move(tx, source.key, target.key)
         people.erase(tx, collection, [source.key])
-        person = _person(tx, collection, person_id)
+        events.add(tx, collection, "merge", caller.origin(), target.key)
+        person = _person(tx, collection, find_person(tx, collection, person_id))
     service.database.needs_scrub = True  # of the id that is gone
     return person
 
 
-def erase_person(service: Service, name: str, person_id: str) -> None:
+def erase_person(service: Service, caller: Caller, name: str, person_id: str) -> None:
     with service.galleries.changing(name) as (tx, collection):
         people.erase(tx, collection, [find_person(tx, collection, person_id).key])
+        events.add(tx, collection, "erase", caller.origin())
     service.finish_erasure()
 
 
-def erase_sample(service: Service, name: str, sample_id: str) -> None:
+def erase_sample(service: Service, caller: Caller, name: str, sample_id: str) -> None:
     with service.galleries.changing(name) as (tx, collection):
-        samples.erase(tx, collection, _sample_key(tx, collection, sample_id))
+        sample, person = _sample_keys(tx, collection, sample_id)
+        samples.erase(tx, collection, sample)
+        events.add(tx, collection, "erase_sample", caller.origin(), person)
     service.finish_erasure()
 
 
-def sample_face(service: Service, name: str, sample_id: str) -> bytes:
+def sample_face(service: Service, caller: Caller, name: str, sample_id: str) -> bytes:
     collection = service.galleries.row(name)
     with service.database.snapshot() as tx:
-        stored = samples.template(tx, _sample_key(tx, collection, sample_id))
+        sample, person = _sample_keys(tx, collection, sample_id)
+        stored = samples.template(tx, sample)
     if not stored or not stored.face:
         detail = "This sample has no crop: it came from an OpenCV model, or keep_faces was false."
         raise Refusal("sample_not_found", detail)
+    service.journal.note_read(collection, "read_face", caller.origin(), person)
     return stored.face
 
 
@@ -179,15 +197,21 @@ def find_person(tx: Transaction, collection: CollectionRow, person_id: str) -> P
     return row
 
 
-def _person(tx: Transaction, collection: CollectionRow, person_id: str) -> Person:
-    row = find_person(tx, collection, person_id)
+def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Person:
     theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
-    return Person(**row._asdict(), collection=collection.name, samples=theirs)
+    matched, misses = events.attendance(tx, collection, row.key) if collection.history_days else (None, None)
+    return Person(
+        **row._asdict(),
+        collection=collection.name,
+        samples=theirs,
+        last_matched_at=matched,
+        miss_count=misses,
+    )
 
 
-def _sample_key(tx: Transaction, collection: CollectionRow, sample_id: str) -> int:
-    key = samples.key_of(tx, collection.key, sample_id)
-    if key is None:
+def _sample_keys(tx: Transaction, collection: CollectionRow, sample_id: str) -> tuple[int, int]:
+    keys = samples.keys_of(tx, collection.key, sample_id)
+    if keys is None:
         detail = f"The collection {collection.name} has no such sample. GET /people/{{id}} lists a person's."
         raise Refusal("sample_not_found", detail)
-    return key
+    return keys

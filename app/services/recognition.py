@@ -1,6 +1,7 @@
 """Who is this, is it this person, and are these two the same?"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from app.errors import Refusal
@@ -24,6 +25,7 @@ from app.services.access import Caller
 from app.services.faces import box_of, naming_image, quality_of
 from app.services.framing import probe_faces
 from app.services.galleries import View
+from app.services.history.visits import Sighting, Uncommitted, recorded
 from app.services.people import no_such_person
 from app.services.pipeline import describe
 from app.services.profile_options import check_threshold
@@ -42,9 +44,13 @@ class Attempt(NamedTuple):
     view: View
     probe: Face
     nearest: Neighbour | None
+    person: int
+    verdict: Verdict
 
 
-def identify(service: Service, caller: Caller, options: IdentifyOptions, image: bytes) -> Identification:
+def identify(
+    service: Service, caller: Caller, options: IdentifyOptions, image: bytes
+) -> Identification | Uncommitted[Identification]:
     if "top_k" in options.model_fields_set and options.top_k > service.settings.max_top_k:
         raise Refusal("invalid_request", f"top_k must be at most {service.settings.max_top_k}.")
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
@@ -60,18 +66,35 @@ def identify(service: Service, caller: Caller, options: IdentifyOptions, image: 
     )
     if labels is None:
         return identify(service, caller, options, image)
+    found = [(_unless_suspended(verdict, near[0] if near else None, labels), near) for verdict, near in found]
     largest, *others = (
         _identified(face, verdict, neighbours, labels, listed)
         for face, (verdict, neighbours) in zip(faces, found, strict=True)
     )
     metrics.OUTCOMES.labels("identify", largest.outcome).inc()
-    return Identification(**dict(largest), other_faces=others)
+    reply = Identification(**dict(largest), other_faces=others)
+    if not view.row.history_days:
+        return reply
+    sightings = [
+        Sighting(part, face, verdict, near[0].person if near else None)
+        for part, face, (verdict, near) in zip([reply, *reply.other_faces], faces, found, strict=True)
+    ]
+    again = partial(identify, service, caller, options, image)
+    return recorded(service, view.row, "identify", caller.origin(options.source), sightings, reply, again)
 
 
-def verify(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Verification:
-    reply = attempt(service, caller, options, image).reply
+def verify(
+    service: Service, caller: Caller, options: VerifyOptions, image: bytes
+) -> Verification | Uncommitted[Verification]:
+    reply, view, face, _, person, verdict = attempt(service, caller, options, image)
     metrics.OUTCOMES.labels("verify", "match" if reply.match else "no_match").inc()
-    return reply
+    if not view.row.history_days:
+        return reply
+    sightings, again = (
+        [Sighting(reply, face, verdict, person)],
+        partial(verify, service, caller, options, image),
+    )
+    return recorded(service, view.row, "verify", caller.origin(options.source), sightings, reply, again)
 
 
 def attempt(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Attempt:
@@ -96,7 +119,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     reply = Verification(
         **_shared_fields(face, verdict, nearest), person_id=options.person_id, sample_id=sample_id
     )
-    return Attempt(reply, view, face, nearest)
+    return Attempt(reply, view, face, nearest, person, verdict)
 
 
 def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
@@ -189,7 +212,6 @@ def _shared_fields(face: Face, verdict: Verdict, nearest: Neighbour | None) -> d
 def _identified(
     face: Face, verdict: Verdict, neighbours: list[Neighbour], labels: dict[int, Label], listed: int
 ) -> IdentifiedFace:
-    verdict = _unless_suspended(verdict, neighbours[0] if neighbours else None, labels)
     named = labels[neighbours[0].sample] if verdict.match else None
     return IdentifiedFace(
         **_shared_fields(face, verdict, neighbours[0] if neighbours else None),

@@ -10,6 +10,7 @@ from app.schemas.common import DEFAULT_COLLECTION
 from app.services.faces import FaceReader
 from app.services.fixed_thresholds import fixed_threshold, override_of
 from app.services.galleries import Galleries, View
+from app.services.history.journal import Journal
 from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage.database import Database
@@ -23,6 +24,7 @@ class Service:
         self.database = database
         self.galleries = Galleries(database, settings.model_dir)
         self.throttle = Throttle(database, settings)
+        self.journal = Journal(database)
         self.faces = FaceReader(settings)
         # This process runs one rebuild of a collection at a time, and breaks it off when `stopping` is set.
         self.rebuild_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)

@@ -1,6 +1,7 @@
 """A described face, to and from the form in which it is stored."""
 
 import logging
+from typing import Any
 
 from app.errors import Refusal
 from app.kernels.arrays import Histograms, Vector
@@ -18,18 +19,27 @@ def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None
         histograms=histograms.tobytes(),
         vector=None if vector is histograms else vector.tobytes(),
         face=crop.to_png() if crop else None,
-        framing={"box": list(crop.box), "roll": crop.roll, "detected": crop.detected} if crop else None,
+        framing=framing_of(crop) if crop else None,
     )
+
+
+def framing_of(crop: Crop) -> dict[str, Any]:
+    return {"box": list(crop.box), "roll": crop.roll, "detected": crop.detected}
+
+
+def crop_of(png: bytes | None, framing: dict[str, Any] | None) -> Crop | None:
+    """Return a stored crop, or None if it cannot be read."""
+    framing = framing or {}
+    try:
+        return Crop.from_png(png or b"", Box(*framing["box"]), framing["roll"], framing["detected"])
+    except (Refusal, KeyError, TypeError):
+        return None
 
 
 def described_again(stored: Template, profile: Profile) -> Template | None:
     """Return new histograms and a new vector from the sample's crop, or None if that cannot be read."""
-    framing = stored.framing or {}
-    try:
-        crop = Crop.from_png(stored.face or b"", Box(*framing["box"]), framing["roll"], framing["detected"])
-    except (Refusal, KeyError, TypeError):
-        return None
-    return template_of(*describe(Face(crop), profile))
+    crop = crop_of(stored.face, stored.framing)
+    return template_of(*describe(Face(crop), profile)) if crop else None
 
 
 def report_damage(collection: str, sample_id: str) -> None:

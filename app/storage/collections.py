@@ -26,12 +26,15 @@ class CollectionRow(NamedTuple):
     created_at: datetime
     release: str
     threshold_scales: dict[str, Any] | None
+    history_days: int
+    keep_misses_hours: int
     next_expiry: datetime | None
 
 
 _NEXT_EXPIRY = select(func.min(people.c.expires_at)).where(people.c.collection_key == collections.c.key)
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
 _BY_NAME = _ROWS.where(collections.c.name == bindparam("name"))
+_HOLD = _ROWS.where(collections.c.key == bindparam("key")).with_for_update(key_share=True, of=collections)
 _ALL = _ROWS.order_by(collections.c.key)
 _CHANGE = update(collections).where(collections.c.key == bindparam("collection"))
 _LOCK = (
@@ -61,6 +64,12 @@ def lock(tx: Transaction, name: str) -> CollectionRow | None:
         tx.execute(_LOG, {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp})
         tx.execute(_FORGET, {"collection": row.key, "before": row.revision - REVISIONS_KEPT})
     return row
+
+
+def hold(tx: Transaction, key: int) -> CollectionRow | None:
+    """Take a turn among the collection's writers, for a write that galleries need not follow."""
+    row = tx.execute(_HOLD, {"key": key}).first()
+    return CollectionRow(*row) if row else None
 
 
 def create(tx: Transaction, **values: Any) -> bool:

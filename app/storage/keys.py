@@ -17,6 +17,7 @@ class KeyRow(NamedTuple):
     collection: str | None
     created_at: datetime
     revoked_at: datetime | None
+    name: str | None
 
 
 _LIVE = api_keys.c.revoked_at.is_(None)

@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from app.schemas.common import metadata_text
-from app.storage import feed
+from app.storage import events, feed
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_row, read_json
 from app.storage.folding import search_words, searchable
@@ -103,6 +103,10 @@ def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
     return key
 
 
+def all_exist(tx: Transaction, keys: set[int]) -> bool:
+    return not keys or tx.scalar(select(func.count()).where(people.c.key.in_(keys))) == len(keys)
+
+
 def page(tx: Transaction, collection: int, after: int, limit: int, search: str = "") -> list[PersonRow]:
     query = _PAGE.where(_holding(search)) if search else _PAGE
     rows = tx.execute(query, {"collection": collection, "after": after, "limit": limit})
@@ -167,4 +171,11 @@ def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
 def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:
     for key in keys:
         feed.remove_samples(tx, collection, samples.c.person_key == key)
+        events.erase_of_person(tx, collection, key)
         tx.execute(delete(people).where(people.c.key == key))
+
+
+def erase_expired(tx: Transaction, collection: CollectionRow) -> None:
+    for key in expired(tx, collection.key):
+        erase(tx, collection, [key])
+        events.add(tx, collection, "erase", events.Origin())

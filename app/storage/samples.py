@@ -55,7 +55,9 @@ _ROW = samples.c[SampleRow._fields]
 _TEMPLATE = templates.c[Template._fields]
 _IN_COLLECTION = samples.c.collection_key == bindparam("collection")
 _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).order_by(samples.c.key + 0)
-_KEY_BY_ID = select(samples.c.key).where(_IN_COLLECTION, samples.c.sample_id == bindparam("sample_id"))
+_KEY_BY_ID = select(samples.c.key, samples.c.person_key).where(
+    _IN_COLLECTION, samples.c.sample_id == bindparam("sample_id")
+)
 _TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
 _LABELS = (
     select(samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"])
@@ -83,6 +85,11 @@ def of_person(tx: Transaction, person: int) -> list[SampleRow]:
 def key_of(tx: Transaction, collection: int, sample_id: str) -> int | None:
     key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id})
     return key
+
+
+def keys_of(tx: Transaction, collection: int, sample_id: str) -> tuple[int, int] | None:
+    """Return the keys of the sample and of its person."""
+    return tx.execute(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id}).first()
 
 
 def template(tx: Transaction, key: int) -> Template | None:

@@ -82,6 +82,8 @@ collections = Table(
     # The version of the release that set `pipeline`, which tells a newer pipeline from an older one.
     Column("release", String(32), nullable=False, server_default="0.1.0"),
     Column("threshold_scales", JSON(none_as_null=True)),
+    Column("history_days", Integer, nullable=False, server_default="0"),
+    Column("keep_misses_hours", Integer, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -183,6 +185,7 @@ api_keys = Table(
     Column("collection", String(64)),
     Column("created_at", UtcTime, nullable=False),
     Column("revoked_at", UtcTime),
+    Column("name", Text),
 )
 
 failed_verifies = Table(
@@ -192,4 +195,49 @@ failed_verifies = Table(
     Column("key_id", String(16), primary_key=True),
     Column("failures", Integer, nullable=False),
     Column("last_at", UtcTime, nullable=False),
+)
+
+# A source is users' text and may name a person, so it is kept like an id, and erased with its last event.
+sources = Table(
+    "sources",
+    schema,
+    Column("key", Key, primary_key=True),
+    _owner("collection_key", "collections"),
+    Column("digest", LargeBinary, nullable=False),
+    _padding(),
+    Column("name", Text, nullable=False),
+    UniqueConstraint("collection_key", "digest", name="sources_by_name"),
+    sqlite_autoincrement=True,
+)
+
+# Events are too many to pad, so they hold no users' text. Their times are microseconds since 1970.
+events = Table(
+    "events",
+    schema,
+    _owner("collection_key", "collections", primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    Column("last_time", BigInteger, nullable=False),
+    Column("occurrences", Integer, nullable=False),
+    Column("action", String(32), nullable=False),
+    Column("outcome", String(16)),
+    Column("distance", Double),
+    Column("near_miss", Boolean, nullable=False),
+    Column("key_id", String(16)),
+    Column("person_key", Key, ForeignKey("people.key", ondelete="CASCADE")),
+    Column("source_key", Key, ForeignKey("sources.key", ondelete="CASCADE")),
+    Index("events_by_person", "person_key", "collection_key", "time"),
+    Index("events_by_source", "source_key", "collection_key", "time"),
+    sqlite_with_rowid=False,
+)
+
+event_faces = Table(
+    "event_faces",
+    schema,
+    Column("collection_key", Key, primary_key=True),
+    Column("time", BigInteger, primary_key=True),
+    _padding(),
+    Column("box", JSON, nullable=False),
+    Column("framing", JSON, nullable=False),
+    Column("face", LargeBinary, nullable=False),
+    ForeignKeyConstraint(["collection_key", "time"], list(events.primary_key), ondelete="CASCADE"),
 )

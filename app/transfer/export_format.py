@@ -9,7 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
-from app.schemas.common import Box, CollectionName, Metadata, Moment, PersonId, SampleId, describe_errors
+from app.schemas.common import (
+    Box,
+    CollectionName,
+    Metadata,
+    Moment,
+    PersonId,
+    SampleId,
+    Source,
+    describe_errors,
+)
+from app.schemas.events import Action
+from app.schemas.recognition import Outcome
 from app.services.fixed_thresholds import ThresholdScales
 
 FORMAT = "lbph-export"
@@ -71,12 +82,41 @@ class SampleRecord(BaseModel):
         return self
 
 
+class KeptCrop(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    face: bytes
+    framing: Framing
+    box: Box
+
+
+class EventRecord(BaseModel):
+    type: Literal["event"] = "event"
+    time: Moment
+    last_time: Moment
+    count: int = Field(ge=1, lt=2**31)
+    action: Action
+    outcome: Outcome | None
+    distance: float | None
+    source: Source | None
+    key_id: str | None = Field(pattern=r"^[0-9a-f]{1,16}$")
+    person_id: PersonId | None
+    near_miss: bool
+    crop: KeptCrop | None
+
+    @model_validator(mode="after")
+    def _crop_has_person(self) -> Self:
+        if self.crop and not self.person_id:
+            raise ValueError("a crop needs the person with whom it is erased")
+        return self
+
+
 class _End(BaseModel):
     type: Literal["end"] = "end"
     sha256: str
 
 
-Record = CollectionRecord | PersonRecord | SampleRecord
+Record = CollectionRecord | PersonRecord | SampleRecord | EventRecord
 _LINE: TypeAdapter[Record | _End] = TypeAdapter(Annotated[Record | _End, Field(discriminator="type")])
 
 

@@ -1,5 +1,6 @@
 """Writing a gallery out, as of one moment."""
 
+import logging
 import os
 import re
 import tempfile
@@ -12,12 +13,14 @@ from pydantic import ValidationError
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
+from app.services.access import COMMAND
 from app.services.service import Service
 from app.services.templates import report_damage
-from app.storage import collections, people, samples
+from app.storage import collections, events, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.people import PersonRow
+from app.transfer.event_records import event_records
 from app.transfer.export_format import (
     CollectionRecord,
     Header,
@@ -26,6 +29,8 @@ from app.transfer.export_format import (
     SampleRecord,
     write_records,
 )
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -80,12 +85,26 @@ def export(service: Service, path: Path, name: str | None) -> Counter[str]:
     ):
         rows = exported_collections(tx, name)
         write_records(file, Header(collections=[row.name for row in rows]), counted(rows))
+    note_export(service, rows)
     return written
+
+
+def note_export(service: Service, rows: list[CollectionRow]) -> None:
+    """Record a finished export. It is the command's one write, and only a migrated database has history."""
+    for row in rows:
+        if row.history_days:
+            try:
+                with service.database.write(row.name) as tx:
+                    if latest := collections.hold(tx, row.key):
+                        events.add(tx, latest, "export", COMMAND.origin())
+            except Refusal as refusal:  # a backup is needed most when the disk is full
+                log.warning(f"The export is written, but the history of {row.name} lacks it. {refusal}")
 
 
 def _records(tx: Transaction, row: CollectionRow) -> Iterator[Record]:
     thresholds = {name: getattr(row, name) for name in ("threshold", "identify_target", "verify_target")}
-    settings = CollectionChange(**row.options, **thresholds)
+    history = {name: getattr(row, name) for name in ("history_days", "keep_misses_hours") if row.history_days}
+    settings = CollectionChange(**row.options, **thresholds, **history)
     ids = {person.person_id for person in unexpired_people(tx, row)}
     yield CollectionRecord(**row._asdict(), settings=settings, person_count=len(ids))
     for page in people.pages(tx, row.key):
@@ -101,3 +120,4 @@ def _records(tx: Transaction, row: CollectionRow) -> Iterator[Record]:
                 )
             except ValidationError:
                 report_damage(row.name, sample.row.sample_id)
+    yield from event_records(tx, row, ids)

@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from app.errors import Refusal
 from app.parallel import in_order
 from app.schemas.options import EnrollOptions
+from app.services.access import COMMAND
 from app.services.enrolment import NewSample, digest_of, enrolled_person, prepare, screen, store
 from app.services.galleries import View
 from app.services.people import patched_metadata
 from app.services.screening import SuspendedFace, suspension_refusal
 from app.services.service import Service
 from app.storage import people
+from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.transfer.folders import read_photo
 from app.transfer.known_photos import KnownPhotos
@@ -181,9 +183,9 @@ class FolderImport:
                 raise Refusal("database_unavailable", "The collection was changed meanwhile. Run this again.")
             if collection.revision != view.row.revision + 1:  # somebody else has written
                 view = self._service.galleries.view(collection.name)
-            return [result for batch in batches for result in self._store(tx, view, batch)]
+            return [result for batch in batches for result in self._store(tx, collection, view, batch)]
 
-    def _store(self, tx: Transaction, view: View, batch: _Batch) -> list[PhotoResult]:
+    def _store(self, tx: Transaction, locked: CollectionRow, view: View, batch: _Batch) -> list[PhotoResult]:
         person_id = batch.options.person_id
         held = enrolled_person(tx, view.row.key, person_id)
         new = {
@@ -203,7 +205,7 @@ class FolderImport:
             refusals = dict.fromkeys(new, refusal)
         accepted = [sample for path, sample in new.items() if not refusals[path]]
         if accepted or held.person is not None:
-            store(tx, view.row.key, options, held.person, accepted)
+            store(tx, locked, options, held.person, accepted, COMMAND)
         if batch.has_new_metadata and options.metadata is not None:
             self.updated.add(person_id)
         return [

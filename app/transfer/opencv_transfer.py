@@ -22,7 +22,7 @@ from app.services.templates import report_damage
 from app.storage import samples
 from app.storage.people import PersonRow
 from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.exporting import exported_collections, replacing, unexpired_people
+from app.transfer.exporting import exported_collections, note_export, replacing, unexpired_people
 from app.transfer.opencv_file import OpenCVCompatible, OpenCVModel, write_model
 from app.transfer.restoring import restore
 
@@ -105,7 +105,8 @@ def export_model(service: Service, path: Path, name: str) -> Counter[str]:
         # OpenCV knows one metric, and a threshold for another would mean nothing there.
         threshold = row.threshold if profile.metric == "chi_square" else None
         write_model(unfinished, profile, stored(), {label: id_ for id_, label in labels.items()}, threshold)
-        return written
+    note_export(service, [row])
+    return written
 
 
 def _own_label(person: PersonRow) -> int | None:

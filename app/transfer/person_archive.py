@@ -5,14 +5,18 @@ import zipfile
 
 from pydantic_core import to_json
 
+from app.services.access import Caller
+from app.services.history.reading import event_id, event_of, up_to_date
 from app.services.people import find_person
 from app.services.service import Service
-from app.storage import people, samples
+from app.storage import events, people, samples
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
 
 
-def person_archive(service: Service, name: str, person_id: str) -> bytes:
-    """Return a zip of `person.json` and each sample's files. No member is named after users' text."""
-    collection = service.galleries.row(name)
+def person_archive(service: Service, caller: Caller, name: str, person_id: str) -> bytes:
+    """Return a zip of `person.json`, the samples' files and the history. No name in it is users' text."""
+    collection = up_to_date(service, name)
     file = io.BytesIO()
     with (
         service.database.snapshot() as tx,
@@ -41,4 +45,15 @@ def person_archive(service: Service, name: str, person_id: str) -> bytes:
             "failed_verifies": people.failed_attempts(tx, person.key),
         }
         archive.writestr("person.json", to_json(record, indent=2))
+        if collection.history_days:
+            _add_history(archive, tx, collection, person.key)
+    service.journal.note_read(collection, "export", caller.origin(), person.key)
     return file.getvalue()
+
+
+def _add_history(archive: zipfile.ZipFile, tx: Transaction, collection: CollectionRow, person: int) -> None:
+    theirs = list(events.stream(tx, collection, person))
+    archive.writestr("events.json", to_json([event_of(row) for row in theirs], indent=2))
+    for row in theirs:
+        if row.has_face and (found := events.kept_face(tx, collection, row.time)):
+            archive.writestr(f"near-misses/{event_id(row.time)}.png", found[0].face)

@@ -8,6 +8,7 @@ from typing import BinaryIO, Literal
 
 from app.errors import Refusal
 from app.schemas.common import DEFAULT_COLLECTION
+from app.services.access import COMMAND
 from app.services.collections import stored_settings
 from app.services.enrolment import EnrolledPerson, enrolled_person
 from app.services.fixed_thresholds import Scale, ThresholdScales
@@ -16,11 +17,13 @@ from app.services.profile_options import profile_for
 from app.services.releases import current_profile, is_outdated
 from app.services.service import Service
 from app.services.templates import described_again, report_damage, template_of
-from app.storage import collections, people, samples
+from app.storage import collections, events, people, samples
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
+from app.transfer.event_records import restore_events
 from app.transfer.export_format import (
     CollectionRecord,
+    EventRecord,
     Header,
     PersonRecord,
     Record,
@@ -53,12 +56,15 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 
 
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Return counts of each `person` added, and of what became of each sample. See `_Target.add_sample`."""
+    """Return counts of each `person` and `event` added, and of each sample's fate. See `_Target`."""
     added: Counter[str] = Counter()
     try:
         with service.database.write() as tx:
             target = None
-            for _, run in groupby(records, type):
+            for kind, run in groupby(records, type):
+                if target and kind is EventRecord:
+                    added += target.add_events(record for record in run if isinstance(record, EventRecord))
+                    continue
                 listed = []
                 for record in run:
                     if isinstance(record, CollectionRecord):
@@ -67,7 +73,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
                         raise damaged("it does not begin with a collection.")
                     elif isinstance(record, PersonRecord):
                         listed.append(record)
-                    else:
+                    elif isinstance(record, SampleRecord):
                         added[target.add_sample(record)] += 1
                 if target and listed:
                     added["person"] += target.add_people(listed)
@@ -84,7 +90,7 @@ class _Target:
         collections.create(tx, name=record.name, **settings)
         row = collections.lock(tx, record.name)
         assert row
-        people.erase(tx, row, people.expired(tx, row.key))
+        people.erase_expired(tx, row)
         self._profile = profile_for(settings["options"]).with_models(service.settings.model_dir)
         self._keep_faces = row.options["keep_faces"]
         if not people.count(tx, row.key):
@@ -105,7 +111,9 @@ class _Target:
                 f"The collection {row.name} holds people under another profile or other parameters, so "
                 "nothing was imported. Name a new collection with --collection.",
             )
-        self._tx, self._row = tx, row
+        self._tx, self._row = tx, collections.find(tx, row.name) or row
+        # A file with a history of its own already says when its people were enrolled.
+        self._notes_enrolments, self._noted = not record.settings.history_days, set[int]()
         self._outdated = record.pipeline != settings["pipeline"]
         self._owner: tuple[str, EnrolledPerson] | None = None
         self._known = KnownPhotos(tx, row.key)
@@ -166,7 +174,22 @@ class _Target:
         row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
         samples.add(self._tx, self._row.key, person, [(row, template)])
         theirs[record.digest] = row
+        if self._notes_enrolments and person not in self._noted:
+            self._noted.add(person)
+            events.add(self._tx, self._row, "enroll", COMMAND.origin(), person)
         return "suspended" if barred else "sample"
+
+    def add_events(self, records: Iterable[EventRecord]) -> Counter[str]:
+        """Return counts of each `event` added, and of each `expired event` that is left out."""
+
+        def key_of(person_id: str) -> int:
+            key = people.key_of(self._tx, self._row.key, self._renamed.get(person_id, person_id))
+            if key is None:
+                raise damaged("an event comes before its person.")
+            return key
+
+        added, expired = restore_events(self._tx, self._row, records, key_of)
+        return Counter({"event": added, "expired event": expired})
 
     def _is_suspended_face(self, person: int, template: Template) -> bool:
         if self._view is None:

@@ -1,4 +1,4 @@
-"""Which release described a collection, what its thresholds were chosen for, suspension and search.
+"""What made a collection and its thresholds, staged rebuilds, suspension, search and history.
 
 Only add tables here, and columns that are nullable or have a server default. Servers of the first release
 then keep running beside it, and `lbph export` can read a database that has not been migrated.
@@ -15,10 +15,11 @@ from app.storage.folding import searchable
 revision = "0002"
 down_revision = "0001"
 
+_KEY = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
 
 def _owner(name: str, table: str, **options: Any) -> sa.Column[int]:
-    key = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-    return sa.Column(name, key, sa.ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
+    return sa.Column(name, _KEY, sa.ForeignKey(f"{table}.key", ondelete="CASCADE"), nullable=False, **options)
 
 
 def upgrade() -> None:
@@ -28,6 +29,8 @@ def upgrade() -> None:
     op.add_column("people", sa.Column("active", sa.Boolean, nullable=False, server_default=sa.true()))
     op.create_index("people_by_activity", "people", ["collection_key", "active"])
     _fold_people()
+    _add_rebuilds()
+    _add_history()
 
 
 def _fold_people() -> None:
@@ -42,6 +45,9 @@ def _fold_people() -> None:
         ]
         connection.execute(sa.update(people).where(people.c.key == sa.bindparam("person")), folded)
         after = rows[-1].key
+
+
+def _add_rebuilds() -> None:
     op.create_table(
         "rebuilds",
         _owner("collection_key", "collections", primary_key=True, autoincrement=False),
@@ -58,4 +64,49 @@ def _fold_people() -> None:
         sa.Column("vector", sa.LargeBinary),
         sa.Column("histograms", sa.LargeBinary, nullable=False),
         sa.Index("staged_by_collection", "collection_key"),
+    )
+
+
+def _add_history() -> None:
+    for name in ("history_days", "keep_misses_hours"):
+        op.add_column("collections", sa.Column(name, sa.Integer, nullable=False, server_default="0"))
+    op.add_column("api_keys", sa.Column("name", sa.Text))
+    op.create_table(
+        "sources",
+        sa.Column("key", _KEY, primary_key=True),
+        _owner("collection_key", "collections"),
+        sa.Column("digest", sa.LargeBinary, nullable=False),
+        sa.Column("padding", sa.LargeBinary),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.UniqueConstraint("collection_key", "digest", name="sources_by_name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "events",
+        _owner("collection_key", "collections", primary_key=True),
+        sa.Column("time", sa.BigInteger, primary_key=True),
+        sa.Column("last_time", sa.BigInteger, nullable=False),
+        sa.Column("occurrences", sa.Integer, nullable=False),
+        sa.Column("action", sa.String(32), nullable=False),
+        sa.Column("outcome", sa.String(16)),
+        sa.Column("distance", sa.Double),
+        sa.Column("near_miss", sa.Boolean, nullable=False),
+        sa.Column("key_id", sa.String(16)),
+        sa.Column("person_key", _KEY, sa.ForeignKey("people.key", ondelete="CASCADE")),
+        sa.Column("source_key", _KEY, sa.ForeignKey("sources.key", ondelete="CASCADE")),
+        sa.Index("events_by_person", "person_key", "collection_key", "time"),
+        sa.Index("events_by_source", "source_key", "collection_key", "time"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "event_faces",
+        sa.Column("collection_key", _KEY, primary_key=True),
+        sa.Column("time", sa.BigInteger, primary_key=True),
+        sa.Column("padding", sa.LargeBinary),
+        sa.Column("box", sa.JSON, nullable=False),
+        sa.Column("framing", sa.JSON, nullable=False),
+        sa.Column("face", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["collection_key", "time"], ["events.collection_key", "events.time"], ondelete="CASCADE"
+        ),
     )

@@ -28,13 +28,17 @@ def page(visit, server):
 
 
 def reset(http):
-    """Leave `ann` and `bob` in `default`, and an empty `spare`. Return what a user would type, by field."""
+    """Leave `ann`, `bob` and a near miss in `default`, and an empty `spare`. Return what to type."""
     for name in [collection["name"] for collection in ok(http.get("/collections"))["items"]]:
         ok(http.delete(f"/collections/{name}", params={"confirm": name}), 204)
     ok(http.post("/collections", json={"name": "spare"}), 201)
     ok(send(http, "/enroll", photo(1), person_id="bob"), 201)
     [sample] = ok(send(http, "/enroll", photo(0), person_id="ann"), 201)["samples"]
-    return {"person_id": "ann", "sample_id": sample["sample_id"], "name": "spare"}
+    ok(http.patch("/collections/default", json={"history_days": 1, "keep_misses_hours": 1}))
+    visit = photo(0, brightness=0.7)
+    too_tight = 0.9 * ok(send(http, "/identify", visit))["distance"]
+    missed = ok(send(http, "/identify", visit, threshold=too_tight))["event_id"]
+    return {"person_id": "ann", "sample_id": sample["sample_id"], "event_id": missed, "name": "spare"}
 
 
 class Operation:

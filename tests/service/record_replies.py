@@ -101,8 +101,19 @@ def _use_it(http, kiosk, keep):
         ("info", "GET /info"),
     ]:
         keep(operation, http.request(*request.split(), json=body[0] if body else None))
+    _use_history(http, ann[4], keep)
     http.patch("/people/ann", json={"active": False})
     keep("enroll", send(http, "/enroll", visit, person_id="ann"))
+
+
+def _use_history(http, visit, keep):
+    http.patch("/collections/default", json={"history_days": 30, "keep_misses_hours": 24})
+    distance = send(http, "/identify", visit, source="front door").json()["distance"]
+    missed = send(http, "/identify", visit, source="front door", threshold=0.9 * distance).json()["event_id"]
+    keep("list_events", http.get("/events"))
+    for person_id in ("cy", "ann", "ann"):
+        keep("enroll_event", http.post(f"/events/{missed}/enroll", json={"person_id": person_id}))
+    keep("get_event_face", http.get(f"/events/{missed}/face"))
 
 
 def _provoke_errors(http, kiosk, keep):

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
+from app.services.access import ADMIN
 from app.services.collections import change_collection
 from app.services.lifecycle import rebuild
 from app.storage.tables import rebuilds, staged_templates
@@ -42,7 +43,7 @@ def rebuild_with(http, interruption, at=2, **change):
         if done == at and seen.count(at) == 1:
             interruption()
 
-    change_collection(service_of(http), "default", CollectionChange(radius=2, **change), progress)
+    change_collection(service_of(http), ADMIN, "default", CollectionChange(radius=2, **change), progress)
     return seen
 
 

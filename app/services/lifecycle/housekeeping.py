@@ -2,9 +2,11 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from app.errors import Refusal
+from app.services.history.retention import Sweeper
 from app.services.service import Service
 
 log = logging.getLogger(__name__)
@@ -13,7 +15,7 @@ INTERVAL_SECONDS = 2
 
 
 class Housekeeper:
-    """Erases expired people, follows other processes' writes and scrubs SQLite's files."""
+    """Erases what has expired, saves repeats, follows other processes' writes and scrubs SQLite's files."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -24,13 +26,24 @@ class Housekeeper:
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
+        with suppress(Refusal):
+            self._service.journal.save()
 
     def _run(self) -> None:
+        sweeper = Sweeper(self._service)
+        chores: tuple[Callable[[], None], ...] = (
+            self._service.journal.save,
+            lambda: sweeper.sweep(self._service.galleries.refresh_all(), INTERVAL_SECONDS),
+            self._scrub,
+        )
         while not self._stopping.wait(INTERVAL_SECONDS):
-            try:
-                with suppress(Refusal):  # the database is away, and has logged it
-                    self._service.galleries.refresh_all()
-                    if self._service.database.needs_scrub:
-                        self._service.database.scrub(patience=0)
-            except Exception:
-                log.exception("housekeeping failed")
+            for chore in chores:
+                try:
+                    with suppress(Refusal):  # the database is away, and has logged it
+                        chore()
+                except Exception:
+                    log.exception("housekeeping failed")
+
+    def _scrub(self) -> None:
+        if self._service.database.needs_scrub:
+            self._service.database.scrub(patience=0)

@@ -1,0 +1,1 @@
+"""A collection's history: recording events, reading them, and erasing them when their time is up."""

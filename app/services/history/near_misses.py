@@ -1,0 +1,70 @@
+"""Showing the kept crop of a near miss, and enrolling it."""
+
+from app.errors import Refusal
+from app.schemas.events import EventEnrolment
+from app.schemas.options import EnrollOptions
+from app.schemas.recognition import Enrolment
+from app.services.access import Caller
+from app.services.enrolment import NewSample, digest_of, enrol_faces, sample_of
+from app.services.history.reading import time_of
+from app.services.releases import current_profile
+from app.services.service import Service
+from app.services.templates import crop_of
+from app.storage import events
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.events import KeptFace
+from app.vision.face import Face
+from app.vision.geometry import Box
+
+
+def event_face(service: Service, caller: Caller, name: str, event_id: str) -> bytes:
+    """Return the crop as a PNG."""
+    collection = service.galleries.row(name)
+    kept, person = _find(service, collection, event_id)
+    service.journal.note_read(collection, "read_face", caller.origin(), person)
+    return kept.face
+
+
+def enrol_event(
+    service: Service, caller: Caller, name: str, event_id: str, asked: EventEnrolment
+) -> Enrolment:
+    """Make the crop a sample, under the checks of any enrolment.
+
+    The event gives the crop up, or a copy would outlive the erasure of the person whose face it is.
+    """
+    kept, _ = _find(service, service.galleries.row(name), event_id)
+    options = EnrollOptions(collection=name, person_id=asked.person_id, force=asked.force)
+    digest = digest_of(kept.face)
+
+    def described(collection: CollectionRow, _index: int) -> NewSample:
+        crop = crop_of(kept.face, kept.framing)
+        if crop is None:
+            raise Refusal("invalid_image", "The event's crop is damaged, so it cannot be enrolled.")
+        profile = current_profile(collection, service.settings.model_dir)
+        face = Face(crop, Box(**kept.box))
+        face.must_be_real = profile.aligns_every_face
+        return sample_of(face, profile, collection, options, digest)
+
+    def give_up(tx: Transaction, collection: CollectionRow) -> None:
+        if not events.erase_face(tx, collection.key, time_of(event_id)):
+            raise _no_crop()
+
+    enrolment = enrol_faces(service, caller, options, [digest], described, give_up)
+    service.database.needs_scrub = True
+    return enrolment
+
+
+def _find(service: Service, collection: CollectionRow, event_id: str) -> tuple[KeptFace, int]:
+    with service.database.connect() as tx:
+        if found := events.kept_face(tx, collection, time_of(event_id)):
+            return found
+    raise _no_crop()
+
+
+def _no_crop() -> Refusal:
+    return Refusal(
+        "event_not_found",
+        "No event with this id has a crop. A near miss keeps one for keep_misses_hours, or until it is "
+        "enrolled. GET /events?has_face=true lists those that do.",
+    )

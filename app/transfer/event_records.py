@@ -1,0 +1,63 @@
+"""Events to and from the records of an export."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
+from itertools import islice
+
+from app.storage import events
+from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
+from app.storage.events import EventRow, KeptFace
+from app.transfer.export_format import EventRecord, KeptCrop
+
+_RESTORED_AT_ONCE = 500
+
+
+def event_records(
+    tx: Transaction, collection: CollectionRow, person_ids: Container[str]
+) -> Iterator[EventRecord]:
+    """Yield the events of these people, and those that name nobody."""
+    for row in events.stream(tx, collection):
+        if row.person_id is None or row.person_id in person_ids:
+            found = events.kept_face(tx, collection, row.time) if row.has_face else None
+            times = {"time": events.moment_of(row.time), "last_time": events.moment_of(row.last_time)}
+            crop = KeptCrop(**found[0]._asdict()) if found else None
+            yield EventRecord(**row._asdict() | times, count=row.occurrences, crop=crop)
+
+
+def restore_events(
+    tx: Transaction, collection: CollectionRow, records: Iterable[EventRecord], key_of: Callable[[str], int]
+) -> tuple[int, int]:
+    """Store the events that the collection lacks. Return how many those are, and how many it keeps no longer.
+
+    `key_of` gives the key of a person whom the file names.
+    """
+    since, faces_since, key_of = (
+        events.kept_since(collection),
+        events.faces_kept_since(collection),
+        cache(key_of),
+    )
+    keeps_faces = collection.keep_misses_hours and collection.options["keep_faces"]
+    added = expired = 0
+    remaining = iter(records)
+    while batch := list(islice(remaining, _RESTORED_AT_ONCE)):
+        live = []
+        for record in batch:
+            row = _row(record)
+            if collection.history_days and row.time >= since:
+                crop = record.crop if keeps_faces and row.time >= faces_since else None
+                person = None if record.person_id is None else key_of(record.person_id)
+                live.append((row, person, KeptFace(**crop.model_dump()) if crop else None))
+        added += events.restore(tx, collection.key, live)
+        expired += len(batch) - len(live)
+    return added, expired
+
+
+def _row(record: EventRecord) -> EventRow:
+    return EventRow(
+        time=events.microseconds(record.time),
+        last_time=events.microseconds(record.last_time),
+        occurrences=record.count,
+        has_face=record.crop is not None,
+        **record.model_dump(exclude={"type", "time", "last_time", "count", "crop"}),
+    )
