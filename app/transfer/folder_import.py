@@ -69,6 +69,7 @@ class FolderImport:
         """Yield what became of each file."""
         yield from (PhotoResult(path, None, "skipped", why) for path, why in self._listing.unused.items())
         view = self._service.galleries.view(self._collection.name)
+        view.profile.load()  # or a missing model would pass for a fault of each photo
         judge = None if self._force else self._survey(view)
         waiting: list[_Batch] = []
         for batch in in_order(lambda job: self._prepare(*job), self._jobs(), self._service.settings.threads):

@@ -67,7 +67,7 @@ def test_choosing_it_without_the_extra_names_that(start, monkeypatch):
 
 @pytest.mark.parametrize("trouble", ["missing", "damaged", "missing in a new release"])
 def test_a_start_without_the_file_serves_the_rest_and_touches_nothing(
-    start, model_dir, photos, tmp_path, monkeypatch, trouble
+    start, lbph, model_dir, photos, tmp_path, monkeypatch, trouble
 ):
     first = start(profile="neural", model_dir=model_dir)
     ok(first.post("/collections", json={"name": "plain"}), 201)
@@ -92,6 +92,8 @@ def test_a_start_without_the_file_serves_the_rest_and_touches_nothing(
     assert ok(send(http, "/identify", photos[0][0], collection="plain"))["person_id"] == "ann"
     assert "plain" in [found["name"] for found in ok(http.get("/collections"))["items"]]
     assert len(everyone(http)) == 1 and ok(http.get("/readyz")) is not None
+    imported = lbph("import", photos[1][0].parents[1])
+    assert imported.status == 1 and "Skipped" not in imported.out
     assert contents("sqlite:///lbph.db") == stored
 
     if trouble == "missing":
