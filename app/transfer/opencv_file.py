@@ -126,6 +126,10 @@ def _is_finished(path: Path) -> bool:
 
 def _open(path: Path) -> cv2.FileStorage:
     with path.open("rb") as file:  # unlike OpenCV, this says why a file cannot be opened
+        file.seek(max(0, path.stat().st_size - 1))
+        if file.read() == b"=" and path.suffix != ".gz":  # OpenCV 4.10 crashes on XML that is cut there
+            raise Refusal("invalid_request", "It is cut short.")
+        file.seek(0)
         if file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:  # which OpenCV's parser rejects
             return cv2.FileStorage(file.read().decode(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
     return cv2.FileStorage(_literal(path), cv2.FILE_STORAGE_READ)

@@ -79,7 +79,7 @@ def test_a_name_that_would_reach_another_route_is_never_sent(name):
 
 
 def test_an_audit_is_followed_to_its_end():
-    pair = {"person_id": "a", "other_person_id": "b", "distance": 0}
+    pair = {"person_id": "a", "other_person_id": "b", "sample_id": "1", "other_sample_id": "2", "distance": 0}
     page = {"duplicates": [pair], "suspect_samples": [], "samples_checked": 5}
     script = Script(*(httpx.Response(200, json=page | {"next_cursor": cursor}) for cursor in ("7", None)))
     audit = script.client.audit()
