@@ -9,6 +9,8 @@ from harness.data import ROOT
 
 EXTRAS = ["--extra=heic", "--extra=neural", "--extra=test"]
 SUITES = ["tests/service", "tests/client", "tests/vision", "tests/engine", "tests/neural"]
+# This test takes OpenCV's reading of SFace for its reference, and 4.10 cannot load that file.
+LEFT_OUT = "--deselect=tests/neural/test_network.py::test_vectors_are_those_of_opencv"
 
 
 def test_the_suite_passes_on_the_lowest_versions(tmp_path):
@@ -22,4 +24,4 @@ def test_the_suite_passes_on_the_lowest_versions(tmp_path):
     run([tools / "pip", "install", "--quiet", "uv"])  # pip cannot resolve downwards
     lowest = ["--resolution=lowest-direct", "--only-binary=:all:"]
     run([tools / "uv", "pip", "install", *lowest, "--requirement=pyproject.toml", *EXTRAS])
-    run([tools / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *SUITES])
+    run([tools / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", LEFT_OUT, *SUITES])
