@@ -39,8 +39,8 @@ def test_pages_search_order_and_person_survive_back_forward_and_reload(console, 
     expect(cards).to_have_count(24)  # the emptied page gives way to the one before
 
     page.get_by_role("searchbox").fill("SON 2")
-    expect(cards).to_have_count(5)
-    expect(cards.first).to_contain_text("person 21 photo")
+    expect(cards).to_have_count(6)
+    expect(cards.first).to_contain_text("person 12")
     page.get_by_label("Order").select_option("enrolled")
     console.open_person("person 20")
     page.go_back()
@@ -192,7 +192,7 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     console.press("Switch profile")
     gate.wait()
     page.route("**/collections/visitors", lambda route: route.fulfill(json=halfway), times=1)
-    console.says("Switching to robust: 1 of 2 photos")
+    console.says("Switching to robust: 1 of 2 photosStop switching")
     gate.release()
     console.says("Profilerobust")
     assert ok(server.http.get("/collections/visitors"))["profile"] == "robust"

@@ -7,6 +7,7 @@ const WORDS = {
   sample_not_found: ["There is no such photo", "It may have been erased meanwhile."],
   already_exists: ["That name is taken", "Choose another."],
   person_suspended: ["This person is suspended", "An administrator can reinstate them on their page."],
+  superseded: ["That change was called off"],
   not_empty: ["The collection is no longer empty", "Somebody has just been enrolled in it."],
   no_face: ["No face found", "Face the camera, upright and in even light, and come closer."],
   too_large: ["That is too large"],

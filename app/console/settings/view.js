@@ -1,5 +1,6 @@
 // Settings: the collection's profile, and deleting it.
 import { onCollection, sleep } from "../lib/api.js";
+import { change } from "../lib/changes.js";
 import { closeDialogs, confirmChange } from "../lib/dialogs.js";
 import { actions, button, card, facts, field, form, h, heading, submit } from "../lib/dom.js";
 import { headcount, moment, number } from "../lib/format.js";
@@ -9,9 +10,13 @@ import { profileNames, profileOptions } from "./profiles.js";
 
 const POLL_SECONDS = 1;
 
-function progress({ profile, done, total }) {
+const setProfile = (profile) => onCollection("PATCH", "", { json: { profile }, patient: true });
+
+function progress({ name, profile: inUse, rebuild: { profile, done, total } }) {
   const label = `Switching to ${profile}: ${number(done)} of ${number(total)} photos`;
-  return field(label, h("progress", { value: done, max: total }));
+  // Asking for the profile in use calls the rebuild off.
+  const stop = () => change({ doing: "Stopping", done: `${name} keeps ${inUse}` }, () => setProfile(inUse));
+  return [field(label, h("progress", { value: done, max: total })), actions(button("Stop switching", stop))];
 }
 
 function summary(collection) {
@@ -53,7 +58,7 @@ function profileCard(collection, profiles, switchTo) {
     "Profile",
     "How a face is turned into numbers.",
     summary(collection),
-    collection.rebuild && progress(collection.rebuild),
+    collection.rebuild && progress(collection),
     collection.keep_faces
       ? !collection.rebuild && form(ask, h("div.beside", field("Switch to", select), switchButton))
       : h("p.muted", "This collection keeps no pictures of faces, so its profile cannot be switched."),
@@ -94,7 +99,7 @@ export function settingsView(viewSignal, place) {
   async function switchTo(profile) {
     closeDialogs(); // the page shows the progress, and may be left meanwhile
     switching = true;
-    await onCollection("PATCH", "", { json: { profile }, patient: true }).finally(() => (switching = false));
+    await setProfile(profile).finally(() => (switching = false));
   }
 
   const cards = region(([collection, profiles]) =>
