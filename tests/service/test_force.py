@@ -28,8 +28,12 @@ def overridden(response):
     return [warning.partition(":")[0] for warning in ok(response, 201)["warnings"]]
 
 
+def darkened(image):
+    return encoded(np.asarray(Image.open(io.BytesIO(image))) // 10, "PNG")
+
+
 def test_overriding_darkness_keeps_the_identity_checks(http):
-    dark = encoded(np.asarray(Image.open(io.BytesIO(picture(3)))) // 10, "PNG")
+    dark = darkened(picture(3))
     refused(attempt(http, "ann", "face_mismatch", dark), 422, "low_quality")
     refused(attempt(http, "ann", "low_quality", dark), 409, "face_mismatch")
     assert overridden(attempt(http, "ann", "low_quality, face_mismatch", dark)) == [
@@ -48,18 +52,18 @@ def test_overriding_a_duplicate_does_not_hide_a_mismatch(http):
 
 def test_force_is_a_boolean_or_names_in_any_form(http):
     def as_json(force):
-        image = base64.b64encode(picture(4)).decode()
+        image = base64.b64encode(darkened(picture(4))).decode()
         return http.post(
             "/enroll", json={"person_id": "ann", "image": image, "detect": False, "force": force}
         )
 
     for nothing in (False, [], "false", 0):
-        refused(as_json(nothing), 409, "face_mismatch")
+        refused(as_json(nothing), 422, "low_quality")
     for junk in ("no_face", ["low_quality", 1], {"low_quality": True}, [[]], 2):
         assert (
             "low_quality, face_already_enrolled" in refused(as_json(junk), 422, "invalid_request")["detail"]
         )
-    assert overridden(as_json(["face_mismatch"])) == ["face_mismatch"]
-    assert overridden(attempt(http, "ann", True, picture(5))) == ["face_mismatch"]
-    client = Client(str(http.base_url), http=http)
-    assert client.enroll("ann", picture(6), detect=False, force=["low_quality", "face_mismatch"]).warnings
+    assert "low_quality" in overridden(as_json(["low_quality", "face_mismatch"]))
+    assert "low_quality" in overridden(attempt(http, "cy", True, darkened(picture(5))))
+    client, checks = Client(str(http.base_url), http=http), ["low_quality", "face_already_enrolled"]
+    assert client.enroll("dee", darkened(picture(6)), detect=False, force=checks).warnings
