@@ -29,17 +29,18 @@ class _JsonLines(logging.Handler):
 
 
 def log_as_json(level: str) -> None:
+    """Send the service's and uvicorn's logs to standard error, from `level` up."""
     for name, least in (("app", level.upper()), ("uvicorn", level.upper()), ("py.warnings", "WARNING")):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [_JsonLines()], False
         logger.setLevel(least)
-    # Its lines hold paths and queries, and so people's ids.
+    # The access log's lines hold paths and queries, and so people's ids.
     logging.getLogger("uvicorn.access").handlers = []
     logging.getLogger("uvicorn.access").propagate = False
     # Declining a client's offer of HTTP/2 is routine, yet uvicorn warns of it twice at each request.
     logging.getLogger("uvicorn.error").filters = [
         lambda record: not str(record.msg).startswith(_UPGRADE_WARNINGS)
     ]
-    # Its warnings quote the bytes that it could not parse.
+    # The form parser's warnings quote the bytes that it could not parse.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)

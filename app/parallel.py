@@ -10,7 +10,10 @@ Result = TypeVar("Result")
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """Like `Executor.map`, which would take in every item at once and so hold a whole gallery in memory."""
+    """Yield `work(item)` for each item in order, from a pool of threads.
+
+    `Executor.map` would take in every item at once, and so hold a whole gallery in memory.
+    """
     pool = ThreadPoolExecutor(threads)
     running: deque[Future[Result]] = deque()
     try:

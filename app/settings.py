@@ -19,9 +19,9 @@ from app.schemas.system import Limits
 
 _ENV_FILE = Path(".env")
 _ENV_FILE_ENCODING = "utf-8-sig"  # Windows editors add a byte-order mark
-# What Kubernetes sets for each service whose name starts with "lbph".
+# Kubernetes sets these for each service whose name starts with "lbph".
 _KUBERNETES = re.compile(r"LBPH_(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?)")
-# What the kiosk example reads, from a shell in which `lbph` may run too.
+# The kiosk example reads these, from a shell in which `lbph` may run too.
 _CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY")
 
 
@@ -76,7 +76,7 @@ class Settings(BaseSettings, Limits):
 
     @property
     def default_profile_options(self) -> dict[str, Any]:
-        """What the settings say about the collection `default`."""
+        """Return the profile options that the settings give the collection `default`."""
         return self.model_dump(include=set(ProfileOptions.model_fields), exclude_none=True)
 
 

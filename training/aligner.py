@@ -1,4 +1,4 @@
-"""Trains the aligner: three networks that move landmarks towards a face, and one that checks it is one."""
+"""Train the aligner: three networks that move landmarks towards a face, and one that checks it is one."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from app.vision.aligner import FINE_PATCH_STEP, PATCH_STEP, WINDOWS, Aligner
 from app.vision.geometry import CANONICAL, Similarity
 from app.vision.network import Network
 from training.aligner_decoys import Decoy, find_decoys
-from training.aligner_network import Batch, distance_slope, fit_network, logistic_slope
+from training.aligner_network import Batch, distance_gradient, fit_network, logistic_gradient
 from training.aligner_scenes import Scene, random_errors, read_scenes, vary
 
 _BATCH = 256
@@ -52,6 +52,7 @@ def train_aligner(photos: Path, landmarks_csv: Path, excluded_people: set[str], 
 
 
 def save_networks(networks: dict[str, Network], out: Path) -> None:
+    """Write the networks, by their stages' names, to one .npz file."""
     arrays = {
         key: array for name, network in networks.items() for key, array in network.to_arrays(name).items()
     }
@@ -60,6 +61,7 @@ def save_networks(networks: dict[str, Network], out: Path) -> None:
 
 
 def train_stage(name: str, scenes: Sequence[Scene], rng: np.random.Generator) -> Network:
+    """Return the stage's network, which learns the landmarks' offsets from a slightly wrong pose."""
     stage, window = STAGES[name], WINDOWS[name]
     poses = [scene.pose for scene in scenes]
 
@@ -72,11 +74,17 @@ def train_stage(name: str, scenes: Sequence[Scene], rng: np.random.Generator) ->
         return np.array(features), (np.array(offsets) - CANONICAL).view(np.float64).astype(np.float32)
 
     return fit_network(
-        next_batch, distance_slope, hidden=stage.hidden, steps=stage.steps, output_scale=stage.shift, rng=rng
+        next_batch,
+        distance_gradient,
+        hidden=stage.hidden,
+        steps=stage.steps,
+        output_scale=stage.shift,
+        rng=rng,
     )
 
 
 def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random.Generator) -> Network:
+    """Return the network that tells the scenes' faces from the decoys."""
     stage, window = STAGES["check"], WINDOWS["check"]
     faces = [(scene.pixels, scene.pose) for scene in scenes]
     targets = np.repeat(np.array([[1], [0]], np.float32), _BATCH // 2, axis=0)
@@ -89,5 +97,5 @@ def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random
         ), targets
 
     return fit_network(
-        next_batch, logistic_slope, hidden=stage.hidden, steps=stage.steps, output_scale=1, rng=rng
+        next_batch, logistic_gradient, hidden=stage.hidden, steps=stage.steps, output_scale=1, rng=rng
     )

@@ -27,6 +27,7 @@ class Decoy(NamedTuple):
 def find_decoys(
     aligner: Aligner, photos: Sequence[Scene], scenes: Sequence[Scene], rng: np.random.Generator
 ) -> list[Decoy]:
+    """Return the places where the aligner wrongly settles, from random starts and Haar's mistakes."""
     decoys = [decoy for scene in scenes for decoy in _from_random_start(aligner, scene, rng)]
     return decoys + [decoy for photo in photos for decoy in _from_detector(aligner, photo, rng)]
 
@@ -42,7 +43,7 @@ def _from_random_start(aligner: Aligner, scene: Scene, rng: np.random.Generator)
 
 
 def _from_detector(aligner: Aligner, photo: Scene, rng: np.random.Generator) -> Iterator[Decoy]:
-    """The detector's own mistakes, in the photo as it is and turned so that no face in it is upright."""
+    """Yield the detector's mistakes, in the photo as it is and turned so that no face is upright."""
     for quarter_turns in (0, int(rng.integers(1, 4))):
         pixels = np.ascontiguousarray(np.rot90(photo.pixels, quarter_turns))
         for proposal in _EAGER_HAAR.propose(halve(pixels), np.inf)[:_PROPOSALS_PER_PHOTO]:
@@ -52,9 +53,8 @@ def _from_detector(aligner: Aligner, photo: Scene, rng: np.random.Generator) -> 
             patch, to_pixels = cut_patch(pixels, start)
             start = start.then(to_pixels.inverse())
             if rng.random() < 0.5:
-                patch = degrade(
-                    patch, rng, start, harsh_share=0
-                )  # or blur and noise would be signs of a face
+                # Clean decoys would make blur and noise into signs of a face.
+                patch = degrade(patch, rng, start, harsh_share=0)
             pose = aligner.approach(patch, start)
             if quarter_turns or _is_astray(pose.then(to_pixels), photo.pose):
                 yield Decoy(patch, pose)

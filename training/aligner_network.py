@@ -1,4 +1,4 @@
-"""Fits the aligner's perceptrons with Adam, on examples that are made as they are needed."""
+"""Fit the aligner's perceptrons with Adam, on examples that are made as they are needed."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -9,8 +9,8 @@ from app.kernels.arrays import Floats, Grey
 from app.vision.network import Network
 
 Batch = tuple[Grey, Floats]
-# The slope of a loss with respect to the outputs, given the outputs and the targets.
-LossSlope = Callable[[Floats, Floats], Floats]
+# This takes outputs and targets, both of shape (examples, outputs), and gives the loss's gradient likewise.
+LossGradient = Callable[[Floats, Floats], Floats]
 
 _SECOND_LAYER = 64
 _FEATURE_SCALE = 1 / 64
@@ -18,28 +18,33 @@ _PEAK_RATE = 2e-3
 _WEIGHT_DECAY = 0.1
 
 
-def distance_slope(outputs: Floats, targets: Floats) -> Floats:
-    """A loss that grows linearly far out, so that wrong labels pull no harder than right ones."""
+def distance_gradient(outputs: Floats, targets: Floats) -> Floats:
+    """Return the gradient of a loss that grows linearly far out, so that wrong labels weigh little."""
     error = outputs - targets
     slope: Floats = error / np.sqrt(np.mean(error**2, axis=1, keepdims=True) + 0.01)
     return slope
 
 
-def logistic_slope(outputs: Floats, targets: Floats) -> Floats:
+def logistic_gradient(outputs: Floats, targets: Floats) -> Floats:
+    """Return the gradient of the logistic loss, for targets of 0 or 1."""
     slope: Floats = (1 + np.tanh(outputs / 2)) / 2 - targets
     return slope
 
 
 def fit_network(
     next_batch: Callable[[], Batch],
-    loss_slope: LossSlope,
+    loss_gradient: LossGradient,
     *,
     hidden: int,
     steps: int,
     output_scale: float,
     rng: np.random.Generator,
 ) -> Network:
-    """`output_scale` is the usual size of a target."""
+    """Return a network with `hidden` units in its first layer, after `steps` batches.
+
+    A batch is features of shape (examples, inputs) and targets of shape (examples, outputs). `output_scale`
+    is the usual size of a target.
+    """
     features, targets = (np.concatenate(part) for part in zip(*(next_batch() for _ in range(8)), strict=True))
     mean = features.mean(axis=0, dtype=np.float32)
     shapes = list(pairwise([features.shape[1], hidden, _SECOND_LAYER, targets.shape[1]]))
@@ -53,7 +58,7 @@ def fit_network(
         inputs[0] *= _FEATURE_SCALE
         for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
             inputs.append(np.maximum(inputs[-1] @ weight.T + bias, 0))
-        slopes = [loss_slope(inputs[-1] @ weights[-1].T + biases[-1], targets / output_scale)]
+        slopes = [loss_gradient(inputs[-1] @ weights[-1].T + biases[-1], targets / output_scale)]
         for layer in (2, 1):
             slopes.insert(0, (slopes[0] @ weights[layer]) * (inputs[layer] > 0))
         gradients = [slope.T @ seen for slope, seen in zip(slopes, inputs, strict=True)]
@@ -72,16 +77,16 @@ def fit_network(
 
 
 class _Adam:
-    """Kingma and Ba (2015), with the weight decay of Loshchilov and Hutter (2019). Works in place."""
+    """Adam (Kingma and Ba, 2015) with decoupled weight decay (Loshchilov and Hutter, 2019), in place."""
 
     def __init__(self, parameter: Floats) -> None:
         self.parameter = parameter
         self.momentum = np.zeros_like(parameter)
-        self.energy = np.zeros_like(parameter)
+        self.second_moment = np.zeros_like(parameter)
 
     def descend(self, gradient: Floats, rate: float, step: int) -> None:
         self.momentum += 0.1 * (gradient - self.momentum)
-        self.energy += 0.01 * (gradient * gradient - self.energy)
+        self.second_moment += 0.01 * (gradient * gradient - self.second_moment)
         unbiased_rate = rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         self.parameter *= 1 - rate * _WEIGHT_DECAY
-        self.parameter -= unbiased_rate * self.momentum / np.sqrt(self.energy + 1e-6)
+        self.parameter -= unbiased_rate * self.momentum / np.sqrt(self.second_moment + 1e-6)

@@ -29,7 +29,10 @@ class Scene(NamedTuple):
 
 
 def read_scenes(photos: Path, landmarks_csv: Path, excluded_people: set[str]) -> Iterator[Scene]:
-    """The CSV has a header, then a photo's path under `photos` and its five points as x, y, x, y..."""
+    """Yield each labelled photo, but for those of the excluded people.
+
+    The CSV has a header, then a photo's path under `photos` and its five points as x, y, x, y...
+    """
     with landmarks_csv.open(newline="", encoding="utf-8") as file:
         labels = {photos / name: values for name, *values in list(csv.reader(file))[1:]}
     for paths in labelled_photos(photos, excluded_people).values():
@@ -39,7 +42,7 @@ def read_scenes(photos: Path, landmarks_csv: Path, excluded_people: set[str]) ->
 
 
 def vary(scene: Scene, patch_step: float, rng: np.random.Generator) -> Scene:
-    """A copy at about the scale of a patch, a little stretched, perhaps mirrored, badly lit or cropped."""
+    """Return a copy at about a patch's scale, a little stretched, perhaps mirrored, badly lit or cropped."""
     if rng.random() < 0.5:
         mirrored = scene.pixels.shape[1] - 1 - scene.landmarks.conj()
         scene = Scene(np.ascontiguousarray(scene.pixels[:, ::-1]), mirrored[_MIRRORED_ORDER])
@@ -60,7 +63,7 @@ def vary(scene: Scene, patch_step: float, rng: np.random.Generator) -> Scene:
 
 
 def _crop_tightly(scene: Scene, rng: np.random.Generator) -> Scene:
-    """Anything from brows-to-lips to the whole head."""
+    """Crop the scene to anything from brows-to-lips to the whole head."""
     pose, looseness = scene.pose, rng.random() ** 1.5
     reaches = np.array([29, 23, 29, 38]) + looseness * np.array([20, 40, 20, 18]) + rng.uniform(-2, 5, 4)
     left, up, right, down = (round(reach * abs(pose.factor)) for reach in reaches)
@@ -72,7 +75,10 @@ def _crop_tightly(scene: Scene, rng: np.random.Generator) -> Scene:
 def random_errors(
     count: int, shift: float, log_scale: float, radians: float, rng: np.random.Generator
 ) -> list[Similarity]:
-    """Moves of the canonical frame, small and large mixed, so that a network reaches far yet settles well."""
+    """Return `count` random moves of the canonical frame.
+
+    Small and large ones are mixed, so that a network reaches far yet settles well.
+    """
     noise = rng.standard_normal((4, count)) * rng.uniform(0.3, 1.5, count)
     factors = np.exp(noise[0] * log_scale + 1j * noise[1] * radians)
     shifts = BOX_CENTRE * (1 - factors) + (noise[2] + 1j * noise[3]) * shift

@@ -57,7 +57,7 @@ def serve(
 
 @contextmanager
 def _shared_metrics(workers: int) -> Iterator[None]:
-    """A folder through which the workers add up their metrics."""
+    """Provide a folder through which the workers add up their metrics."""
     if workers == 1 or "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         yield
         return

@@ -21,10 +21,12 @@ def printable(text: object) -> str:
 
 
 def say(text: str) -> None:
+    """Print a line on standard error, which keeps standard output for results."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def named_database(settings: Settings) -> "Database":
+    """Open the database in the settings, and tell the user which it is."""
     from app.storage.database import Database
 
     database = Database(settings.database_url)
@@ -32,9 +34,9 @@ def named_database(settings: Settings) -> "Database":
     return database
 
 
-class _Saying(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name == "app.storage.database":  # its trouble ends the command, which then names it
+        if record.name == "app.storage.database":  # an outage ends the command, which then names it
             return
         facts = ", ".join(f"{name} {value}" for name, value in getattr(record, "facts", {}).items())
         label = "Warning: " if record.levelno >= logging.WARNING else ""
@@ -53,9 +55,9 @@ def opened_service(
     from app.services.service import Service
     from app.storage.migrate import open_unmigrated
 
-    settings, saying = settings or load_settings(), _Saying()
+    settings, handler = settings or load_settings(), _TerminalHandler()
     logging.getLogger("app").setLevel(logging.INFO)
-    logging.getLogger("app").addHandler(saying)
+    logging.getLogger("app").addHandler(handler)
     try:
         with closing(named_database(settings)) as database:
             if read_only:
@@ -64,4 +66,4 @@ def opened_service(
             else:
                 yield (open_rehearsal if dry_run else open_service)(settings, database)
     finally:
-        logging.getLogger("app").removeHandler(saying)
+        logging.getLogger("app").removeHandler(handler)

@@ -35,36 +35,36 @@ from app.schemas.system import Info
 from app.targets import VERIFY_RATE
 
 
-class Finding(TypedDict, total=False):
+class FaceArguments(TypedDict, total=False):
     detect: bool
     box: AnyBox | None
 
 
-class Enrolling(Finding, total=False):
+class EnrollArguments(FaceArguments, total=False):
     metadata: dict[str, Any] | None
     expires_at: datetime | None
     force: bool | list[Check] | tuple[Check, ...]
 
 
-class Matching(Finding, total=False):
+class MatchArguments(FaceArguments, total=False):
     threshold: float | None
 
 
-class Verifying(Matching, total=False):
+class VerifyArguments(MatchArguments, total=False):
     source: str | None
 
 
-class Identifying(Verifying, total=False):
+class IdentifyArguments(VerifyArguments, total=False):
     top_k: int
     max_faces: int
 
 
-class Comparing(Matching, total=False):
+class CompareArguments(MatchArguments, total=False):
     box_a: AnyBox | None
     box_b: AnyBox | None
 
 
-class Filtering(TypedDict, total=False):
+class EventArguments(TypedDict, total=False):
     person_id: str | int | None
     source: str | None
     action: Action | None
@@ -76,7 +76,7 @@ class Filtering(TypedDict, total=False):
 
 
 class Client:
-    """Works on one collection. Refusals raise `ApiError`; network failures raise `httpx.TransportError`.
+    """A client for one collection. A refusal raises `ApiError`, and a network failure an httpx error.
 
     A 429 or 503 is tried again after its `Retry-After`, up to `retries` times, unless that is over `max_wait`
     seconds. Pass `http` for your own TLS, proxy and timeout settings; closing it is then up to you.
@@ -99,7 +99,7 @@ class Client:
         self._api = Connection(http, url.rstrip("/"), api_key, retries, max_wait)
 
     def using(self, collection: str) -> Self:
-        """A client for another collection, over the same connections."""
+        """Return a client for another collection, over the same connections."""
         other = copy(self)
         other.collection_name, other._owns_http = checked_collection(collection), False
         return other
@@ -115,43 +115,53 @@ class Client:
         self.close()
 
     def info(self) -> Info:
+        """Return the service's versions and limits, and this key's role."""
         return self._api.ask(Info, "GET", "/info")
 
-    def enroll(self, person_id: str | int, *images: Image, **options: Unpack[Enrolling]) -> Enrolment:
-        """All of the images are stored, or none."""
+    def enroll(self, person_id: str | int, *images: Image, **options: Unpack[EnrollArguments]) -> Enrolment:
+        """Store the face in each image under `person_id`. All of them are stored, or none."""
         parts = [("image", image) for image in images]
         return self._upload(Enrolment, "/enroll", parts, person_id=person_id, **options)
 
-    def identify(self, image: Image, **options: Unpack[Identifying]) -> Identification:
+    def identify(self, image: Image, **options: Unpack[IdentifyArguments]) -> Identification:
+        """Say whose the image's largest face is. The rest are in the reply's `other_faces`."""
         return self._upload(Identification, "/identify", [("image", image)], **options)
 
-    def verify(self, person_id: str | int, image: Image, **options: Unpack[Verifying]) -> Verification:
+    def verify(self, person_id: str | int, image: Image, **options: Unpack[VerifyArguments]) -> Verification:
+        """Say whether the image's largest face is this person's."""
         return self._upload(Verification, "/verify", [("image", image)], person_id=person_id, **options)
 
-    def explain(self, person_id: str | int, image: Image, **options: Unpack[Verifying]) -> Explanation:
+    def explain(self, person_id: str | int, image: Image, **options: Unpack[VerifyArguments]) -> Explanation:
+        """Verify, and also return each grid cell's share of the distance."""
         return self._upload(Explanation, "/explain", [("image", image)], person_id=person_id, **options)
 
-    def compare(self, image_a: Image, image_b: Image, **options: Unpack[Comparing]) -> Comparison:
+    def compare(self, image_a: Image, image_b: Image, **options: Unpack[CompareArguments]) -> Comparison:
+        """Say whether two images show the same person. Nothing is stored."""
         return self._upload(Comparison, "/compare", [("image_a", image_a), ("image_b", image_b)], **options)
 
-    def detect(self, image: Image, **options: Unpack[Finding]) -> Detection:
+    def detect(self, image: Image, **options: Unpack[FaceArguments]) -> Detection:
+        """Return the box, landmarks and quality of each face, largest first."""
         return self._upload(Detection, "/detect", [("image", image)], **options)
 
     def people(
         self, search: str = "", *, sort: PeopleOrder = "enrolled", page_size: int = 200
     ) -> Iterator[PersonSummary]:
-        """Everyone whose id or metadata holds the words of `search`, fetched a page at a time."""
+        """Yield everyone whose id or metadata holds the words of `search`, fetching a page at a time."""
         return self._api.items(
             Page[PersonSummary], "/people", q=search, sort=sort, limit=page_size, **self._query
         )
 
     def person(self, person_id: str | int) -> Person:
+        """Return the person, with their samples."""
         return self._api.ask(Person, "GET", person_path(person_id), params=self._query)
 
     def change_person(
         self, person_id: str | int, change: PersonChange, *, merge_metadata: bool = False
     ) -> Person:
-        """With `merge_metadata`, the metadata keys that are not given stay, and a None removes one."""
+        """Change the fields that `change` sets, and return the person.
+
+        With `merge_metadata`, the metadata keys that are not given stay, and a None removes one.
+        """
         media_type = MERGE_PATCH if merge_metadata else None
         path = person_path(person_id)
         return self._api.ask(
@@ -168,27 +178,29 @@ class Client:
         return self._api.send("GET", f"{person_path(person_id)}/export", params=self._query).content
 
     def erase_person(self, person_id: str | int) -> None:
+        """Erase the person for good, with their samples and events."""
         self._api.send("DELETE", person_path(person_id), params=self._query)
 
     def sample_face(self, sample_id: str) -> bytes:
-        """The stored grey crop, as a PNG."""
+        """Return the stored grey crop, as a PNG."""
         return self._api.send("GET", f"{sample_path(sample_id)}/face", params=self._query).content
 
     def erase_sample(self, sample_id: str) -> None:
+        """Erase one sample. Its person stays, even with none left."""
         self._api.send("DELETE", sample_path(sample_id), params=self._query)
 
-    def events(self, *, page_size: int = 500, **wanted: Unpack[Filtering]) -> Iterator[Event]:
-        """The history, newest first unless `sort` is "oldest", fetched a page at a time."""
+    def events(self, *, page_size: int = 500, **wanted: Unpack[EventArguments]) -> Iterator[Event]:
+        """Yield the history, newest first unless `sort` is "oldest", fetching a page at a time."""
         return self._api.items(Page[Event], "/events", limit=page_size, **form_fields(wanted), **self._query)
 
-    def events_csv(self, **wanted: Unpack[Filtering]) -> Iterator[bytes]:
+    def events_csv(self, **wanted: Unpack[EventArguments]) -> Iterator[bytes]:
         """Yield the history as the parts of a CSV file, for `file.writelines`."""
         query = form_fields(wanted) | self._query | {"format": "csv"}
         with closing(self._api.send("GET", "/events", params=query, stream=True)) as response:
             yield from response.iter_bytes()
 
     def event_face(self, event_id: str) -> bytes:
-        """The kept grey crop of a near miss, as a PNG."""
+        """Return the kept grey crop of a near miss, as a PNG."""
         return self._api.send("GET", f"{event_path(event_id)}/face", params=self._query).content
 
     def enroll_event(
@@ -199,28 +211,33 @@ class Client:
         return self._api.ask(Enrolment, "POST", path, params=self._query, json=body)
 
     def collections(self) -> Iterator[Collection]:
+        """Yield every collection that this key may use."""
         return self._api.items(Page[Collection], "/collections")
 
     def create_collection(self, collection: str | NewCollection) -> Collection:
+        """Make a collection from a name or from full settings, and return it."""
         body = {"name": collection} if isinstance(collection, str) else _given(collection)
         return self._api.ask(Collection, "POST", "/collections", json=body)
 
     def collection(self) -> Collection:
+        """Return this client's collection, with its counts and the thresholds in force."""
         return self._api.ask(Collection, "GET", self._path)
 
     def change_collection(self, change: CollectionChange) -> Collection:
+        """Change the fields that `change` sets, and return the collection after any rebuild."""
         return self._api.ask(Collection, "PATCH", self._path, json=_given(change))
 
     def erase_collection(self, *, confirm: str = "") -> None:
-        """When the collection holds people, `confirm` must be its name."""
+        """Erase this client's collection. When it holds people, `confirm` must be its name."""
         self._api.send("DELETE", self._path, params={"confirm": confirm})
 
     def calibrate(self, false_accept_rate: float = VERIFY_RATE) -> Calibration:
+        """Measure the gallery's error rates, and find the threshold for `false_accept_rate`."""
         body = {"false_accept_rate": false_accept_rate}
         return self._api.ask(Calibration, "POST", f"{self._path}/calibrate", json=body)
 
     def audit(self) -> Audit:
-        """The findings on the whole collection, however many requests that takes."""
+        """Return the findings on the whole collection, however many requests that takes."""
         whole = Audit(duplicates=[], suspect_samples=[], samples_checked=0, next_cursor="")
         while whole.next_cursor is not None:
             part = self._api.ask(Audit, "GET", f"{self._path}/audit", params={"cursor": whole.next_cursor})
@@ -248,5 +265,5 @@ class Client:
 
 
 def _given(change: PersonChange | CollectionChange) -> dict[str, Any]:
-    """Fields left out keep their values, and a None that was given clears one."""
+    """Return the fields that were set. Those left out keep their values, and a None clears one."""
     return change.model_dump(mode="json", exclude_unset=True)

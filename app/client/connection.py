@@ -25,7 +25,10 @@ class Connection:
     def send(
         self, method: str, path: str, media_type: str | None = None, stream: bool = False, **request: Any
     ) -> httpx.Response:
-        """With `stream`, the caller reads a successful response's body, and closes it."""
+        """Return a successful response, after retries, or raise `ApiError`.
+
+        With `stream`, the caller reads the response's body, and closes it.
+        """
         headers = {b"X-API-Key": self.api_key.strip().encode()} if self.api_key else {}
         if media_type:
             headers[b"Content-Type"] = media_type.encode()
@@ -45,6 +48,7 @@ class Connection:
             sleep(wait)
 
     def ask(self, reply: type[Model], method: str, path: str, **request: Any) -> Model:
+        """Send a request, and return its body as the model `reply`."""
         response = self.send(method, path, **request)
         try:
             return reply.model_validate_json(response.content)
@@ -52,6 +56,7 @@ class Connection:
             raise error_from(response) from cause
 
     def items(self, page_model: type[Page[Model]], path: str, **query: str | int) -> Iterator[Model]:
+        """Yield the items of every page of a list."""
         cursor: str | None = ""
         while cursor is not None:
             page = self.ask(page_model, "GET", path, params={**query, "cursor": cursor})

@@ -24,11 +24,12 @@ class ApiError(Exception):
 
 
 def invalid_request(detail: str) -> ApiError:
-    """The server's own refusal, for a value that cannot safely be sent to it."""
+    """Return the refusal that the server would give, for a value that cannot safely be sent to it."""
     return ApiError(Problem(title="Unprocessable Content", status=422, code="invalid_request", detail=detail))
 
 
 def error_from(response: httpx.Response) -> ApiError:
+    """Return the error that a response states, or `unexpected_response` if it is not the service's."""
     try:
         problem = Problem.model_validate_json(response.content)
     except ValidationError:

@@ -19,7 +19,7 @@ AnyBox = Box | tuple[int, int, int, int]
 
 
 def image_bytes(image: Image) -> bytes:
-    """Read once, so that a retry sends the same bytes."""
+    """Read the image once, so that a retry sends the same bytes."""
     if isinstance(image, str | os.PathLike):
         return Path(image).read_bytes()
     content = image.read() if hasattr(image, "read") else image
@@ -32,6 +32,7 @@ def image_bytes(image: Image) -> bytes:
 
 
 def form_fields(options: Mapping[str, object]) -> dict[str, str]:
+    """Return each option that is not None as a form's text."""
     return {name: _text(value) for name, value in options.items() if value is not None}
 
 

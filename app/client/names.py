@@ -28,7 +28,7 @@ def event_path(event_id: str) -> str:
 
 
 def checked_collection(name: str) -> str:
-    """The server reads an empty one as `default`."""
+    """Return the name, or refuse an invalid one. The server would read an empty one as `default`."""
     return _checked("collection", _COLLECTION, name)
 
 

@@ -29,6 +29,7 @@ Item = TypeVar("Item")
 
 
 def clean_person_id(value: object) -> str:
+    """Return the id trimmed and in NFC. The ValueError for a bad one completes "The id ..."."""
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError("must be text or an integer")
     # Normalising takes quadratic time on a run of accents, and joins at most four characters into one.
@@ -55,6 +56,7 @@ def clean_new_person_id(value: object) -> str:
 
 
 def metadata_text(metadata: dict[str, Any]) -> str:
+    """Return metadata as the compact JSON that is stored and whose size is limited."""
     return json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
@@ -146,7 +148,7 @@ _PLAINER = {
 
 
 def describe_errors(errors: ValidationError | list[Any]) -> str:
-    """What is wrong with each field, without echoing its value."""
+    """Say what is wrong with each field, without echoing its value."""
     sentences = []
     for error in (errors.errors() if isinstance(errors, ValidationError) else errors)[:5]:
         where = () if error["type"] == "json_invalid" else error["loc"]

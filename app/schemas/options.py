@@ -27,7 +27,7 @@ _BOOLEAN = TypeAdapter(bool)
 
 
 def _box(value: Any) -> Box:
-    """`x,y,width,height` as text, as a list, or as the object that replies carry."""
+    """Read `x,y,width,height` from text, from a list, or from the object that replies carry."""
     try:
         if isinstance(value, str):
             value = value.split(",")
@@ -46,7 +46,7 @@ def _parsed_if_text(value: Any) -> Any:
 
 
 def _checks(value: Any) -> Any:
-    """True for every check, or their names as a list or with commas between them."""
+    """Read the checks to override: true for all of them, or names in a list or between commas."""
     with suppress(ValueError):
         return CHECKS if _BOOLEAN.validate_python(value) else ()
     names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value

@@ -20,6 +20,8 @@ HOW_TO_GET_A_KEY = (
 
 
 class Caller(NamedTuple):
+    """Who is making a request: their role, the collection that they are bound to, and their key."""
+
     role: Role
     collection: str | None = None
     key_id: str | None = None
@@ -34,6 +36,7 @@ class Caller(NamedTuple):
         return Origin(source or self.name, self.key_id)
 
     def require_collection(self, name: str) -> None:
+        """Refuse a key that is bound to another collection."""
         if self.collection not in (None, name):
             detail = f"This key is bound to one collection. Pass collection={self.collection}."
             raise Refusal("forbidden", detail)
@@ -44,11 +47,12 @@ COMMAND = Caller("admin", name="command line")
 
 
 def _digest(key: str) -> str:
-    """Keys are 256 random bits, so a slow hash would add nothing."""
+    """Hash a key with SHA-256. Keys are 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 def is_configured_key(settings: Settings, key: str | None) -> bool:
+    """Tell, in constant time, whether this is `LBPH_API_KEY`."""
     configured = settings.api_key
     return bool(
         key and configured and hmac.compare_digest(_digest(key), _digest(configured.get_secret_value()))
@@ -56,7 +60,10 @@ def is_configured_key(settings: Settings, key: str | None) -> bool:
 
 
 def authenticate(settings: Settings, database: Database, key: str | None, is_local: bool) -> Caller:
-    """Who is calling, for any key but `LBPH_API_KEY`. Asks the database each time, so revoking is instant."""
+    """Return the caller behind any key but `LBPH_API_KEY`, or refuse them.
+
+    The database is asked each time, so a revocation holds at once.
+    """
     with database.connect() as tx:
         if key and (row := keys.live(tx, _digest(key))):
             return Caller(row.role, row.collection, row.key_id, row.name)
@@ -71,6 +78,7 @@ def authenticate(settings: Settings, database: Database, key: str | None, is_loc
 
 
 def create_key(database: Database, role: Role, collection: str | None, name: str | None = None) -> str:
+    """Store a new key's hash and return the key, which cannot be read again."""
     with database.write() as tx:
         # `default` is made at the first start, which may be yet to come.
         if collection not in (None, DEFAULT_COLLECTION) and not collections.lock(tx, str(collection)):
@@ -81,7 +89,7 @@ def create_key(database: Database, role: Role, collection: str | None, name: str
 
 
 def create_first_key(database: Database) -> str | None:
-    """An admin key, unless a key has ever been made. Of servers that start together, one makes it."""
+    """Return a new admin key, or None if any was ever made. Of servers that start together, one wins."""
     with database.write() as tx:
         keys.lock(tx)
         return None if keys.any_made(tx) else _add_key(tx, "admin", None)
@@ -100,7 +108,7 @@ def list_keys(database: Database) -> list[keys.KeyRow]:
 
 
 def revoke_key(database: Database, key_or_id: str) -> str:
-    """Returns the key's id."""
+    """Revoke a key, given whole or by its id, and return its id."""
     with database.write() as tx:
         for row in keys.every(tx):
             if key_or_id == row.key_id or _digest(key_or_id) == row.digest:

@@ -6,7 +6,7 @@ from app.errors import Refusal
 from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
-from app.services.fixed_thresholds import Scale, ThresholdScales
+from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
 from app.services.history.retention import expire, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
@@ -29,7 +29,7 @@ _EXPIRY_WAIT_SECONDS = 10
 
 
 def stored_settings(asked: CollectionChange) -> dict[str, Any]:
-    """The columns of a new collection, checked."""
+    """Check a new collection's settings, and return them as its columns."""
     options = settle_options(asked.model_dump(include=_PROFILE_FIELDS, exclude_unset=True))
     profile = profile_for(options)
     check_threshold(asked.threshold, profile)
@@ -37,14 +37,14 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     return {
         "options": options,
         **made_by,
-        "threshold_scales": ThresholdScales(own=Scale.of(options, made_by["pipeline"])).model_dump(),
+        "threshold_scales": ThresholdScales(own=ScaleIdentity.of(options, made_by["pipeline"])).model_dump(),
         **asked.model_dump(include=_THRESHOLD_FIELDS),
         **retention_columns(asked),
     }
 
 
 def ensure_collection(service: Service, name: str, asked: CollectionChange) -> bool:
-    """Whether it had to be made."""
+    """Create the collection unless it exists. Return True if it was created."""
     settings = stored_settings(asked)
     require_installed(profile_for(settings["options"]).with_models(service.settings.model_dir))
     with service.database.write(name) as tx:
@@ -52,12 +52,14 @@ def ensure_collection(service: Service, name: str, asked: CollectionChange) -> b
 
 
 def create_collection(service: Service, asked: NewCollection) -> Collection:
+    """Create a collection and return it, or refuse a name that is taken."""
     if not ensure_collection(service, asked.name, asked):
         raise Refusal("already_exists", f"There is a collection named {asked.name}. Choose another name.")
     return get_collection(service, asked.name)
 
 
 def get_collection(service: Service, name: str) -> Collection:
+    """Return a collection's settings, its counts and the thresholds in force."""
     view = service.galleries.settled_view(name)
     identify_threshold, verify_threshold = service.thresholds(view)
     with service.database.connect() as tx:
@@ -77,6 +79,7 @@ def get_collection(service: Service, name: str) -> Collection:
 
 
 def list_collections(service: Service, caller: Caller, after: int, limit: int) -> Page[Collection]:
+    """Return a page of the collections that the caller may use, past the key `after`."""
     with service.database.connect() as tx:
         rows = [
             row for row in collections.every(tx) if row.key > after and caller.collection in (None, row.name)
@@ -93,7 +96,7 @@ def list_collections(service: Service, caller: Caller, after: int, limit: int) -
 
 
 def gallery_sizes(service: Service) -> dict[str, tuple[int, int]]:
-    """People and samples in each collection."""
+    """Return the number of people and of samples in each collection, by its name."""
     with service.database.snapshot() as tx:
         return {
             row.name: (people.count(tx, row.key), samples.count(tx, row.key)) for row in collections.every(tx)
@@ -121,7 +124,7 @@ def change_collection(
         if asked:  # the latest word on the profile stands
             abandon_rebuild(service, tx, row)
         if "threshold" in columns:
-            chosen = {"own": Scale.of(options, pipeline_version(profile))}
+            chosen = {"own": ScaleIdentity.of(options, pipeline_version(profile))}
             columns["threshold_scales"] = ThresholdScales.of(row).model_copy(update=chosen).model_dump()
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
@@ -139,6 +142,7 @@ def change_collection(
 
 
 def erase_collection(service: Service, caller: Caller, name: str, confirm: str) -> None:
+    """Erase a collection, or empty `default`. If it holds people, `confirm` must be its name."""
     with service.galleries.changing(name) as (tx, row):
         if confirm != name and (count := people.count(tx, row.key)):
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
@@ -149,7 +153,7 @@ def erase_collection(service: Service, caller: Caller, name: str, confirm: str) 
             events.add(tx, row, "erase", caller.origin())
         else:
             collections.remove(tx, row.key)
-            # Or they would open whichever collection next takes the name.
+            # Its keys would otherwise open whichever collection next takes the name.
             for key in keys.every(tx):
                 if key.collection == name:
                     keys.revoke(tx, key.key_id)

@@ -46,10 +46,12 @@ class EnrolledPerson(NamedTuple):
 
 
 def digest_of(image: bytes) -> str:
+    """Return the SHA-256 by which a photo is known again, in hex."""
     return hashlib.sha256(image).hexdigest()
 
 
 def enrolled_person(tx: Transaction, collection: int, person_id: str) -> EnrolledPerson:
+    """Return what is stored under this id, which may be nothing."""
     person = people.key_of(tx, collection, person_id)
     return EnrolledPerson(
         person, {} if person is None else {row.digest: row for row in samples.of_person(tx, person)}
@@ -59,7 +61,10 @@ def enrolled_person(tx: Transaction, collection: int, person_id: str) -> Enrolle
 def prepare(
     service: Service, collection: CollectionRow, options: EnrollOptions, image: bytes, digest: str
 ) -> NewSample:
-    """The slow part, which needs no lock. Raises what `force` cannot override."""
+    """Find and describe a photo's face. This is the slow part, and needs no lock.
+
+    It raises the refusals that `force` cannot override.
+    """
     profile = current_profile(collection, service.settings.model_dir)
     recut = recut_to_enrol(service, collection, profile, options.detect)
     face = service.faces.only(image, profile, options.detect, options.box, recut)
@@ -88,7 +93,10 @@ def screen(
     name_lookalikes: bool,
     force: frozenset[Check] = frozenset(),
 ) -> list[Refusal | None]:
-    """Why each of one person's new samples does not belong to them."""
+    """Return, for each of one person's new samples, why it does not belong to them, or None.
+
+    With `name_lookalikes`, a refusal names the person who already has the face.
+    """
     vectors = [sample.vector for sample in new]
     with metrics.SEARCH.time():
         verdicts = view.screen(person, vectors)
@@ -133,7 +141,7 @@ def store(
 
 
 def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: bytes) -> Enrolment:
-    """All of the images are stored, or none."""
+    """Store the face in each image under one id. All of them are stored, or none."""
     digests = [digest_of(image) for image in images]
 
     def described(collection: CollectionRow, index: int) -> NewSample:

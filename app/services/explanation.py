@@ -14,14 +14,14 @@ from app.storage import collections, samples
 
 
 def explain(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Explanation:
+    """Verify a face, and add each grid cell's share of the distance and two pictures to the reply."""
     reply, view, probe, nearest, person, _ = attempt(service, caller, options, image)
     if nearest is None:
         raise Refusal("sample_not_found", "This person has no samples to compare with. Enrol a photo first.")
     with service.database.snapshot() as tx:
         row, stored = collections.find(tx, options.collection), samples.template(tx, nearest.sample)
-    if (
-        not stored or not row or (row.options, row.pipeline) != (view.row.options, view.row.pipeline)
-    ):  # erased or rebuilt meanwhile
+    # The sample may have been erased or rebuilt meanwhile.
+    if not stored or not row or (row.options, row.pipeline) != (view.row.options, view.row.pipeline):
         return explain(service, caller, options, image)
     profile = view.profile
     try:

@@ -15,11 +15,13 @@ from app.vision.geometry import Box
 from app.vision.image_file import MAX_SIDE
 from app.vision.quality import ADVICE
 
-# Cuts a found face out of its photo again, in another way.
+# This cuts a found face out of its photo again, in another way.
 Recut = Callable[[Photo, Face], Face]
 
 
 class FaceReader:
+    """The first two steps of the pipeline, which decode an upload and find its faces."""
+
     def __init__(self, settings: Settings) -> None:
         self._finder = FaceFinder(settings.model_dir, settings.min_face_fraction)
         self._max_pixels = settings.max_pixels
@@ -67,7 +69,7 @@ class FaceReader:
         recut: Recut | None = None,
         any_way_up: bool = False,
     ) -> list[Face]:
-        """Like `find`, but refuse a photo with no face."""
+        """Return the faces as `find` does, but refuse a photo with none."""
         if faces := self.find(image, profile, detect, box, recut, any_way_up):
             return faces
         raise Refusal(
@@ -101,6 +103,7 @@ def naming_image(image: int | str | None) -> Iterator[None]:
 
 
 def about_image(refusal: Refusal, image: int | str | None) -> Refusal:
+    """Return the refusal with its image's index or field name added, if there is one."""
     if image is None:
         return refusal
     name = f"Image {image + 1}" if isinstance(image, int) else image

@@ -11,14 +11,14 @@ from app.services.profile_options import Options
 from app.storage.collections import CollectionRow
 
 
-class Scale(BaseModel):
+class ScaleIdentity(BaseModel):
     """All that decides what a distance means: a profile, its parameters, and its version with its weights."""
 
     options: Options
     version: str
 
     @classmethod
-    def of(cls, options: Options, pipeline: str) -> "Scale":
+    def of(cls, options: Options, pipeline: str) -> "ScaleIdentity":
         """Return the scale of samples that this `pipeline_version` described under these options."""
         # The last two fields name the aligner, which moves single distances but not their scale.
         version = pipeline.rsplit("-", 2)[0]
@@ -26,34 +26,34 @@ class Scale(BaseModel):
             options={name: value for name, value in options.items() if name != "keep_faces"}, version=version
         )
 
-    def differs_at_most_in_version(self, later: "Scale") -> bool:
-        """Options that a later release has added do not count as a difference."""
+    def differs_at_most_in_version(self, later: "ScaleIdentity") -> bool:
+        """Tell whether the options agree. Those that a later release has added do not count."""
         return self.options.items() <= later.options.items()
 
 
 class ThresholdScales(BaseModel):
     """What a collection remembers about its fixed thresholds."""
 
-    # The scale of the collection's own threshold.
-    own: Scale
-    # The scale with which each value of LBPH_THRESHOLD was first used.
-    settings: dict[float, Scale] = {}
+    # The collection's own threshold was chosen for this scale.
+    own: ScaleIdentity
+    # Each value of LBPH_THRESHOLD was first used with this scale.
+    settings: dict[float, ScaleIdentity] = {}
     # The first release noted no such values, so the next new one is taken to date from its scale.
-    unnoted_setting: Scale | None = None
+    unnoted_setting: ScaleIdentity | None = None
 
     @classmethod
     def of(cls, row: CollectionRow) -> "ThresholdScales":
         """Return the collection's record, or the one that the first release would have kept."""
         if row.threshold_scales:
             return cls.model_validate(row.threshold_scales)
-        return cls.unrecorded(Scale.of(row.options, row.pipeline))
+        return cls.unrecorded(ScaleIdentity.of(row.options, row.pipeline))
 
     @classmethod
-    def unrecorded(cls, scale: Scale) -> "ThresholdScales":
+    def unrecorded(cls, scale: ScaleIdentity) -> "ThresholdScales":
         """Return the record for a collection that kept none, and whose samples are on `scale`."""
         return cls(own=scale, unnoted_setting=scale)
 
-    def with_setting(self, value: float, present: Scale) -> "ThresholdScales":
+    def with_setting(self, value: float, present: ScaleIdentity) -> "ThresholdScales":
         """Return the record after a start with a value of LBPH_THRESHOLD that it has not seen."""
         return ThresholdScales(
             own=self.own, settings=self.settings | {value: self.unnoted_setting or present}
@@ -80,7 +80,7 @@ def fixed_threshold(row: CollectionRow, setting: float | None) -> tuple[float, b
     value = setting if row.threshold is None else row.threshold
     if value is None:
         return None
-    scales, present = ThresholdScales.of(row), Scale.of(row.options, row.pipeline)
+    scales, present = ThresholdScales.of(row), ScaleIdentity.of(row.options, row.pipeline)
     chosen_for = scales.settings.get(value, scales.unnoted_setting) if row.threshold is None else scales.own
     if chosen_for is None or not chosen_for.differs_at_most_in_version(present):
         return None

@@ -29,6 +29,8 @@ class View(Matcher):
 
 
 class _Mirror:
+    """One collection's gallery in this process, and how far it has followed the change feed."""
+
     def __init__(self, model_dir: Path) -> None:
         self._model_dir = model_dir
         self.lock = threading.Lock()
@@ -52,7 +54,7 @@ class _Mirror:
         return self.view
 
 
-def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed.Added]) -> list[Entry]:
+def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed.AddedSample]) -> list[Entry]:
     """Return the batch's entries for the index, and report the samples that are damaged."""
     entries, damaged = [], []
     for sample, person, vector in batch:
@@ -75,7 +77,10 @@ class Galleries:
         self._mirrors: defaultdict[str, _Mirror] = defaultdict(lambda: _Mirror(model_dir))
 
     def view(self, name: str) -> View:
-        """The gallery, with every write that any process has acknowledged. It never waits for a writer."""
+        """Return the gallery with every write that any process has acknowledged.
+
+        It never waits for a writer.
+        """
         with metrics.SYNC.time():
             row = self._find(name)
             view = self._follow(row)
@@ -85,7 +90,7 @@ class Galleries:
                 return replace(view, expired=frozenset(people.expired(tx, row.key)))
 
     def row(self, name: str) -> CollectionRow:
-        """The collection, once everybody whose time has run out has been erased."""
+        """Return the collection, once everybody whose time has run out has been erased."""
         row = self._find(name)
         if _has_expired(row):
             with self.changing(name) as (_, row):
@@ -93,11 +98,15 @@ class Galleries:
         return row
 
     def settled_view(self, name: str) -> View:
+        """Return the gallery, once everybody whose time has run out has been erased."""
         return self._follow(self.row(name))
 
     @contextmanager
     def changing(self, name: str) -> Iterator[tuple[Transaction, CollectionRow]]:
-        """A write to one collection, alone among its writers in every process, with nobody expired in it."""
+        """Yield a write transaction and the locked collection, in which nobody has expired.
+
+        The collection's other writers, in every process, wait until the block ends.
+        """
         while True:
             with self._database.write(name) as tx:
                 row = self._present(collections.lock(tx, name), name)
@@ -112,7 +121,7 @@ class Galleries:
                 self.view(name)
 
     def reload_if_stale(self, view: View) -> None:
-        """For a view that holds a sample which the database lacks. If no write explains it, start afresh."""
+        """Load the gallery afresh if no write explains why it holds a sample that the database lacks."""
         if self._find(view.row.name).stamp == view.row.stamp:
             self._mirrors.pop(view.row.name, None)
 

@@ -36,5 +36,5 @@ class _Scrape(Collector):
 
 
 def exposition(sizes: Mapping[str, tuple[int, int]]) -> bytes:
-    """Every metric as text, given each collection's people and samples."""
+    """Return every metric as text, given each collection's numbers of people and samples."""
     return generate_latest(_Scrape(sizes))

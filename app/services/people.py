@@ -32,6 +32,7 @@ def check_new_id(person_id: str) -> None:
 
 
 def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
+    """Refuse metadata that nests deeper than the settings allow."""
     level: list[Any] = [metadata]
     for _ in range(service.settings.max_metadata_depth):
         containers = [item for item in level if isinstance(item, dict | list)]
@@ -70,7 +71,10 @@ def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
 def list_people(
     service: Service, name: str, search: str, sort: PeopleOrder, cursor: str, limit: int
 ) -> Page[PersonSummary]:
-    """A cursor is the last person's key. By name it also spells their id, in case they are erased."""
+    """Return a page of the people who hold the words of `search`.
+
+    A cursor is the last person's key. By name it also spells their id, in case they are erased.
+    """
     collection = service.galleries.row(name)
     key, _, spelt = cursor.partition("-")
     if cursor and bool(spelt) != (sort == "name"):
@@ -101,6 +105,7 @@ def sample_counts(service: Service) -> dict[tuple[str, str], int]:
 
 
 def get_person(service: Service, caller: Caller, name: str, person_id: str) -> Person:
+    """Return a person with their samples, and record the read."""
     collection = up_to_date(service, name)
     with service.database.snapshot() as tx:
         row = find_person(tx, collection, person_id)
@@ -163,6 +168,7 @@ def merge_person(service: Service, caller: Caller, name: str, person_id: str, so
 
 
 def erase_person(service: Service, caller: Caller, name: str, person_id: str) -> None:
+    """Erase a person with their samples and events, and wipe their bytes."""
     with service.galleries.changing(name) as (tx, collection):
         people.erase(tx, collection, [find_person(tx, collection, person_id).key])
         events.add(tx, collection, "erase", caller.origin())
@@ -170,6 +176,7 @@ def erase_person(service: Service, caller: Caller, name: str, person_id: str) ->
 
 
 def erase_sample(service: Service, caller: Caller, name: str, sample_id: str) -> None:
+    """Erase one sample and wipe its bytes. Its person stays."""
     with service.galleries.changing(name) as (tx, collection):
         sample, person = _sample_keys(tx, collection, sample_id)
         samples.erase(tx, collection, sample)
@@ -178,6 +185,7 @@ def erase_sample(service: Service, caller: Caller, name: str, sample_id: str) ->
 
 
 def sample_face(service: Service, caller: Caller, name: str, sample_id: str) -> bytes:
+    """Return a sample's crop as a PNG, and record the read."""
     collection = service.galleries.row(name)
     with service.database.snapshot() as tx:
         sample, person = _sample_keys(tx, collection, sample_id)

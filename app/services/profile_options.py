@@ -54,6 +54,7 @@ def require_installed(profile: Profile) -> None:
 
 
 def check_threshold(threshold: float | None, profile: Profile, name: str = "threshold") -> None:
+    """Refuse a threshold outside the profile's range of distances. `name` is what the user calls it."""
     if threshold is not None and not 0 <= threshold <= profile.max_distance:
         raise Refusal(
             "invalid_request",

@@ -6,6 +6,7 @@ from app.vision.quality import ADVICE, Quality
 
 
 def quality_refusal(quality: Quality) -> Refusal | None:
+    """Return the refusal for a poor face, or None if it is good enough to enrol."""
     if not quality.reasons:
         return None
     advice = " ".join(ADVICE[reason] for reason in quality.reasons)
@@ -14,6 +15,7 @@ def quality_refusal(quality: Quality) -> Refusal | None:
 
 
 def identity_refusal(objection: Objection, lookalike: str | None) -> Refusal:
+    """Return the refusal for a guard's objection. It names `lookalike`, unless that is None."""
     if objection == "face_mismatch":
         detail = "This face does not look like this person's other photos. Check the id, or use force."
         return Refusal(objection, detail)

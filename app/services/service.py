@@ -1,4 +1,4 @@
-"""What every rule needs at hand."""
+"""The state that all use cases share."""
 
 import threading
 from collections import defaultdict
@@ -17,7 +17,7 @@ from app.storage.database import Database
 
 
 class Service:
-    """Made by `startup.open_service`."""
+    """One process's settings, database, galleries and face reader. `startup.open_service` makes it."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings = settings
@@ -50,6 +50,7 @@ class Service:
         return "setting" if view.row.threshold is None else "collection"
 
     def finish_erasure(self) -> None:
+        """Wipe erased bytes from the database's files, or raise `wipe_pending`."""
         if not self.database.scrub():
             raise Refusal(
                 "wipe_pending",

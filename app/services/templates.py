@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None) -> Template:
+    """Return a description as bytes to store, with its crop if that is kept."""
     return Template(
         histograms=histograms.tobytes(),
         vector=None if vector is histograms else vector.tobytes(),
@@ -24,6 +25,7 @@ def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None
 
 
 def framing_of(crop: Crop) -> dict[str, Any]:
+    """Return where the face lies in its crop, as JSON to store."""
     return {"box": list(crop.box), "roll": crop.roll, "detected": crop.detected}
 
 

@@ -23,14 +23,14 @@ class Trial:
 
 
 class Throttle:
-    """Counts failures in the database, so that every replica sees them."""
+    """A lockout whose failures are counted in the database, so that every replica sees them."""
 
     def __init__(self, database: Database, limits: Limits) -> None:
         self._database = database
         self._limits = limits
         self._lockout = timedelta(seconds=limits.lockout_seconds)
         self._counting, self._storing = threading.Lock(), threading.Lock()
-        # Failures by key and person that the database has not taken yet, as when its disk is full.
+        # These failures, by key and person, are not in the database yet, as when its disk is full.
         self._unstored: Counter[tuple[str, int]] = Counter()
 
     @contextmanager

@@ -1,1 +1,5 @@
-"""Tables, queries and the change feed: the only SQL."""
+"""This package holds the tables, the queries and the change feed. No other package speaks SQL.
+
+Every query takes the transaction `tx` to run in. An integer called `collection`, `person` or `key` is a row's
+primary key, and never an id that users see.
+"""

@@ -49,11 +49,13 @@ _FORGET = delete(revisions).where(
 
 
 def find(tx: Transaction, name: str) -> CollectionRow | None:
+    """Return the collection with this name, or None."""
     row = tx.execute(_BY_NAME, {"name": name}).first()
     return CollectionRow(*row) if row else None
 
 
 def every(tx: Transaction) -> list[CollectionRow]:
+    """Return all collections, oldest first."""
     return [CollectionRow(*row) for row in tx.execute(_ALL)]
 
 
@@ -73,13 +75,14 @@ def hold(tx: Transaction, key: int) -> CollectionRow | None:
 
 
 def create(tx: Transaction, **values: Any) -> bool:
-    """False when the name is taken."""
+    """Insert a collection with these column values. Return False if its name is taken."""
     fresh = {"revision": 0, "stamp": secrets.randbits(63), "created_at": datetime.now(UTC)}
     statement = insert_or_conflict(tx, collections).values(fresh | values).on_conflict_do_nothing()
     return tx.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
 
 
 def change(tx: Transaction, key: int, **values: Any) -> None:
+    """Set these columns of the collection."""
     tx.execute(_CHANGE, {"collection": key, **values})
 
 
@@ -89,9 +92,11 @@ def break_feed(tx: Transaction, locked: CollectionRow) -> None:
 
 
 def empty(tx: Transaction, locked: CollectionRow) -> None:
+    """Erase all of a locked collection's people, with their samples."""
     tx.execute(delete(people).where(people.c.collection_key == locked.key))
     break_feed(tx, locked)
 
 
 def remove(tx: Transaction, key: int) -> None:
+    """Delete the collection and everything in it."""
     tx.execute(delete(collections).where(collections.c.key == key))

@@ -23,8 +23,8 @@ Transaction = Connection
 
 WRITE_WAIT_SECONDS = 30
 _READ_ONLY = "25006"
-# Errors that tell of the database's state. Any other is a fault in this program.
-_SQLITE_TROUBLES = {
+# These errors tell of the database's state. Any other is a fault in this program.
+_SQLITE_OUTAGES = {
     getattr(sqlite3, f"SQLITE_{name}")
     for name in (
         "BUSY",
@@ -41,7 +41,7 @@ _SQLITE_TROUBLES = {
 }
 # These are SQLSTATE prefixes: the connection, a standby, a deadlock, missing rights, resources, a lock, an
 # operator's intervention, input and output, and corruption.
-_POSTGRES_TROUBLES = ("08", _READ_ONLY, "40", "42501", "53", "55P03", "57", "58", "XX")
+_POSTGRES_OUTAGES = ("08", _READ_ONLY, "40", "42501", "53", "55P03", "57", "58", "XX")
 _SQLITE_PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
@@ -87,14 +87,14 @@ def read_json(stored: str | bytes) -> Any:
         return None
 
 
-def _is_trouble(error: exc.DBAPIError) -> bool:
+def _is_outage(error: exc.DBAPIError) -> bool:
     """Tell whether the database is away, busy, full or broken, and the statement itself was sound."""
     if isinstance(error.orig, sqlite3.Error):
-        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_TROUBLES
+        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
     state: str | None = getattr(error.orig, "sqlstate", None)
     if state is None:  # the server said nothing
         return isinstance(error, exc.OperationalError)
-    return error.connection_invalidated or state.startswith(_POSTGRES_TROUBLES)
+    return error.connection_invalidated or state.startswith(_POSTGRES_OUTAGES)
 
 
 def _reconnecting(method: Callable[..., Any]) -> Any:
@@ -112,7 +112,7 @@ def _reconnecting(method: Callable[..., Any]) -> Any:
 
 
 class _PooledConnection(Connection):
-    """Repeats its first statement on a new connection, if the database has closed the one from the pool.
+    """A connection that repeats its first statement, if the database had closed it in the pool.
 
     That statement is a read or a BEGIN, so repeating it is safe, and saves a ping before every use.
     """
@@ -124,18 +124,20 @@ class _PooledConnection(Connection):
 
 
 def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:
-    """Returns the new row's key."""
+    """Run the insert, and return the new row's key."""
     keys = tx.execute(statement, values).inserted_primary_key
     assert keys
     return int(keys[0])
 
 
 def insert_or_conflict(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An insert that can say what to do on a conflict, which both databases spell alike."""
+    """Return an insert that can say what to do on a conflict, which both databases spell alike."""
     return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 class Database:
+    """The pool of connections to the database at `url`. An outage is raised as a `Refusal`."""
+
     in_memory = False
 
     def __init__(self, url: str) -> None:
@@ -156,7 +158,7 @@ class Database:
             connector = Connector(self._engine.dialect.create_connect_args(self.url)[1])
             event.listen(self._engine, "do_connect", lambda *_: connector.connect())
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        # True at first, since an earlier process may have died between an erasure and its scrub.
+        # This starts as True, since an earlier process may have died between an erasure and its scrub.
         self.needs_scrub = True
 
     @property
@@ -165,7 +167,7 @@ class Database:
 
     @property
     def name(self) -> str:
-        """The URL without its password or options."""
+        """Return the URL without its password or options."""
         return self.url.set(drivername=self.kind, query={}).render_as_string(hide_password=True)
 
     def prefix_queries(self, clause: str) -> None:
@@ -180,12 +182,12 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Transaction]:
-        """For single reads, each of which sees everything committed before it."""
+        """Yield a connection for single reads, each of which sees everything committed before it."""
         try:
             with _PooledConnection(self._engine) as connection:
                 yield connection
         except exc.DBAPIError as error:
-            if not _is_trouble(error):
+            if not _is_outage(error):
                 raise
             if getattr(error.orig, "sqlstate", None) == _READ_ONLY:
                 self._engine.dispose()  # after a failover, new connections may reach the new primary
@@ -204,19 +206,19 @@ class Database:
             connection.exec_driver_sql("COMMIT")  # otherwise, handing the connection back rolls back
 
     def snapshot(self) -> AbstractContextManager[Transaction]:
-        """For several reads that must agree with each other."""
+        """Open a transaction for several reads that must agree with each other."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
 
     @contextmanager
     def write(self, lane: str = "") -> Iterator[Transaction]:
-        """A transaction that is committed when the block ends. Writers in one `lane` queue up here."""
+        """Yield a transaction that is committed when the block ends. Writers in one `lane` queue up here."""
         postgres = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
         with self._turn(lane), self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as tx:
             yield tx
 
     @contextmanager
     def _turn(self, lane: str) -> Iterator[None]:
-        """SQLite's own way of waiting is to sleep and retry, which is slow and starves some writers."""
+        """Queue for the lane. SQLite itself would sleep and retry, which is slow and starves some writers."""
         turn = self._turns["" if self.is_sqlite else lane]
         if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
             raise Refusal(
@@ -228,7 +230,10 @@ class Database:
             turn.release()
 
     def scrub(self, patience: float = WRITE_WAIT_SECONDS) -> bool:
-        """Take erased bytes out of SQLite's files. False if another connection kept them pinned."""
+        """Take erased bytes out of SQLite's files.
+
+        Return False if another connection kept them pinned for `patience` seconds.
+        """
         self.needs_scrub = False
         deadline = time.monotonic() + patience
         scrubbed = not self.is_sqlite

@@ -12,7 +12,7 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.tables import removals, revisions, samples, templates
 
-Added = tuple[int, int, bytes]
+AddedSample = tuple[int, int, bytes]
 
 _BATCH = 1024
 
@@ -31,7 +31,7 @@ _REMOVED = (
 )
 
 
-def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[Added]]:
+def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Sequence[AddedSample]]:
     """Yield batches of sample key, person key and stored vector, which in a damaged row may be anything."""
     while rows := tx.execute(_ADDED, {"collection": collection, "after": after_sample}).all():
         yield rows
@@ -41,7 +41,7 @@ def added(tx: Transaction, collection: int, after_sample: int) -> Iterator[Seque
 
 
 def removed(tx: Transaction, since: CollectionRow) -> list[int] | None:
-    """Samples removed after that state of a collection, or None if the feed does not lead on from it."""
+    """Return the keys of the samples removed after the state `since`, or None if the feed has a gap."""
     rows = tx.execute(_REMOVED, {"collection": since.key, "since": since.revision}).all()
     if not rows or rows[0].stamp != since.stamp:
         return None
@@ -49,6 +49,7 @@ def removed(tx: Transaction, since: CollectionRow) -> list[int] | None:
 
 
 def remove_samples(tx: Transaction, collection: CollectionRow, which: ColumnElement[bool]) -> None:
+    """Delete the samples that `which` selects, and log that under the locked collection's revision."""
     logged = select(samples.c.collection_key, literal(collection.revision), samples.c.key).where(which)
     tx.execute(insert(removals).from_select(removals.c.keys(), logged))
     tx.execute(delete(samples).where(which))

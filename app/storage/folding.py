@@ -40,7 +40,7 @@ def _folded(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _plain(character: str) -> str:
-    """Letters of other scripts stay as they are, or a search for 李 would find every Alice."""
+    """Fold one character. Other scripts stay as they are, or a search for 李 would find every Alice."""
     category = unicodedata.category(character)
     if unicodedata.combining(character) or category == "Cf":
         return ""

@@ -31,12 +31,13 @@ _FAILURES = select(failed_verifies.c.failures, failed_verifies.c.last_at).where(
 
 
 def live(tx: Transaction, digest: str) -> KeyRow | None:
+    """Return the API key that has this digest, unless it is unknown or revoked."""
     row = tx.execute(_BY_DIGEST, {"digest": digest}).first()
     return KeyRow(*row) if row else None
 
 
 def any_made(tx: Transaction) -> bool:
-    """Revoked keys count, so that revoking the last one does not reopen the service."""
+    """Tell whether a key was ever made, so that revoking the last one does not reopen the service."""
     return tx.execute(_ANY).first() is not None
 
 
@@ -47,6 +48,7 @@ def lock(tx: Transaction) -> None:
 
 
 def every(tx: Transaction) -> list[KeyRow]:
+    """Return all API keys, revoked or not, oldest first."""
     return [KeyRow(*row) for row in tx.execute(select(api_keys).order_by(api_keys.c.created_at))]
 
 
@@ -61,11 +63,12 @@ def revoke(tx: Transaction, key_id: str) -> None:
 
 
 def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] | None:
-    """How many verifies in a row have failed, and when the last did."""
+    """Return how many verifies in a row have failed and when the last did, or None if none has."""
     return tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
 
 
 def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_before: datetime) -> None:
+    """Add to the count of failures, starting afresh if the last one came before `forget_before`."""
     # The lock keeps an erasure from slipping in before the insert.
     present = select(people.c.key).where(people.c.key == person).with_for_update(read=True, key_share=True)
     if tx.scalar(present) is None:

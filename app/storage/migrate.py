@@ -23,7 +23,7 @@ _ADVISORY_LOCK = int.from_bytes(b"lbph")
 
 
 def migrate(database: Database) -> str:
-    """Returns the schema version."""
+    """Create the database or bring it up to date, and return its schema version."""
     config = _config()
     scripts = ScriptDirectory.from_config(config)
     head = str(scripts.get_current_head())

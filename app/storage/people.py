@@ -94,21 +94,25 @@ def _person(row: Sequence[Any]) -> PersonRow:
 
 
 def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
+    """Return the person who has this id, or None."""
     row = tx.execute(_BY_ID, {"collection": collection, "digest": _digest(person_id)}).first()
     return _person(row) if row else None
 
 
 def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
+    """Return the key of the person who has this id, or None."""
     key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "digest": _digest(person_id)})
     return key
 
 
 def all_exist(tx: Transaction, keys: set[int]) -> bool:
+    """Tell whether each of these keys still belongs to somebody."""
     return not keys or tx.scalar(select(func.count()).where(people.c.key.in_(keys))) == len(keys)
 
 
 def page(tx: Transaction, collection: int, after: int, limit: int, search: str = "") -> list[PersonRow]:
-    query = _PAGE.where(_holding(search)) if search else _PAGE
+    """Return up to `limit` people past the key `after` who hold the words of `search`, oldest first."""
+    query = _PAGE.where(_matches_search(search)) if search else _PAGE
     rows = tx.execute(query, {"collection": collection, "after": after, "limit": limit})
     return [_person(row) for row in rows]
 
@@ -122,17 +126,23 @@ def page_by_name(
     """
     order = people.c["folded_id", "key"]
     later = tuple_(*order) > tuple_(literal(searchable(after[0])), literal(after[1], Key))
-    wanted = select(people.c.key).where(_IN_COLLECTION, later, _holding(search)).order_by(*order).limit(limit)
+    wanted = (
+        select(people.c.key)
+        .where(_IN_COLLECTION, later, _matches_search(search))
+        .order_by(*order)
+        .limit(limit)
+    )
     query = _ROWS.where(people.c.key.in_(wanted.correlate(None))).order_by(*order)
     return [_person(row) for row in tx.execute(query, {"collection": collection})]
 
 
-def _holding(search: str) -> ColumnElement[bool]:
+def _matches_search(search: str) -> ColumnElement[bool]:
     text = people.c.folded_id + " " + people.c.folded_metadata
     return and_(true(), *(text.contains(word, autoescape=True) for word in search_words(search)))
 
 
 def pages(tx: Transaction, collection: int) -> Iterator[list[PersonRow]]:
+    """Yield all of a collection's people, a page at a time."""
     after = 0
     while rows := page(tx, collection, after, 500):
         yield rows
@@ -144,6 +154,7 @@ def count(tx: Transaction, collection: int) -> int:
 
 
 def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> int:
+    """Insert a person with these column values, and return their key."""
     fresh = {"collection_key": collection, "person_id": person_id, "created_at": datetime.now(UTC)}
     return insert_row(tx, _INSERT, _columns(fresh | {"metadata": {}} | values))
 
@@ -154,11 +165,13 @@ def change(tx: Transaction, key: int, **values: Any) -> None:
 
 
 def expired(tx: Transaction, collection: int) -> list[int]:
+    """Return the keys of the people whose expiry has passed."""
     query = select(people.c.key).where(_IN_COLLECTION, people.c.expires_at <= datetime.now(UTC))
     return list(tx.scalars(query, {"collection": collection}))
 
 
 def suspended(tx: Transaction, collection: int) -> set[int]:
+    """Return the keys of the people who are suspended."""
     return set(tx.scalars(_SUSPENDED, {"collection": collection}))
 
 
@@ -169,6 +182,7 @@ def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
 
 
 def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:
+    """Erase these people of a locked collection, with their samples and events."""
     for key in keys:
         feed.remove_samples(tx, collection, samples.c.person_key == key)
         events.erase_of_person(tx, collection, key)
@@ -176,6 +190,7 @@ def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> No
 
 
 def erase_expired(tx: Transaction, collection: CollectionRow) -> None:
+    """Erase the people whose expiry has passed, and record each erasure in the history."""
     for key in expired(tx, collection.key):
         erase(tx, collection, [key])
         events.add(tx, collection, "erase", events.Origin())

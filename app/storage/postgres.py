@@ -23,7 +23,7 @@ _FROZEN = "the server does not answer"
 
 
 class Connector:
-    """Opens the connections to one database, and keeps for all of them the finding that it is frozen."""
+    """The source of one database's connections, which knows for all of them whether it is frozen."""
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         self._parameters = parameters

@@ -11,7 +11,7 @@ from app.storage.samples import Template
 from app.storage.tables import rebuilds, samples, staged_templates, templates
 
 # SQLite journals a statement in memory, so no statement may touch a whole gallery.
-_SAMPLES_A_STATEMENT = 256
+_SAMPLES_PER_STATEMENT = 256
 
 
 class RebuildRow(NamedTuple):
@@ -29,7 +29,7 @@ _CHANGE = update(rebuilds).where(_OF_COLLECTION)
 _STAGED = (
     select(staged_templates.c.sample_key)
     .where(staged_templates.c.collection_key == bindparam("collection"))
-    .limit(_SAMPLES_A_STATEMENT)
+    .limit(_SAMPLES_PER_STATEMENT)
 )
 _KEYS: BindParameter[list[int]] = bindparam("keys", expanding=True)
 _UNSTAGE = delete(staged_templates).where(staged_templates.c.sample_key.in_(_KEYS))
@@ -41,6 +41,7 @@ _ADOPT = (
 
 
 def find(tx: Transaction, collection: int) -> RebuildRow | None:
+    """Return the collection's unfinished rebuild, or None."""
     row = tx.execute(_FIND, {"collection": collection}).first()
     return RebuildRow(*row) if row else None
 

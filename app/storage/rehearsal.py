@@ -22,7 +22,7 @@ END
 
 
 class Rehearsal(Database):
-    """It starts empty. Unlike in other databases, a read sees what another connection has not committed."""
+    """A database in memory, which starts empty. Its reads see what others have not yet committed."""
 
     in_memory = True
 

@@ -75,14 +75,16 @@ _WHOLE = (
 _COUNT = select(func.count()).select_from(samples).where(_IN_COLLECTION)
 _INSERT = insert(samples)
 _INSERT_TEMPLATE = insert(templates)
-_KEYS_A_QUERY = 5000
+_KEYS_PER_QUERY = 5000
 
 
 def of_person(tx: Transaction, person: int) -> list[SampleRow]:
+    """Return a person's samples, oldest first."""
     return [SampleRow(*row) for row in tx.execute(_OF_PERSON, {"person": person})]
 
 
 def key_of(tx: Transaction, collection: int, sample_id: str) -> int | None:
+    """Return the key of the sample that has this id, or None."""
     key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id})
     return key
 
@@ -93,17 +95,18 @@ def keys_of(tx: Transaction, collection: int, sample_id: str) -> tuple[int, int]
 
 
 def template(tx: Transaction, key: int) -> Template | None:
+    """Return the sample's template, or None if it has been erased."""
     row = tx.execute(_TEMPLATE_BY_KEY, {"sample": key}).first()
     return Template(*row) if row else None
 
 
 def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
-    """Samples that have been erased are left out."""
+    """Return the label of each of these samples by its key, leaving out those that have been erased."""
     wanted = list(keys)
     return {
         key: Label(*label)
-        for start in range(0, len(wanted), _KEYS_A_QUERY)
-        for key, *label in tx.execute(_LABELS, {"keys": wanted[start : start + _KEYS_A_QUERY]}).all()
+        for start in range(0, len(wanted), _KEYS_PER_QUERY)
+        for key, *label in tx.execute(_LABELS, {"keys": wanted[start : start + _KEYS_PER_QUERY]}).all()
     }
 
 
@@ -131,6 +134,7 @@ def count_without_face(tx: Transaction, collection: int) -> int:
 
 
 def add(tx: Transaction, collection: int, person: int, new: Sequence[tuple[SampleRow, Template]]) -> None:
+    """Store a person's new samples, in the order given."""
     for row, stored in new:
         key = insert_row(tx, _INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
         tx.execute(_INSERT_TEMPLATE, {"sample_key": key, **stored._asdict()})
@@ -152,6 +156,7 @@ def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -
 
 
 def drop_faces(tx: Transaction, collection: int) -> None:
+    """Erase the crops of all of a collection's samples, and keep their histograms."""
     theirs = samples.c.collection_key == collection
     with_face = select(samples.c.key).where(theirs, samples.c.has_face)
     tx.execute(update(templates).where(templates.c.sample_key.in_(with_face)).values(face=None, framing=None))

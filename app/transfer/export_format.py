@@ -121,6 +121,7 @@ _LINE: TypeAdapter[Record | _End] = TypeAdapter(Annotated[Record | _End, Field(d
 
 
 def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> None:
+    """Write a whole export: the header, each record as it comes, and the checksum."""
     checksum = hashlib.sha256()
 
     def write(record: BaseModel) -> None:
@@ -143,13 +144,14 @@ def _unset_settings(record: BaseModel) -> dict[str, set[str]] | None:
 
 
 def is_export(file: BinaryIO) -> bool:
+    """Tell whether the file begins like an export, and rewind it."""
     start = file.read(64)
     file.seek(0)
     return FORMAT.encode() in start
 
 
 def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
-    """The records end in a refusal, and not in silence, if the file is cut short or altered."""
+    """Return the header and the records, which raise a refusal if the file is cut short or altered."""
     first = file.readline(_MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip()
     try:
         header = Header.model_validate_json(first)
@@ -182,4 +184,5 @@ def _records(file: BinaryIO, first: bytes) -> Iterator[Record]:
 
 
 def damaged(why: str) -> Refusal:
+    """Return the refusal for an export that cannot be trusted."""
     return Refusal("invalid_request", f"The export is truncated or damaged, so nothing was imported: {why}")

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def replacing(service: Service, path: Path) -> Iterator[Path]:
-    """A private file that takes the place of `path` once it is whole, so a failure spares the last backup."""
+    """Yield a private file that replaces `path` once it is whole, so a failure spares the last backup."""
     if (
         service.database.is_sqlite
         and re.sub("-(wal|shm)$", "", str(path.resolve())) == service.database.url.database

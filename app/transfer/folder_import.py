@@ -173,7 +173,7 @@ class FolderImport:
         return batch
 
     def _metadata(self, listed_id: str) -> dict[str, Any]:
-        """A row that leads to another id may merely name the wrong photo, so it changes nothing."""
+        """Return the row's metadata, or none if it led to another id and so may name the wrong photo."""
         return {} if listed_id in self.renamed else self._listing.people[listed_id].metadata
 
     def _commit(self, view: View, batches: list[_Batch]) -> list[PhotoResult]:
@@ -247,9 +247,10 @@ def _spread(items: Sequence[Item], count: int) -> list[Item]:
 
 
 def _can_join(view: View, waiting: list[_Batch], batch: _Batch) -> bool:
-    """Batches in one commit are not checked against each other, so they must be unrelated.
+    """Tell whether `batch` may be committed together with those that are waiting.
 
-    They must also be few beside the gallery, whose thresholds do not yet take them in.
+    Batches in one commit are not checked against each other, so they must be unrelated. They must also be few
+    beside the gallery, whose thresholds do not yet take them in.
     """
     vectors = [sample.vector for other in waiting for sample in other.prepared.values()]
     if not vectors:

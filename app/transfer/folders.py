@@ -8,9 +8,9 @@ from pathlib import Path
 from app.errors import Refusal
 
 _JUNK = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", "$recycle.bin"}
-# `User.7.12.jpg`, as OpenCV's tutorials name their files: person 7, photo 12.
+# OpenCV's tutorials call person 7's photo 12 `User.7.12.jpg`.
 _TUTORIAL_NAME = re.compile(r"user\.(.+)\.\d+", re.IGNORECASE)
-# `ann (2).jpg`, `ann - Copy.jpg` and `ann copy 2.jpg`, as file managers name a second file.
+# File managers call a second file `ann (2).jpg`, `ann - Copy.jpg` or `ann copy 2.jpg`.
 _COPY_MARK = re.compile(r"( ?\(\d+\)| - Copy| copy( \d+)?| \(copy\))+$")
 
 
@@ -23,7 +23,7 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def photos_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every file below `folder` in a fixed order, less what operating systems leave behind."""
+    """Yield every file below `folder` in a fixed order, less what operating systems leave behind."""
     real = folder.resolve()
     if real in _above:  # a link that loops
         return
@@ -35,6 +35,7 @@ def photos_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[P
 
 
 def read_photo(path: Path, max_bytes: int) -> bytes:
+    """Return a file's bytes, or refuse one that is unreadable or too large."""
     try:
         if not path.is_file():
             raise Refusal("invalid_image", "This is not a regular file, or it is a broken link.")
@@ -46,6 +47,7 @@ def read_photo(path: Path, max_bytes: int) -> bytes:
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile `--pattern`, or refuse one that is invalid or has no group."""
     try:
         compiled = re.compile(pattern)
     except re.error as error:
@@ -56,7 +58,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str:
-    """Whose photo a path inside the folder is. Raises ValueError if `pattern` does not fit it."""
+    """Return the id that a path inside the folder gives. Raise ValueError if `pattern` does not fit it."""
     if pattern:
         found = pattern.search(relative.as_posix())
         if not found:

@@ -8,7 +8,7 @@ from app.storage.database import Transaction
 
 
 class KnownPhotos:
-    """Who held each photo of a collection when an import began."""
+    """A record of who held each photo of a collection when an import began."""
 
     def __init__(self, tx: Transaction, collection: int) -> None:
         self._holders: defaultdict[str, list[str]] = defaultdict(list)

@@ -16,12 +16,12 @@ from app.transfer.folders import person_of, photos_in
 from app.transfer.roster import Roster, RosterRow
 
 _METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
-# What a spreadsheet leaves of a long number, or of a formula that failed.
+# A spreadsheet leaves this of a long number, or of a formula that failed.
 _SPOILT_ID = re.compile(r"\d([.,]\d+)?E\+\d+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|#+)", re.IGNORECASE)
 
 
 @dataclass
-class Listed:
+class ListedPerson:
     """One person's photos. `metadata` is a merge patch for what is stored on them."""
 
     photos: list[Path] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Listing:
     """The people by id, the files that belong to nobody, and what is amiss with a roster's rows by number."""
 
     folder: Path
-    people: dict[str, Listed] = field(default_factory=dict)
+    people: dict[str, ListedPerson] = field(default_factory=dict)
     unused: dict[Path, Refusal] = field(default_factory=dict)
     row_problems: list[tuple[int, str]] = field(default_factory=list)
 
@@ -48,7 +48,7 @@ def list_by_paths(folder: Path, pattern: re.Pattern[str] | None) -> Listing:
     for path in photos_in(folder):
         try:
             person_id = clean_new_person_id(person_of(path.relative_to(folder), pattern))
-            listing.people.setdefault(person_id, Listed()).photos.append(path)
+            listing.people.setdefault(person_id, ListedPerson()).photos.append(path)
         except ValueError as error:
             listing.unused[path] = _unusable(f"The path gives no usable person id: it {error}.")
     return listing
@@ -64,7 +64,7 @@ def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster
     files = _Files(folder, inside, pattern)
     owners: defaultdict[Path, dict[str, int]] = defaultdict(dict)
     for person_id, rows in _rows_by_id(roster, listing).items():
-        listing.people[person_id] = Listed(metadata=rows[0].metadata)
+        listing.people[person_id] = ListedPerson(metadata=rows[0].metadata)
         for row in rows:
             try:
                 for path in files.named(row.photo) if roster.photo_column else files.of_person(person_id):
@@ -108,7 +108,7 @@ def _rows_by_id(roster: Roster, listing: Listing) -> dict[str, list[RosterRow]]:
 
 
 class _Files:
-    """Looks up users' text among the files that were found. The text itself is never opened as a path."""
+    """An index of the files that were found, so that users' text is looked up and never opened as a path."""
 
     def __init__(self, folder: Path, paths: list[Path], pattern: re.Pattern[str] | None) -> None:
         self._folder = folder

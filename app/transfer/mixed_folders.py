@@ -35,14 +35,14 @@ class Folder(NamedTuple):
 
     @property
     def may_be_department(self) -> bool:
-        """The id is a folder's name, which its files do not repeat."""
+        """Tell whether the id is a folder's name that its files do not repeat."""
         return all(
             self.person_id in path.parts[:-1] and self.person_id not in path.name for path in self.faces
         )
 
 
 class FolderJudge:
-    """It knows a few faces from a few of an import's folders."""
+    """A check for mixed folders, which goes by a few faces from a few of an import's folders."""
 
     def __init__(self, matcher: Matcher, surveyed: Sequence[Folder]) -> None:
         self._matcher = matcher

@@ -53,7 +53,7 @@ class OpenCVModel:
 
 
 def read_model(path: str | Path) -> OpenCVModel:
-    """Raises Refusal, with the cause, for anything but a whole LBPH model."""
+    """Return the LBPH model in a file. Raise Refusal, with the cause, for anything but a whole one."""
     path = Path(path)
     try:
         return _model(_open(path))
@@ -117,7 +117,7 @@ def write_model(
 
 
 def _is_finished(path: Path) -> bool:
-    """OpenCV says nothing when a write fails."""
+    """Tell whether the file was written to its end, since OpenCV says nothing when a write fails."""
     with suppress(EOFError), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 100))
         return _LAST_LINE.encode() in file.read()

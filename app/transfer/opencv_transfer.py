@@ -31,6 +31,7 @@ _LARGEST_LABEL = 2**31 - 1
 
 
 def import_model(service: Service, model: OpenCVModel, name: str) -> Counter[str]:
+    """Store the model in the collection `name`, and return counts as `restore` does."""
     return restore(service, _records(model, name))
 
 
@@ -71,7 +72,7 @@ def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
 
 
 def _person_ids(model: OpenCVModel) -> dict[int, str]:
-    """A label's name where that makes an id of its own, else its number. Two labels never merge."""
+    """Return each label's id: its name if that is unique, or else its number. Two labels never merge."""
     numbers = {label: str(label) for label in model.labels}
     names = {}
     for label in numbers:
@@ -82,6 +83,7 @@ def _person_ids(model: OpenCVModel) -> dict[int, str]:
 
 
 def export_model(service: Service, path: Path, name: str) -> Counter[str]:
+    """Write a classic collection as an OpenCV model. Return how many people and samples it holds."""
     with replacing(service, path) as unfinished, service.database.snapshot() as tx:
         [row] = exported_collections(tx, name)
         profile = profile_for(row.options)
@@ -110,7 +112,7 @@ def export_model(service: Service, path: Path, name: str) -> Counter[str]:
 
 
 def _own_label(person: PersonRow) -> int | None:
-    """The number that the person came with, or that their id spells."""
+    """Return the number that the person came with, or that their id spells."""
     for text in (str(person.metadata.get("opencv_label")), person.person_id):
         if _LABEL.fullmatch(text) and int(text) <= _LARGEST_LABEL:
             return int(text)

@@ -11,7 +11,7 @@ from app.schemas.common import DEFAULT_COLLECTION
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
 from app.services.enrolment import EnrolledPerson, enrolled_person
-from app.services.fixed_thresholds import Scale, ThresholdScales
+from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
 from app.services.lifecycle.startup import disagreement
 from app.services.profile_options import profile_for
 from app.services.releases import current_profile, is_outdated
@@ -33,11 +33,11 @@ from app.transfer.export_format import (
 )
 from app.transfer.known_photos import KnownPhotos
 
-Outcome = Literal["sample", "present", "damaged", "left out", "suspended"]
+SampleStatus = Literal["sample", "present", "damaged", "left out", "suspended"]
 
 
 def restore_export(service: Service, file: BinaryIO, name: str | None) -> Counter[str]:
-    """`name` picks one of the file's collections, or renames its only one."""
+    """Restore an export, as `restore` does. `name` picks one of its collections, or renames its only one."""
     header, records = read_records(file)
     return restore(service, _only(header, records, name) if name else records)
 
@@ -56,7 +56,7 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 
 
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Return counts of each `person` and `event` added, and of each sample's fate. See `_Target`."""
+    """Return counts of each `person` and `event` added, and of each sample's status. See `_Target`."""
     added: Counter[str] = Counter()
     try:
         with service.database.write() as tx:
@@ -99,7 +99,7 @@ class _Target:
                 raise Refusal("invalid_request", detail)
             is_outdated(row)  # refuses a newer release's collection
             scales = record.threshold_scales or ThresholdScales.unrecorded(
-                Scale.of(settings["options"], record.pipeline)
+                ScaleIdentity.of(settings["options"], record.pipeline)
             )
             settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
             collections.change(tx, row.key, **settings, created_at=record.created_at)
@@ -143,7 +143,7 @@ class _Target:
                 self._new.add(people.create(self._tx, self._row.key, **values))
         return len(self._new) - before
 
-    def add_sample(self, record: SampleRecord) -> Outcome:
+    def add_sample(self, record: SampleRecord) -> SampleStatus:
         """Store a `sample` unless it is `present` or `damaged`.
 
         It is `left out` if its person has since been renamed, merged or suspended. A new person who has a

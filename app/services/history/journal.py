@@ -35,7 +35,7 @@ class Occurrence(NamedTuple):
 
     @property
     def is_for_any_key(self) -> bool:
-        """Whether other keys' occurrences repeat it. A named door's do, but each reader has their own."""
+        """Tell whether other keys' occurrences repeat it. They do at a named door, but not in reads."""
         return self.outcome is not None and self.origin.source is not None
 
     def kind(self, collection: CollectionRow) -> object:
@@ -51,7 +51,7 @@ class Receipt(NamedTuple):
     repeat: bool
 
 
-class _Open(NamedTuple):
+class _OpenEvent(NamedTuple):
     event: int
     near_miss: bool
     trusted_until: int
@@ -61,8 +61,8 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        self._open: dict[object, _Open] = {}
-        # By collection and event. A collection stays listed until its repeats are committed.
+        self._open: dict[object, _OpenEvent] = {}
+        # These are kept by collection and event. A collection stays listed until its repeats are committed.
         self._unsaved: dict[tuple[str, int], dict[int, Repeats]] = {}
 
     def repeat(self, collection: CollectionRow, occurrences: Sequence[Occurrence]) -> list[Receipt] | None:
@@ -137,7 +137,7 @@ class Journal:
         unsaved[event] = more
 
 
-def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple[_Open, bool]:
+def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple[_OpenEvent, bool]:
     """Extend the event that this repeats, or begin one. Return the event, and whether it was extended."""
     now, like = events.now(), (one.action, one.origin, one.person, one.outcome)
     found = events.continued(tx, collection.key, *like, now - REPEAT_WINDOW, one.is_for_any_key)
@@ -148,7 +148,7 @@ def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple
     # The first crop is never replaced, so what an admin has looked at is what they enrol.
     if one.near_miss and not near_miss:
         events.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
-    return _Open(event, near_miss or bool(one.near_miss), now + _TRUSTED_FOR), bool(found)
+    return _OpenEvent(event, near_miss or bool(one.near_miss), now + _TRUSTED_FOR), bool(found)
 
 
 def _kept(collection: CollectionRow, face: Face) -> KeptFace | None:

@@ -12,7 +12,7 @@ from app.storage.events import EventRow
 
 
 def event_id(event_time: int) -> str:
-    """The letter keeps spreadsheets from taking the id for a number, and rounding it."""
+    """Return an event's id. Its letter keeps spreadsheets from taking it for a number, and rounding it."""
     return f"e{event_time:x}"
 
 
@@ -39,7 +39,7 @@ def list_events(service: Service, name: str, wanted: EventFilter, after: int, li
 
 
 def event_of(row: EventRow) -> Event:
-    """A face that identify refused is never shown under a person's id, since it may be a stranger's."""
+    """Return an event as the API shows it. A refused face may be a stranger's, so it gets no `person_id`."""
     unnamed = row.action == "identify" and row.outcome != "match"
     return Event(
         event_id=event_id(row.time),

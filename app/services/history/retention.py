@@ -47,11 +47,11 @@ def expire(service: Service, collection: CollectionRow, seconds: float) -> bool:
 
 
 class Sweeper:
-    """Expires history in the background."""
+    """The background job that erases expired history."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        # The stamps of the collections that had history off, and nothing left of it, at the last sweep.
+        # At the last sweep, the collections with these stamps had history off and nothing left of it.
         self._clean: set[int] = set()
 
     def sweep(self, rows: Iterable[CollectionRow], seconds: float) -> None:

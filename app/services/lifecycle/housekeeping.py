@@ -15,7 +15,7 @@ INTERVAL_SECONDS = 2
 
 
 class Housekeeper:
-    """Erases what has expired, saves repeats, follows other processes' writes and scrubs SQLite's files."""
+    """A thread that erases what has expired, saves repeats, follows others' writes and scrubs SQLite."""
 
     def __init__(self, service: Service) -> None:
         self._service = service

@@ -27,7 +27,7 @@ from app.storage.samples import Template, WholeSample
 
 log = logging.getLogger(__name__)
 
-# It is told how many samples are done, and how many there are.
+# This is told how many samples are done, and how many there are.
 Progress = Callable[[int, int], object]
 
 BATCH = 128
@@ -42,7 +42,7 @@ _UNDESCRIBED = Template(b"", None, None, None)
 def described_under(
     service: Service, name: str, wanted: Callable[[CollectionRow], Options], progress: Progress | None = None
 ) -> Iterator[tuple[Transaction, CollectionRow]]:
-    """Like `Galleries.changing`, but first rebuild the collection if the options `wanted` for it need that.
+    """Act as `Galleries.changing`, but first rebuild the collection if its `wanted` options need that.
 
     The rebuild comes into force together with the block's writes. The row is as it was before both.
     """

@@ -9,7 +9,7 @@ from app.errors import Refusal
 from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
-from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
+from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
 from app.services.lifecycle.rebuild import described_under
 from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
 from app.services.releases import is_outdated
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def open_service(settings: Settings, database: Database) -> Service:
+    """Migrate the database, make `default`, run any rebuild that is due, and return the service."""
     # Requests run side by side, so the libraries' own threads would only fight them.
     cv2.setNumThreads(1)
     threadpool_limits(1)
@@ -59,7 +60,7 @@ def open_rehearsal(settings: Settings, database: Database) -> Service:
 
 
 def disagreement(settings: Settings, options: Options) -> str | None:
-    """The first option of the collection `default` that the settings contradict."""
+    """Return the first option of the collection `default` that the settings contradict, or None."""
     given = settings.default_profile_options
     return next((name for name, value in given.items() if options.get(name) != value), None)
 
@@ -122,7 +123,7 @@ def _note_threshold_setting(service: Service) -> None:
         scales = ThresholdScales.of(row)
         if value not in scales.settings:  # unless another process got there first
             check_threshold(value, profile_for(row.options), "LBPH_THRESHOLD")
-            scales = scales.with_setting(value, Scale.of(row.options, row.pipeline))
+            scales = scales.with_setting(value, ScaleIdentity.of(row.options, row.pipeline))
             collections.change(tx, row.key, threshold_scales=scales.model_dump())
 
 
