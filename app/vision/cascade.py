@@ -1,14 +1,14 @@
 """Runs OpenCV's `alt2` Haar cascade (Viola and Jones, 2001; trained by Lienhart) in a kernel of our own.
 
 `cv2.CascadeClassifier` takes one window at a time through branches that cannot be predicted, skips dim
-windows, and says only yes or no. This takes many windows through each feature without a branch, which is
-about three times as fast, sees dark faces, and tells how far each window got.
+windows, and says only yes or no. This takes neighbouring windows through each feature side by side, which is
+several times as fast, sees dark faces, and tells how far each window got.
 """
 
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import cv2.data
@@ -17,29 +17,36 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
+from app.kernels.lanes import LANES, any_lane, as_float, load, spread, store, where
 
 WINDOW = 20
 STAGES = 20
-# Windows taken together: few enough for their part of the image to stay in the processor's first cache.
-_BATCH = 1024
-# While many windows are left, it is quicker to run them all, side by side, than to pick those out.
-_DENSE_STAGES = 5
 # The standard deviation, in grey levels, under which a window holds nothing but noise.
 _LEAST_CONTRAST = 2.0
 
 
 Integral = NDArray[np.int32]
-Corners = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
+# A tree has two features, and a feature is a weighted sum of up to three rectangles.
+_TREE = np.dtype(
+    [
+        ("weights", np.int16, (2, 3)),  # the first rectangle's is always -1
+        ("thresholds", np.float32, (2,)),
+        ("votes", np.float32, (4,)),  # by the two features' answers, as a binary number
+        ("is_narrow", np.bool_),  # whether the features' values always fit in 16 bits
+    ],
+    align=True,
+)
+_CORNERS_A_TREE = 2 * 3 * 4
 
 
 class Cascade(NamedTuple):
-    """Stages of trees. A tree has two features, and a feature is a weighted sum of up to three rectangles."""
+    """Stages of trees, and where in a window each corner of each tree's rectangles lies."""
 
-    stage_starts: NDArray[np.int64]
+    stage_starts: NDArray[np.uint64]
     stage_thresholds: NDArray[np.float32]
-    rectangles: NDArray[np.int32]  # tree, feature, rectangle, (x, y, width, height, weight)
-    thresholds: NDArray[np.float32]  # tree, feature
-    votes: NDArray[np.float32]  # tree, the two features' answers as a binary number
+    trees: NDArray[np.void]
+    corner_x: NDArray[np.uint8]
+    corner_y: NDArray[np.uint8]
 
 
 def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0) -> NDArray[np.int64]:
@@ -67,18 +74,23 @@ def _load_cascade() -> Cascade:
             # A node is (next if below, next otherwise, feature, threshold); 1 is the second node, -n leaf n.
             numbers, leaves = _numbers(tree.findtext("internalNodes")), _numbers(tree.findtext("leafValues"))
             first, second = numbers[:4], numbers[4:]
-            rectangles.append([[*features[int(node[2])], [0] * 5][:3] for node in (first, second)])
-            thresholds.append([first[3], second[3]])
+            rectangles += [[*features[int(node[2])], [0] * 5][:3] for node in (first, second)]
+            thresholds += [first[3], second[3]]
             ends = [second[b] if first[a] > 0 else first[a] for a in (0, 1) for b in (0, 1)]
             votes.append([leaves[-int(end)] for end in ends])
         stage_starts.append(len(votes))
         stage_thresholds.extend(_numbers(stage.findtext("stageThreshold")))
+    x, y, width, height, weights = np.moveaxis(np.reshape(rectangles, (-1, 2, 3, 5)), -1, 0)
+    trees = np.empty(len(votes), _TREE)
+    trees["weights"], trees["thresholds"], trees["votes"] = weights, np.reshape(thresholds, (-1, 2)), votes
+    # The pixels' weights add up to 0, so a value is furthest from 0 when only the inner rectangles are white.
+    trees["is_narrow"] = (255 * ((weights - 1) * width * height)[..., 1:].sum(axis=2) < 2**15).all(axis=1)
     return Cascade(
-        np.array(stage_starts, np.int64),
+        np.array(stage_starts, np.uint64),
         np.array(stage_thresholds, np.float32),
-        np.array(rectangles, np.int32),
-        np.array(thresholds, np.float32),
-        np.array(votes, np.float32),
+        trees,
+        np.stack([x, x + width, x, x + width], axis=3).astype(np.uint8).ravel(),
+        np.stack([y, y, y + height, y + height], axis=3).astype(np.uint8).ravel(),
     )
 
 
@@ -96,7 +108,7 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
     height, width = pixels.shape[0] + 2 * border, pixels.shape[1] + 2 * border
     pitch = width // 2 + 1
     plane = pitch * (height // 2 + 2)
-    sums, squares = np.zeros(4 * plane, np.int32), np.zeros(4 * plane, np.int32)
+    sums, squares = np.zeros(4 * plane + LANES, np.int32), np.zeros(4 * plane + LANES, np.int32)
     for y in range(height):
         row_sum = row_squares = np.int64(0)
         row = pixels[min(max(y - border, 0), len(pixels) - 1)]
@@ -109,120 +121,112 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
 
 
 @kernel()
-def _place(x: int, y: int, pitch: int, plane: int) -> np.uint64:
+def _place(x: Any, y: Any, pitch: int, plane: int) -> np.uint64:
     # Unsigned, or Numba would test every index for being negative.
     return np.uint64((2 * (y & 1) + (x & 1)) * plane + (y >> 1) * pitch + (x >> 1))
 
 
 @kernel()
-def _corners(x: int, y: int, width: int, height: int, pitch: int, plane: int) -> Corners:
+def _contrasts(
+    sums: Integral, squares: Integral, windows: int, pitch: int, plane: int
+) -> NDArray[np.float32]:
+    """Each window's standard deviation times the area that it is taken over, or 0 if it is too faint."""
+    near, far, area = 1, WINDOW - 1, (WINDOW - 2) ** 2
+    a, b = _place(near, near, pitch, plane), _place(far, near, pitch, plane)
+    c, d = _place(near, far, pitch, plane), _place(far, far, pitch, plane)
+    contrasts = np.zeros(windows + LANES, np.float32)
+    for window in range(windows):
+        at = np.uint64(window)
+        total = np.float64(np.int32(sums[at + a] - sums[at + b] - sums[at + c] + sums[at + d]))
+        power = np.float64(np.int32(squares[at + a] - squares[at + b] - squares[at + c] + squares[at + d]))
+        contrast = np.float32(np.sqrt(area * power - total * total))
+        contrasts[at] = contrast if contrast > area * _LEAST_CONTRAST else 0
+    return contrasts
+
+
+@kernel(forceinline=True)
+def _area(integral: Any, start: int, pairs: NDArray[np.uint64], first: int) -> Any:
+    """Reading the corners' places two at a time leaves the processor more time to read the sums."""
+    top, bottom = pairs[np.uint64(first)], pairs[np.uint64(first + 1)]
     return (
-        _place(x, y, pitch, plane),
-        _place(x + width, y, pitch, plane),
-        _place(x, y + height, pitch, plane),
-        _place(x + width, y + height, pitch, plane),
+        load(integral, start + np.uint32(top))
+        - load(integral, start + np.uint32(top >> 32))
+        - load(integral, start + np.uint32(bottom))
+        + load(integral, start + np.uint32(bottom >> 32))
     )
 
 
-@kernel()
-def _area_sum(integral: Integral, window: int, corners: Corners) -> np.int32:
-    at, (a, b, c, d) = np.uint64(window), corners
-    return np.int32(integral[at + a] - integral[at + b] - integral[at + c] + integral[at + d])
+@kernel(forceinline=True)
+def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: int, weights: Any) -> Any:
+    value = _area(integral, start, pairs, first + 2) * weights[1] - _area(integral, start, pairs, first)
+    if weights[2]:
+        value = value + _area(integral, start, pairs, first + 4) * weights[2]
+    return as_float(value)
 
 
-@kernel()
-def _passes(
+@kernel(_nrt=False)  # Counting references to the arrays would cost more than the features do.
+def _count_stages(
     cascade: Cascade,
-    stage: int,
     sums: Integral,
-    pitch: int,
-    plane: int,
-    start: int,
-    picked: NDArray[np.int64] | None,
+    narrow_sums: NDArray[np.int16],
+    pairs: NDArray[np.uint64],
     contrasts: NDArray[np.float32],
-) -> NDArray[np.bool_]:
-    """Which windows pass a stage. They are those `picked`, or else all from `start` on, which vectorises."""
-    totals, answers = np.zeros(contrasts.size, np.float32), np.empty((2, contrasts.size), np.int32)
-    parts, votes = cascade.rectangles, cascade.votes
-    for tree in range(cascade.stage_starts[stage], cascade.stage_starts[stage + 1]):
-        for node in range(2):
-            part, threshold = parts[tree, node], cascade.thresholds[tree, node]
-            a = _corners(part[0, 0], part[0, 1], part[0, 2], part[0, 3], pitch, plane)
-            b = _corners(part[1, 0], part[1, 1], part[1, 2], part[1, 3], pitch, plane)
-            c = _corners(part[2, 0], part[2, 1], part[2, 2], part[2, 3], pitch, plane)
-            weight_b, weight_c = part[1, 4], part[2, 4]  # the first rectangle's is always -1
-            for i in range(totals.size):
-                window = start + i if picked is None else picked[i]
-                value = weight_b * _area_sum(sums, window, b) - _area_sum(sums, window, a)
-                if weight_c:
-                    value += weight_c * _area_sum(sums, window, c)
-                answers[node, i] = np.float32(np.int32(value)) >= threshold * contrasts[i]
-        neither, second, first, both = votes[tree, 0], votes[tree, 1], votes[tree, 2], votes[tree, 3]
-        for i in range(totals.size):
-            with_first, without_first = (both, second) if answers[1, i] else (first, neither)
-            totals[i] += with_first if answers[0, i] else without_first
-    passes = np.empty(totals.size, np.bool_)
-    for i in range(totals.size):
-        passes[i] = totals[i] >= cascade.stage_thresholds[stage]
-    return passes
+    passed: NDArray[np.int16],
+) -> None:
+    """Fill in how many stages each window passes. Neighbours go on together until the last of them fails."""
+    for start in range(0, len(contrasts) - LANES, LANES):
+        contrast, stages = load(contrasts, start), spread(np.int16(0))
+        alive = contrast >= 1
+        for stage in range(STAGES):
+            if not any_lane(alive):
+                break
+            total = spread(np.float32(0))
+            for number in range(cascade.stage_starts[stage], cascade.stage_starts[stage + 1]):
+                tree, at = cascade.trees[number], np.int64(number) * (_CORNERS_A_TREE // 2)
+                weights, thresholds, votes = tree["weights"], tree["thresholds"], tree["votes"]
+                if tree["is_narrow"]:
+                    first = _feature(narrow_sums, start, pairs, at, weights[0])
+                    second = _feature(narrow_sums, start, pairs, at + 6, weights[1])
+                else:
+                    first = _feature(sums, start, pairs, at, weights[0])
+                    second = _feature(sums, start, pairs, at + 6, weights[1])
+                second_says = second >= contrast * thresholds[1]
+                total = total + where(
+                    first >= contrast * thresholds[0],
+                    where(second_says, spread(votes[3]), spread(votes[2])),
+                    where(second_says, spread(votes[1]), spread(votes[0])),
+                )
+            alive = alive & (total >= cascade.stage_thresholds[stage])
+            stages = where(alive, stages + 1, stages)
+        store(passed, start, stages)
 
 
 @kernel()
 def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: Cascade) -> NDArray[np.int64]:
-    windows = ((layout[:, 0] // 2 + border + 1) * (layout[:, 1] // 2 + border + 1)).sum()
-    hits, count, start = np.empty((windows, 4), np.int64), 0, 0
+    most = 0
     for level in range(len(layout)):
-        height, width = layout[level, 0], layout[level, 1]
-        image = pixels[start : start + height * width].reshape(height, width)
-        found = _scan(image, border, layout[level, 2], cascade)
-        for hit in range(len(found)):
-            for column, value in enumerate((found[hit, 0], found[hit, 1], found[hit, 2], level)):
-                hits[count, column] = value
-            count += 1
-        start += height * width
-    return hits[:count]
-
-
-@kernel()
-def _scan(pixels: Grey, border: int, least_stages: int, cascade: Cascade) -> NDArray[np.int64]:
-    sums, squares, pitch, plane = _integrals(pixels, border)
-    slack = 2 * border - WINDOW
-    columns, rows = (pixels.shape[1] + slack) // 2 + 1, (pixels.shape[0] + slack) // 2 + 1
-    inner, inner_area = _corners(1, 1, WINDOW - 2, WINDOW - 2, pitch, plane), (WINDOW - 2) ** 2
-    found, count = np.empty((max(0, rows) * pitch, 3), np.int64), 0
-    windows = np.empty(_BATCH, np.int64)
-    for start in range(0, rows * pitch, _BATCH):
-        batch = range(start, min(start + _BATCH, rows * pitch))
-        contrasts, alive = np.empty(len(batch), np.float32), np.empty(len(batch), np.bool_)
-        for i in range(len(batch)):
-            total = np.float64(_area_sum(sums, start + i, inner))
-            contrasts[i] = np.sqrt(
-                inner_area * np.float64(_area_sum(squares, start + i, inner)) - total * total
-            )
-            alive[i] = contrasts[i] > inner_area * _LEAST_CONTRAST
-        for stage in range(_DENSE_STAGES):
-            if alive.any():
-                passes = _passes(cascade, stage, sums, pitch, plane, start, None, contrasts)
-                for i in range(alive.size):
-                    alive[i] &= passes[i]
-        left = 0
-        for i in range(alive.size):
-            if alive[i] and (start + i) % pitch < columns:
-                windows[left], contrasts[left] = start + i, contrasts[i]
-                left += 1
-
-        for stage in range(_DENSE_STAGES, STAGES):
-            if not left:
-                break
-            passes = _passes(cascade, stage, sums, pitch, plane, start, windows, contrasts[:left])
-            left = 0
-            for i in range(passes.size):
-                passed = stage + passes[i]
-                if passes[i] and passed < STAGES:
-                    windows[left], contrasts[left] = windows[i], contrasts[i]
-                    left += 1
-                elif passed >= least_stages:
-                    row, column = divmod(windows[i], pitch)
-                    found[count, 0], found[count, 1], found[count, 2] = 2 * column, 2 * row, passed
+        most += (layout[level, 0] // 2 + border + 1) * (layout[level, 1] // 2 + border + 1)
+    hits, count, start = np.empty((most, 4), np.int64), 0, 0
+    places = np.empty(len(cascade.corner_x), np.uint32)
+    for level in range(len(layout)):
+        height, width, least = layout[level, 0], layout[level, 1], layout[level, 2]
+        image, start = pixels[start : start + height * width].reshape(height, width), start + height * width
+        sums, squares, pitch, plane = _integrals(image, border)
+        for corner in range(len(places)):
+            places[corner] = _place(cascade.corner_x[corner], cascade.corner_y[corner], pitch, plane)
+        slack = 2 * border - WINDOW
+        columns, rows = max(0, (width + slack) // 2 + 1), max(0, (height + slack) // 2 + 1)
+        contrasts = _contrasts(sums, squares, rows * pitch, pitch, plane)
+        for row in range(rows):
+            for beyond_edge in range(row * pitch + columns, (row + 1) * pitch):
+                contrasts[beyond_edge] = 0
+        passed = np.empty(len(contrasts), np.int16)
+        _count_stages(cascade, sums, sums.astype(np.int16), places.view(np.uint64), contrasts, passed)
+        for row in range(rows):
+            for column, stages in enumerate(passed[row * pitch : row * pitch + columns]):
+                if stages >= least:
+                    for field, value in enumerate((2 * column, 2 * row, np.int64(stages), level)):
+                        hits[count, field] = value
                     count += 1
-    return found[:count]
+
+    return hits[:count]

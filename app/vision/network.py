@@ -61,25 +61,40 @@ def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> 
     size = cells * window.cell_side + 2
     step = factor * window.side / size
     corner = factor * window.centre + shift - step * (size - 1) / 2 * (1 + 1j)
-    # Bilinear sampling in 16.16 fixed point: for so few pixels it is quicker than a call to OpenCV.
-    view = np.empty((size, size), np.uint8)
-    last_x, last_y = pixels.shape[1] - 1, pixels.shape[0] - 1
-    step_x, step_y = int(step.real * 65536), int(step.imag * 65536)
-    for row in range(size):
-        x, y = int(corner.real * 65536) - row * step_y, int(corner.imag * 65536) + row * step_x
-        for column in range(size):
-            inside_x = min(max(x + column * step_x, 0), (last_x << 16) - 1)
-            inside_y = min(max(y + column * step_y, 0), (last_y << 16) - 1)
-            left, top = np.uint32(inside_x >> 16), np.uint32(inside_y >> 16)
-            right, bottom = np.uint32(left + 1), np.uint32(top + 1)
-            across, down = inside_x & 65535, inside_y & 65535
-            upper = pixels[top, left] * (65536 - across) + pixels[top, right] * across
-            lower = pixels[bottom, left] * (65536 - across) + pixels[bottom, right] * across
-            view[row, column] = (upper * (65536 - down) + lower * down + (1 << 31)) >> 32
-    features = uniform_histograms(view, 1, cells, cells)
+    features = uniform_histograms(_sampled(pixels, corner, step, size), 1, cells, cells)
     for i in range(features.size):
         features[i] = ROOT_OF_COUNT[features[i]]
     return features
+
+
+@kernel()
+def _sampled(pixels: Grey, corner: complex, step: complex, size: int) -> Grey:
+    """Bilinear sampling in 16.16 fixed point: for so few pixels it is quicker than a call to OpenCV.
+
+    Only fetching the pixels cannot be vectorised, so it has a loop to itself.
+    """
+    flat, width = pixels.ravel(), pixels.shape[1]
+    last_x, last_y = ((width - 1) << 16) - 1, ((len(pixels) - 1) << 16) - 1
+    step_x, step_y = int(step.real * 65536), int(step.imag * 65536)
+    first_x, first_y = int(corner.real * 65536), int(corner.imag * 65536)
+    places, fractions = np.empty(size * size, np.uint32), np.empty(size * size, np.uint32)
+    for i in range(size * size):
+        row = np.int32((np.float32(i) + np.float32(0.5)) / np.float32(size))
+        column = np.int32(i - row * size)
+        x = min(max(np.int32(first_x - row * step_y + column * step_x), np.int32(0)), np.int32(last_x))
+        y = min(max(np.int32(first_y + row * step_x + column * step_y), np.int32(0)), np.int32(last_y))
+        places[i], fractions[i] = (y >> 16) * width + (x >> 16), y << 16 | x & 65535
+    right, below, beyond = np.uint64(1), np.uint64(width), np.uint64(width + 1)
+    for i in range(size * size):
+        at = np.uint64(places[i])
+        places[i] = (flat[at] | flat[at + right] << 8) | (flat[at + below] | flat[at + beyond] << 8) << 16
+    view = np.empty(size * size, np.uint8)
+    for i in range(size * size):
+        four, across, down = places[i], fractions[i] & 65535, fractions[i] >> 16
+        upper = np.uint32((four & 255) * (65536 - across) + (four >> 8 & 255) * across)
+        lower = np.uint32((four >> 16 & 255) * (65536 - across) + (four >> 24) * across)
+        view[i] = (upper * np.uint32(65536 - down) + lower * np.uint32(down) + np.uint32(1 << 31)) >> 32
+    return view.reshape(size, size)
 
 
 @kernel(fastmath=True)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.vision import cascade
 from app.vision.cascade import STAGES, WINDOW, find_windows
 from app.vision.geometry import CANONICAL, Box, Similarity
 from app.vision.uniform_lbp import (
@@ -56,6 +57,17 @@ def test_the_cascade_accepts_what_opencv_accepts():
     assert len(theirs) > 100
     assert theirs <= ours
     assert len(ours) < 1.1 * len(theirs)  # OpenCV skips dim windows, and the one after an early failure
+
+
+def test_sums_of_16_bits_change_no_answer_in_black_and_white(monkeypatch):
+    pictures = [scaled(read(path).grey(), 0.18) for path in paths("lfw", every=90)]
+    pictures = [np.where(pixels > np.median(pixels), 255, 0).astype(np.uint8) for pixels in pictures]
+    narrow = find_windows(pictures, [1] * len(pictures))
+    wide = cascade._load_cascade.__wrapped__()
+    wide.trees["is_narrow"] = False
+    monkeypatch.setattr(cascade, "_load_cascade", lambda: wide)
+    assert narrow[:, 2].max() == STAGES
+    assert np.array_equal(narrow, find_windows(pictures, [1] * len(pictures)))
 
 
 @given(st.integers(1, 70), st.integers(1, 70))
