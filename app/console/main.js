@@ -1,5 +1,6 @@
 // Signs in, and shows the view that the address names.
 import { collectionPicker } from "./collections.js";
+import { historyView } from "./history/view.js";
 import { keyPrompt } from "./key-prompt.js";
 import { request } from "./lib/api.js";
 import { closeDialogs } from "./lib/dialogs.js";
@@ -17,6 +18,7 @@ import { tuneView } from "./tune/view.js";
 const VIEWS = [
   { view: "try", title: "Try", needs: "match", build: tryView },
   { view: "people", title: "People", needs: "admin", build: peopleView },
+  { view: "history", title: "History", needs: "admin", build: historyView },
   { view: "tune", title: "Tune", needs: "admin", build: tuneView },
   { view: "settings", title: "Settings", needs: "admin", build: settingsView },
 ];

@@ -25,7 +25,7 @@ from app.services.access import Caller
 from app.services.faces import box_of, naming_image, quality_of
 from app.services.framing import probe_faces
 from app.services.galleries import View
-from app.services.history.visits import Sighting, Uncommitted, recorded
+from app.services.history.visits import JudgedFace, Uncommitted, recorded
 from app.services.people import no_such_person
 from app.services.pipeline import describe
 from app.services.profile_options import check_threshold
@@ -75,12 +75,12 @@ def identify(
     reply = Identification(**dict(largest), other_faces=others)
     if not view.row.history_days:
         return reply
-    sightings = [
-        Sighting(part, face, verdict, near[0].person if near else None)
+    judged = [
+        JudgedFace(part, face, verdict, near[0].person if near else None)
         for part, face, (verdict, near) in zip([reply, *reply.other_faces], faces, found, strict=True)
     ]
     again = partial(identify, service, caller, options, image)
-    return recorded(service, view.row, "identify", caller.origin(options.source), sightings, reply, again)
+    return recorded(service, view.row, "identify", caller.origin(options.source), judged, reply, again)
 
 
 def verify(
@@ -90,11 +90,11 @@ def verify(
     metrics.OUTCOMES.labels("verify", "match" if reply.match else "no_match").inc()
     if not view.row.history_days:
         return reply
-    sightings, again = (
-        [Sighting(reply, face, verdict, person)],
+    judged, again = (
+        [JudgedFace(reply, face, verdict, person)],
         partial(verify, service, caller, options, image),
     )
-    return recorded(service, view.row, "verify", caller.origin(options.source), sightings, reply, again)
+    return recorded(service, view.row, "verify", caller.origin(options.source), judged, reply, again)
 
 
 def attempt(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Attempt:

@@ -283,10 +283,12 @@ def erase_faces(tx: Transaction, collection: int) -> None:
 
 def attendance(tx: Transaction, collection: CollectionRow, person: int) -> tuple[datetime | None, int]:
     """Return when the person last matched, and how many visits ended in a miss."""
-    query = select(
-        func.max(case((events.c.outcome == "match", events.c.last_time))),
-        func.count(case((events.c.outcome == "no_match", 1))),
-    ).where(_IN_COLLECTION, events.c.person_key == person, events.c.time >= kept_since(collection))
+    theirs = (_IN_COLLECTION, events.c.person_key == person, events.c.time >= kept_since(collection))
+    # The visit that ended last is among the last few to begin, and the index alone can count the misses.
+    matches = select(events.c.last_time).where(*theirs, events.c.outcome == "match")
+    latest = matches.order_by(events.c.time.desc()).limit(20).subquery()
+    missed = select(func.count()).where(*theirs, events.c.outcome == "no_match")
+    query = select(func.max(latest.c.last_time), missed.scalar_subquery())
     matched, misses = tx.execute(query, {"collection": collection.key}).one()
     return matched and moment_of(matched), misses
 

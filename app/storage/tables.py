@@ -225,7 +225,7 @@ events = Table(
     Column("key_id", String(16)),
     Column("person_key", Key, ForeignKey("people.key", ondelete="CASCADE")),
     Column("source_key", Key, ForeignKey("sources.key", ondelete="CASCADE")),
-    Index("events_by_person", "person_key", "collection_key", "time"),
+    Index("events_by_person", "person_key", "collection_key", "time", "outcome"),
     Index("events_by_source", "source_key", "collection_key", "time"),
     sqlite_with_rowid=False,
 )

@@ -94,7 +94,7 @@ def _add_history() -> None:
         sa.Column("key_id", sa.String(16)),
         sa.Column("person_key", _KEY, sa.ForeignKey("people.key", ondelete="CASCADE")),
         sa.Column("source_key", _KEY, sa.ForeignKey("sources.key", ondelete="CASCADE")),
-        sa.Index("events_by_person", "person_key", "collection_key", "time"),
+        sa.Index("events_by_person", "person_key", "collection_key", "time", "outcome"),
         sa.Index("events_by_source", "source_key", "collection_key", "time"),
         sqlite_with_rowid=False,
     )

@@ -6,8 +6,8 @@ const AT_ONCE = 4;
 const queue = [];
 let underWay = 0;
 
-async function load({ frame, sampleId }) {
-  const url = URL.createObjectURL(await inCollection("GET", `samples/${sampleId}/face`));
+async function load({ frame, path }) {
+  const url = URL.createObjectURL(await inCollection("GET", path));
   const image = h("img", { src: url, alt: "" });
   // Once decoded the picture needs no URL, so no face outlives its element.
   await image.decode().finally(() => URL.revokeObjectURL(url));
@@ -43,14 +43,17 @@ export const faces = (...pairs) =>
     pairs.map(([sampleId, caption]) => h("figure", thumbnail(sampleId), h("figcaption.clipped", caption))),
   );
 
-export function thumbnail(sampleId) {
+export const thumbnail = (sampleId) => storedFace(sampleId && `samples/${sampleId}/face`);
+
+/** The face that the API has at `path`. Without one, a silhouette. */
+export function storedFace(path) {
   const frame = h("span.thumbnail", icon("person"));
-  if (!sampleId) return frame;
+  if (!path) return frame;
   const watcher = new IntersectionObserver(
     (entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       watcher.disconnect();
-      enqueue({ frame, sampleId });
+      enqueue({ frame, path });
     },
     { rootMargin: "200px" },
   );

@@ -5,6 +5,7 @@ const WORDS = {
   person_not_found: ["Nobody has that name", "Names must match exactly, capitals included."],
   collection_not_found: ["There is no such collection", "Choose another at the top of the page."],
   sample_not_found: ["There is no such photo", "It may have been erased meanwhile."],
+  event_not_found: ["That face is no longer kept", "It has expired, or has been added or erased meanwhile."],
   already_exists: ["That name is taken", "Choose another."],
   person_suspended: ["This person is suspended", "An administrator can reinstate them on their page."],
   superseded: ["That change was called off"],
@@ -21,6 +22,7 @@ const WORDS = {
 const FIELDS = {
   person_id: "The name",
   name: "The name",
+  source: "The source",
   q: "The search",
   metadata: "The details",
   expires_at: "The expiry",

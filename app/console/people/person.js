@@ -1,4 +1,5 @@
-// One person's page: their photos, their record, and erasing them.
+// One person's page: their photos, their visits, their record, and erasing them.
+import { visitsCard, visitsOf } from "../history/visits.js";
 import { inCollection, personPath } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { confirmChange } from "../lib/dialogs.js";
@@ -33,7 +34,7 @@ export function eraseSample(personId, sampleId) {
 function erasePerson({ person_id: personId, sample_count: photos }, onErased) {
   const question = {
     title: ["Erase ", name(personId), "?"],
-    detail: `This removes the name, the details and ${count(photos, "photo")} for good.`,
+    detail: `This removes the name, the details, the history and ${count(photos, "photo")} for good.`,
     label: "Erase for good",
     doing: ["Erasing ", name(personId)],
     done: ["Erased ", name(personId)],
@@ -88,17 +89,23 @@ export function personView(viewSignal, place) {
   const photos = region(photosCard);
   const details = region((metadata) => detailsForm(personId, metadata));
   const expiry = region((expires) => expiryForm(personId, expires));
+  const visits = region(visitsCard);
   const standing = region(suspension);
   const tools = region((person) => personActions(person, () => becomes(null)));
   const merging = mergeForm(personId, viewSignal, becomes);
   const content = h(
     "div.columns",
-    h("div.stack", photos.element, card("Manage", null, merging, tools.element)),
-    card("Record", null, nameForm(personId, becomes), details.element, expiry.element),
+    h("div.stack", photos.element, visits.element),
+    h(
+      "div.stack",
+      card("Record", null, nameForm(personId, becomes), details.element, expiry.element),
+      card("Manage", null, merging, tools.element),
+    ),
   );
 
   const { element } = loaded(viewSignal, [standing.element, content], async (signal) => {
     const person = await inCollection("GET", personPath(personId), { signal });
+    visits.show(await visitsOf(person, signal));
     standing.show(person.active);
     photos.show(person);
     details.show(person.metadata);

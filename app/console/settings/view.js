@@ -1,4 +1,4 @@
-// Settings: the collection's profile, and deleting it.
+// Settings: the collection's profile and history, and deleting it.
 import { onCollection, sleep } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { closeDialogs, confirmChange } from "../lib/dialogs.js";
@@ -6,6 +6,7 @@ import { actions, button, card, facts, field, form, h, heading, submit } from ".
 import { headcount, moment, number } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
 import { DEFAULT_COLLECTION, go } from "../lib/place.js";
+import { historyCard } from "./history.js";
 import { profileNames, profileOptions } from "./profiles.js";
 
 const POLL_SECONDS = 1;
@@ -71,7 +72,7 @@ function deletionCard(collection, signal) {
     name === DEFAULT_COLLECTION ? ["Empty", "Emptying", "Emptied"] : ["Delete", "Deleting", "Deleted"];
   const question = {
     title: `${verb} ${name}?`,
-    detail: `This erases ${headcount(collection)} for good.`,
+    detail: `This erases ${headcount(collection)}${collection.history_days ? ", and the history," : ""} for good.`,
     label: `${verb} for good`,
     doing: `${doing} ${name}`,
     done: `${done} ${name}`,
@@ -102,15 +103,20 @@ export function settingsView(viewSignal, place) {
     await setProfile(profile).finally(() => (switching = false));
   }
 
-  const cards = region(([collection, profiles]) =>
-    h("div.columns", profileCard(collection, profiles, switchTo), deletionCard(collection, viewSignal)),
-  );
+  // Each card is a region, so that a rebuild's progress does not wipe what is being typed in another.
+  const profilePart = region(([collection, profiles]) => profileCard(collection, profiles, switchTo));
+  const history = region(historyCard);
+  const deletion = region((collection) => deletionCard(collection, viewSignal));
+  const content = h("div.columns", profilePart.element, history.element, deletion.element);
   let profiles;
-  const { element, reload } = loaded(viewSignal, cards.element, async (signal) => {
+  const { element, reload } = loaded(viewSignal, content, async (signal) => {
     profiles ??= await profileNames(signal);
     const collection = await onCollection("GET", "", { signal });
     rebuilding = Boolean(collection.rebuild);
-    cards.show([collection, profiles]);
+    profilePart.show([collection, profiles]);
+    deletion.show(collection);
+    const { history_days: days, keep_misses_hours: hours, keep_faces: keepsFaces } = collection;
+    history.show({ days, hours, keepsFaces });
   });
 
   async function followRebuilds() {

@@ -16,7 +16,7 @@ from app.vision.face import Face
 Reply = TypeVar("Reply")
 
 
-class Sighting(NamedTuple):
+class JudgedFace(NamedTuple):
     """One face of a frame, with its part of the reply. `person` is the nearest, or the one claimed."""
 
     reply: IdentifiedFace | Verification
@@ -37,16 +37,16 @@ def recorded(
     collection: CollectionRow,
     action: Literal["identify", "verify"],
     origin: Origin,
-    sightings: Sequence[Sighting],
+    judged: Sequence[JudgedFace],
     reply: Reply,
     again: Callable[[], Reply | Uncommitted[Reply]],
 ) -> Reply | Uncommitted[Reply]:
     """Return the reply with its events filled in. `again` answers afresh after a merge or an erasure."""
-    occurrences = [_occurrence(collection, action, origin, sighting) for sighting in sightings]
+    occurrences = [_occurrence(collection, action, origin, one) for one in judged]
 
     def filled_in(receipts: list[Receipt]) -> Reply:
-        for sighting, receipt in zip(sightings, receipts, strict=True):
-            sighting.reply.event_id, sighting.reply.repeat = event_id(receipt.event), receipt.repeat
+        for one, receipt in zip(judged, receipts, strict=True):
+            one.reply.event_id, one.reply.repeat = event_id(receipt.event), receipt.repeat
         return reply
 
     def commit() -> Reply:
@@ -60,10 +60,10 @@ def recorded(
 
 
 def _occurrence(
-    collection: CollectionRow, action: Literal["identify", "verify"], origin: Origin, sighting: Sighting
+    collection: CollectionRow, action: Literal["identify", "verify"], origin: Origin, one: JudgedFace
 ) -> Occurrence:
     """An unnamed face is tied to the nearest person only where near misses are kept."""
-    reply, face, verdict, person = sighting
+    reply, face, verdict, person = one
     kept = verdict.near_miss and collection.keep_misses_hours > 0
     if not (action == "verify" or verdict.match or kept):
         person = None

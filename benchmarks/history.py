@@ -1,0 +1,155 @@
+"""What history costs, with a thousand events and with a million.
+
+    TEST_POSTGRES_URL=... python -m benchmarks.history [sqlite] [postgresql]
+
+Times are the server's CPU time a request, taken in turns on the two sides, unless a row says "waits". On
+PostgreSQL they include the database's backends, which must run on this machine. It needs Linux.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import text
+
+from app.storage import events
+from app.storage.database import Database
+from benchmarks.service_inputs import fill, photos
+from benchmarks.service_timing import Call, image_call, latencies
+from harness.databases import fresh_database
+from harness.servers import Server
+
+PEOPLE = 60
+ROUNDS = 15
+CALLS_A_ROUND = 30
+# The events lie evenly over these many days, so that a day fills a page on both sides.
+DAYS = {1000: 5, 1_000_000: 365}
+_FILL = """
+INSERT INTO events (collection_key, time, last_time, occurrences, action, outcome, distance, near_miss,
+                    person_key, source_key)
+WITH RECURSIVE numbers(n) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < :events)
+SELECT collection_key, :start + n * :step, :start + n * :step + 900000, 10, 'identify',
+       CASE WHEN n % 7 = 0 THEN 'no_match' ELSE 'match' END, 0.3, false,
+       CASE WHEN n % 7 = 0 THEN NULL ELSE first_person + n % :people END, first_source + n % 2
+FROM numbers, (SELECT min(collection_key) AS collection_key, min(key) AS first_source FROM sources) AS s,
+     (SELECT min(key) AS first_person FROM people) AS p
+"""
+
+
+class Door:
+    """A server with 60 people, two sources and so many events."""
+
+    def __init__(self, lifetime: ExitStack, folder: Path, kind: str, size: int | None) -> None:
+        url = lifetime.enter_context(fresh_database(kind, folder))
+        fill(url, "robust", 5 * PEOPLE)
+        self.database = lifetime.enter_context(closing(Database(url)))
+        self.server = lifetime.enter_context(Server(folder, database_url=url))
+        if size is None:
+            return
+        self.server.http.patch("/collections/default", json={"history_days": 400}).raise_for_status()
+        latencies(self.server, [frame("640x480", "front"), frame("640x480", "back")])
+        span = DAYS[size] * events.DAY
+        values = {"events": size, "people": PEOPLE, "start": events.now() - span - events.HOUR}
+        with self.database.write() as tx:
+            tx.execute(text(_FILL), values | {"step": span // size})
+            if kind == "postgresql":
+                tx.exec_driver_sql("ANALYZE")  # as autovacuum would have
+
+    def cpu_ms(self) -> float:
+        processes = [self.server.process.pid]
+        if not self.database.is_sqlite:
+            with self.database.connect() as tx:
+                others = "datname = current_database() AND pid != pg_backend_pid()"
+                processes += tx.scalars(text(f"SELECT pid FROM pg_stat_activity WHERE {others}"))
+        total = 0
+        for process in processes:
+            for thread in Path(f"/proc/{process}/task").glob("*/schedstat"):
+                with suppress(OSError):  # it has just ended
+                    total += int(thread.read_text().split()[0])
+        return total / 1e6
+
+    def cpu_ms_a_call(self, calls: Sequence[Call]) -> float:
+        before = self.cpu_ms()
+        latencies(self.server, calls, seconds=600)
+        return (self.cpu_ms() - before) / len(calls)
+
+
+def frame(kind: str, source: str) -> Call:
+    return image_call(f"/identify?detect={kind != 'crop'}&source={source}", "raw", image=photos(kind)[0])
+
+
+def report(job: str, before: float, after: float) -> None:
+    print(f"| {job} | {before:,.2f} | {after:,.2f} | {after / before:.2f} |", flush=True)
+
+
+def in_turns(job: str, one: Door, other: Door, call: Call) -> None:
+    rounds = [[door.cpu_ms_a_call([call] * CALLS_A_ROUND) for door in (one, other)] for _ in range(ROUNDS)]
+    report(job, *np.median(rounds[1:], axis=0))
+
+
+def pages(small: Door, large: Door) -> None:
+    since, until = (f"{events.moment_of(events.now() - days * events.DAY):%FT%TZ}" for days in (3, 2))
+    for job, path in {
+        "a page of 10 of one person's events": "/events?person_id=p1&limit=10",
+        "the same, up to 100 (14 against 100)": "/events?person_id=p1",
+        "a page of 100 of one day's events": f"/events?since={since}&until={until}",
+        "a page of 100 of one source's events": "/events?source=back",
+        "a person's record": "/people/p1",
+    }.items():
+        in_turns(f"{job}: a thousand, a million", small, large, Call("GET", path))
+
+
+def download(small: Door, large: Door) -> None:
+    peaks, started = [], large.cpu_ms()
+    for door in (small, large):
+        with door.server.http.stream("GET", "/events?format=csv") as response:
+            peaks.append(max(door.server.memory_mb() for _ in response.iter_bytes()))
+    report("peak MB while the CSV streams: a thousand, a million", *peaks)
+    print(f"| CPU ms for the CSV of a million | | {large.cpu_ms() - started:,.0f} | |")
+
+
+def expiry(large: Door) -> None:
+    """Every other frame is a new visit, which must wait for its commit."""
+    sources = (f"door{number}" for number in count())
+
+    def waits(seconds: float) -> list[float]:
+        calls = (frame("crop", source) for new in sources for source in ("front", new))
+        return latencies(large.server, calls, seconds)
+
+    quiet = waits(8)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(large.server.http.patch, "/collections/default", json={"history_days": 1})
+        busy = waits(8)
+    for name, start in (("a repeated frame", 0), ("a new visit", 1)):
+        for label, share in (("median", 50), ("p99", 99)):
+            figures = (float(np.percentile(taken[start::2], share)) for taken in (quiet, busy))
+            report(f"{name} waits, {label}: idle, while a million expire", *figures)
+    started, row = time.perf_counter(), text("SELECT min(time) FROM events")
+    with large.database.connect() as tx:
+        before = tx.scalar(row)
+        time.sleep(12)
+        days = (tx.scalar(row) - before) / events.DAY
+    print(f"| events expired a second | | {days / 365 * 1e6 / (time.perf_counter() - started):,.0f} | |")
+
+
+def main() -> None:
+    for kind in sys.argv[1:] or ("sqlite", "postgresql"):
+        print(f"| On {kind} | First | Second | Ratio |\n|---|--:|--:|--:|")
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as lifetime:
+            off, small, large = (Door(lifetime, Path(folder), kind, size) for size in (None, *DAYS))
+            for picture in ("640x480", "crop"):
+                for name, door in (("a thousand", small), ("a million", large)):
+                    in_turns(f"a repeated {picture} frame: off, {name}", off, door, frame(picture, "front"))
+            pages(small, large)
+            download(small, large)
+            expiry(large)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""No acknowledged visit is lost."""
+
+import itertools
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+
+from app.client import Client
+from harness.servers import Server
+from tests.calls import enrol, identify, ok
+
+
+def test_twenty_kills_lose_no_acknowledged_visit(database_url, tmp_path):
+    numbers, rng, acknowledged = itertools.count(), random.Random(0), []
+
+    def visit_until_killed(server):
+        with server.client() as http, suppress(httpx.TransportError):
+            for number in itertools.islice(numbers, 2000):
+                source = f"door {number // 9}"  # three people, for three frames each
+                reply = identify(http, number % 3, source=source)
+                acknowledged.append((reply["event_id"], reply["person_id"], source))
+
+    with Server(tmp_path, database_url=database_url, profile="classic") as server:
+        enrol(server.http, "ann", 0)
+        enrol(server.http, "bob", 1)
+        ok(server.http.patch("/collections/default", json={"history_days": 1}))
+    for _ in range(20):
+        with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(6) as pool:
+            clients = [pool.submit(visit_until_killed, server) for _ in range(6)]
+            time.sleep(rng.uniform(0.3, 1.2))
+            server.kill()
+            for client in clients:
+                client.result()
+    with Server(tmp_path, database_url=database_url) as server:
+        stored = {(e.event_id, e.person_id, e.source) for e in Client(server.url, http=server.http).events()}
+    assert len(set(acknowledged)) > 100 and set(acknowledged) <= stored
+    print(f"{len(set(acknowledged))} acknowledged visits survived 20 kills")
