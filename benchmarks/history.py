@@ -148,6 +148,11 @@ def main() -> None:
                     in_turns(f"a repeated {picture} frame: off, {name}", off, door, frame(picture, "front"))
             pages(small, large)
             download(small, large)
+            erasure = [door.cpu_ms_a_call([Call("DELETE", "/people/p2")]) for door in (small, large)]
+            report("erasing a person: a thousand, a million", *erasure)
+            if kind == "sqlite":
+                sizes = (Path(door.database.url.database).stat().st_size / 1e6 for door in (small, large))
+                report("MB on disk: a thousand, a million", *sizes)
             expiry(large)
 
 

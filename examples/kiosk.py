@@ -37,7 +37,8 @@ def check_ins(
     for frame in frames:
         face = nearest_face(client, frame, source)
         person = face.person_id if face else None
-        previous, streak = person, streak + 1 if person == previous else 1
+        goes_on = face and person == previous and face.repeat is not False
+        previous, streak = person, streak + 1 if goes_on else 1
         if face and person and not face.repeat:
             arriving.add(person)
         if person and person in arriving and streak == FRAMES_IN_A_ROW:

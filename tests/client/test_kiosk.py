@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from app.client import ApiError, Client
-from app.schemas.collections import NewCollection
+from app.schemas.collections import CollectionChange, NewCollection
 from examples.kiosk import NO_HISTORY, check_ins
 from harness.data import ROOT
 from harness.servers import LBPH, environment
@@ -32,6 +32,16 @@ def test_one_check_in_a_visit_and_advice_for_a_poor_frame(office):
     assert sum(advice in text for text in shown) == 1
     assert list(check_ins(office, [ann] * 3, "front")) == [], "a restarted kiosk knows the visit"
     assert list(check_ins(office, [ann] * 3, "back")) == ["ann"]
+
+
+def test_the_next_visit_checks_in_again_with_no_frame_between(office):
+    def frames():
+        yield from [photo(0)] * 4
+        for days in (0, 1):  # which ends the visit, as a minute's absence would
+            office.change_collection(CollectionChange(history_days=days))
+        yield from [photo(0)] * 4
+
+    assert list(check_ins(office, frames(), "side")) == ["ann", "ann"]
 
 
 def test_without_history_it_works_and_says_what_is_missing(server):

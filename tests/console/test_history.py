@@ -6,6 +6,7 @@ import pytest
 from tests.calls import enrol, identify, ok
 from tests.console.driver import expect
 from tests.console.network import Gate
+from tests.console.photos import photo
 
 
 @pytest.fixture
@@ -160,3 +161,13 @@ def test_a_person_s_page_shows_their_visits_and_misses(console, server, collecti
     expect(page.get_by_label("Name", exact=True)).to_have_value("ann")
     console.says("Read the record of ann")
     expect(page.get_by_role("main")).not_to_contain_text("bob")
+
+
+def test_what_is_tried_in_the_console_is_not_taken_for_a_door(console, server, collection):
+    keep_history(server, collection)
+    console.enrol("ann", photo(0))
+    console.mode("Identify")
+    console.choose(photo(0, brightness=0.9))
+    expect(console.verdict).to_have_text("ann")
+    visits = ok(server.http.get("/events", params={"collection": collection, "outcome": "match"}))["items"]
+    assert {event["source"] for event in visits} == {"console"}

@@ -68,6 +68,10 @@ def test_a_database_opens_with_its_people_crops_and_keys(released, start):
     [described] = [person for person in everyone(http) if person["metadata"]]
     assert everyone(http, q="1.5 7") == [described]
     assert all(person["active"] for person in everyone(http))
+    assert ok(http.get("/collections/default"))["history_days"] == 0
+    ok(http.patch("/collections/default", json={"history_days": 1}))
+    ok(http.get(person_path(described["person_id"])))
+    assert [event["person_id"] for event in ok(http.get("/events"))["items"]] == [described["person_id"]]
 
     later = Path(
         next(p["photo"] for p in released.collections["default"]["probes"] if p["owner"] == "a/../b")

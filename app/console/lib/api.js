@@ -122,11 +122,15 @@ export const nullOn = (code) => (error) => {
 
 export const personPath = (personId) => `people/${encodeURIComponent(personId)}`;
 
+// These routes leave events, which must not be taken for a door's.
+const RECORDED = ["identify", "verify", "explain"];
+
 export function sendPicture(route, picture, options = {}, signal = undefined) {
   const body = new FormData();
   const box = options.box && ["x", "y", "width", "height"].map((side) => options.box[side]).join();
   const fields = picture.cropped ? { ...options, box: null, detect: false } : { ...options, box };
   for (const [name, value] of Object.entries(fields)) body.append(name, value ?? "");
+  if (RECORDED.includes(route)) body.append("source", "console");
   body.append("image", picture.blob, "photo");
   return inCollection("POST", route, { body, signal });
 }
