@@ -1,7 +1,8 @@
-"""Makes the shipped weights, in place: `python -m training PHOTOS --landmarks CSV --pairs CSV`."""
+"""Makes the shipped weights, in place: `python -m training PHOTOS --cohort FOLDER --pairs CSV`."""
 
 import argparse
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
 from app.lbph.robust import profile as robust
-from app.lbph.robust.frontal import Head
 from app.schemas.system import Limits
 from app.vision import aligner
 from app.vision.decode import open_photo
 from app.vision.finder import FaceFinder
-from app.vision.geometry import as_points
 from training.aligner import train_aligner
-from training.photos import labelled_photos, validation_people
+from training.photos import cohort_photos, labelled_photos, validation_people
 from training.projection import DIMENSIONS, learn_weights
 from training.variations import Portrait
 
@@ -24,11 +23,12 @@ from training.variations import Portrait
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with a sub-folder a person")
+    parser.add_argument("--cohort", type=Path, help="a photo each of more people, a sub-folder a group")
     parser.add_argument("--landmarks", type=Path, help="five points a photo; without it the aligner is kept")
     parser.add_argument("--pairs", type=Path, help="LFW's pairs; the people of folds 6 and 7 are left out")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for path in (options.photos, options.landmarks, options.pairs):
+    for path in (options.photos, options.cohort, options.landmarks, options.pairs):
         if path and not path.exists():
             parser.error(f"{path} does not exist")
 
@@ -45,9 +45,14 @@ def main() -> None:
         found = [own for paths in people.values() if (own := list(_portraits(paths, finder)))]
         counts = [len(own) for own in found]
         _require_enough(counts)
-        print(f"Learning the distance from {sum(counts):,} faces of {len(counts):,} people", flush=True)
+        groups = cohort_photos(options.cohort) if options.cohort else {}
+        others = list(_portraits(chain(*groups.values()), finder))
+        print(
+            f"Learning from {sum(counts):,} faces of {len(counts):,} people, and {len(others):,} others",
+            flush=True,
+        )
         labels = np.repeat(np.arange(len(counts)), counts)
-        learn_weights([one for own in found for one in own], labels, options.seed).save(robust.WEIGHTS)
+        learn_weights([*chain(*found), *others], labels, options.seed).save(robust.WEIGHTS)
     print(f"Wrote {robust.WEIGHTS}")
 
 
@@ -69,7 +74,7 @@ def _portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
             continue
         if faces:
             face = faces[np.argmin([abs(face.box.centre - photo.bounds.centre) for face in faces])]
-            yield Portrait(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
+            yield Portrait.of_crop(face.crop)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
-from app.vision.geometry import FRAME_SIDE, Similarity
+from app.vision.geometry import BOX_CENTRE, FRAME_SIDE, Similarity
 from app.vision.warp import sample
 
 Light = NDArray[np.float32]
@@ -52,6 +52,13 @@ def cast_shadows(shape: tuple[int, ...], rng: np.random.Generator, pose: Similar
     direct = cast(Light, sample(cast(Grey, lamp), pose.inverse().matrix, (shape[1], shape[0])))
     ambient = float(np.exp(rng.uniform(np.log(0.015), np.log(0.35))))
     return direct * rng.uniform(0.6, 1.4) + ambient
+
+
+def frame_places(shape: tuple[int, ...], pose: Similarity) -> tuple[Light, Light]:
+    """Where each pixel lies in the canonical frame: x, measured from the middle of the face, and y."""
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    places = pose.inverse().apply(columns + 1j * rows)
+    return (places.real - BOX_CENTRE.real).astype(np.float32), places.imag.astype(np.float32)
 
 
 def blur(image: Light, sigma: float) -> Light:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
-from app.vision.geometry import BOX_CENTRE, Similarity
-from training.augment import Light
+from app.vision.geometry import Similarity
+from training.augment import Light, frame_places
 
 # Training draws only the styles from this number up, which leaves the lower ones for evaluation.
 FIRST_TRAINING_STYLE = 1000
@@ -24,13 +25,11 @@ Design = Callable[[Light, Light, np.random.Generator], Iterator[Layer]]
 
 def covered(pixels: Grey, pose: Similarity, kind: str, style: int) -> Grey:
     """A copy of `pixels` in which the face at `pose` wears a cover. `kind` is a key of `COVERS`."""
-    rows, columns = np.ogrid[: pixels.shape[0], : pixels.shape[1]]
-    places = pose.inverse().apply(columns + 1j * rows)
-    x, y = (places.real - BOX_CENTRE.real).astype(np.float32), places.imag.astype(np.float32)
+    x, y = frame_places(pixels.shape, pose)
     drawn = pixels.astype(np.float32)
     for opacity, grey in COVERS[kind](x, y, np.random.default_rng(style)):
         drawn += opacity * (grey - drawn)
-    return np.clip(drawn + 0.5, 0, 255).astype(np.uint8)
+    return cast(Grey, np.clip(drawn + 0.5, 0, 255).astype(np.uint8))
 
 
 def _glasses(x: Light, y: Light, rng: np.random.Generator, tint: float = 0.0) -> Iterator[Layer]:
@@ -70,18 +69,21 @@ def _scarf(x: Light, y: Light, rng: np.random.Generator) -> Iterator[Layer]:
 
 
 def _cloth(x: Light, y: Light, grey: float, rng: np.random.Generator, slant: float) -> Light:
-    """Flat, or with any of shading, folds and stripes."""
-    shading, folds, stripes = (rng.random(3) * (rng.random(3) < 0.45)).tolist()
+    """Flat, or with any of shading, folds, stripes and a weave."""
+    shading, folds, stripes, weave = (rng.random(4) * (rng.random(4) < 0.4)).tolist()
     angle = slant * rng.uniform(-0.5, 0.5)
     along = x * float(np.sin(angle)) + (y - rng.uniform(0, 0.004) * x**2 * (folds > 0)) * float(np.cos(angle))
     wave = np.sin(along * (2 * np.pi / rng.uniform(5, 16)) + rng.uniform(0, 2 * np.pi))
     lines = _within(3 * (rng.uniform(0, 0.9) - wave))
-    return cast(Light, grey * (1 - shading * (x / 70) ** 2 + 0.12 * folds * wave - 0.5 * stripes * lines))
+    threads = (rng.standard_normal((8, 2)) * rng.uniform(0.3, 1.2)).tolist()
+    grain = sum(np.sin(across * x + down * y) for across, down in threads)
+    pattern = 0.12 * folds * wave - 0.5 * stripes * lines + 0.12 * weave * grain
+    return cast(Light, grey * (1 - shading * (x / 70) ** 2 + pattern))
 
 
-def _within(distance: Light) -> Light:
+def _within(distance: NDArray[np.floating]) -> Light:
     """The share of each pixel that a shape hides, given how far outside the shape the pixel lies."""
-    return np.clip(0.5 - distance, 0, 1)
+    return cast(Light, np.clip(0.5 - distance, 0, 1))
 
 
 COVERS: dict[str, Design] = {"glasses": _glasses, "sunglasses": _sunglasses, "mask": _mask, "scarf": _scarf}

@@ -8,7 +8,18 @@ from scipy import linalg, sparse
 
 from app.kernels.arrays import Floats
 
+# They number the people from 0, a photo at a time. Photos past the last label each show someone else.
 Labels = NDArray[np.intp]
+
+# With one photo of each and no name, their light and pose pass for identity, so these people count less.
+_UNLABELLED_VOTE = 0.1
+
+
+def person_means(features: Floats, labels: Labels) -> Floats:
+    """A row a person: the labelled people in order, then the others."""
+    shares = 1 / np.bincount(labels)[labels]
+    averaging = sparse.csr_array((shares, (labels, np.arange(len(labels)))), dtype=np.float32)
+    return np.vstack([averaging @ features[: len(labels)], features[len(labels) :]])
 
 
 def discriminants(
@@ -16,20 +27,20 @@ def discriminants(
 ) -> Floats:
     """Up to `count` directions as columns, the best first.
 
-    `features` are centred, a row a photo, and `labels` number their people from 0. Each of `varied` is a
-    weight and the features of a changed copy of every photo. `shrinkage` is the share of the mean
-    within-person variance that is added in every direction.
+    `features` are centred, a row a photo. Each of `varied` is a weight and the features of a changed copy
+    of every photo. `shrinkage` is the share of the mean within-person variance that is added in every
+    direction.
     """
     photos = np.bincount(labels)
-    averaging = sparse.csr_array((1 / photos[labels], (labels, np.arange(len(labels)))), dtype=np.float32)
-    means = averaging @ features
+    means = person_means(features, labels)
     # A person counts by the root of their number of photos, so that a few famous ones do not dominate.
     votes = np.sqrt(photos)
-    between = _weighted(means, votes / votes.sum())
+    all_votes = np.append(votes, np.full(len(features) - len(labels), _UNLABELLED_VOTE))
+    between = _weighted(means, all_votes / all_votes.sum())
 
     repeated = photos[labels] > 1
     shares = (votes / np.maximum(photos - 1, 1))[labels[repeated]] / votes[photos > 1].sum()
-    residuals = _weighted((features - means[labels])[repeated], shares)
+    residuals = _weighted((features[: len(labels)] - means[labels])[repeated], shares)
     within = residuals.T @ residuals
     for weight, copies in varied:
         changes = (copies - features) * np.float32(np.sqrt(weight / (2 * len(features))))

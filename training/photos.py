@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 VALIDATION_FOLDS = (6, 7)
+VALIDATION_FACES_PER_GROUP = 300
 
 
 def validation_people(pairs_csv: Path, folds: Collection[int] = VALIDATION_FOLDS) -> set[str]:
@@ -18,3 +19,12 @@ def labelled_photos(folder: Path, excluded_people: Collection[str] = ()) -> dict
     """Each person's photos, in an order that does not depend on the file system."""
     people = (path for path in sorted(folder.iterdir()) if path.is_dir() and path.name not in excluded_people)
     return {person.name: sorted(person.glob("[!.]*")) for person in people}
+
+
+def cohort_photos(folder: Path, *, validation: bool = False) -> dict[str, list[Path]]:
+    """Each group's photos, from a folder with a sub-folder a group and a photo a person, such as FairFace.
+
+    The last of each group by file name are for validation, and the others for training.
+    """
+    part = slice(-VALIDATION_FACES_PER_GROUP, None) if validation else slice(-VALIDATION_FACES_PER_GROUP)
+    return {group: paths[part] for group, paths in labelled_photos(folder).items()}

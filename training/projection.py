@@ -1,6 +1,6 @@
 """Learns the robust profile's weights from aligned faces and their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,37 +9,46 @@ from app.kernels.arrays import Floats, Grey
 from app.lbph.robust.profile import Weights
 from app.lbph.robust.projection import (
     FRACTION_BITS,
+    MOST_TRUST,
     REDUCED_LIMIT,
     ROOT_OF_COUNT,
     ROOT_SCALE,
+    TRUST_BITS,
     Bytes,
+    Longs,
     Projection,
     deviations,
 )
 from app.lbph.robust.soft_grid import CELLS, face_histograms
+from training import variations
 from training.bins import learn_bins
 from training.cohort import fit_cohort
 from training.discriminant import Labels, discriminants
-from training.variations import Portrait, Variation, one_lamp, other_camera, other_pose, tight_crop
+from training.trust import fit_trust
+from training.variations import Portrait, Variation
 
 # 352 bytes and an index's keys come to less than 400 bytes a face.
 DIMENSIONS = 352
 REDUCED_PER_CELL = 64
 # How much each variation counts, beside 1 for the differences between a person's real photos.
 VARIATIONS: Sequence[tuple[Variation, float]] = (
-    (other_camera, 0.5),
-    (other_pose, 1.0),
-    (one_lamp, 1.0),
-    (tight_crop, 0.5),
+    (variations.other_camera, 2.0),
+    (variations.webcam, 8.0),
+    (variations.other_pose, 6.0),
+    (variations.other_expression, 3.0),
+    (variations.one_lamp, 1.5),
+    (variations.tight_crop, 0.75),
+    (variations.glasses, 1.0),
+    (variations.mask_or_scarf, 0.5),
 )
-_CELL_SHRINKAGE = 3.0
-_SHRINKAGE = 1.0
+_CELL_SHRINKAGE = 1.2
+_SHRINKAGE = 0.4
 _FACES_FOR_BINS = 600
 _GAIN_STEPS = 4096
 
 
 def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> Weights:
-    """`labels` number the portraits' people from 0."""
+    """The portraits that `labels` cover come first."""
     rng = np.random.default_rng(seed)
     bins = learn_bins(portraits[at].face() for at in rng.permutation(len(portraits))[:_FACES_FOR_BINS])
     copies = [np.array([face_histograms(portrait.face(), bins) for portrait in portraits])]
@@ -52,24 +61,38 @@ def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> W
 
 def fit_projection(copies: Sequence[Grey], labels: Labels) -> Projection:
     """`copies` are the counts of the photos as they are, then under each of `VARIATIONS`."""
+    first_step = _fit_cells(copies, labels)
+    reduced = (
+        np.array([first_step.reduced(counts).ravel() for counts in copy], np.float32) for copy in copies
+    )
+    weights, units = _in_bytes(_directions(reduced, labels, DIMENSIONS, _SHRINKAGE).T)
+    gains = units * (_GAIN_STEPS / units.max())
+    return first_step._replace(weights=weights, gains=_whole(gains))
+
+
+def _fit_cells(copies: Sequence[Grey], labels: Labels) -> Projection:
+    """A projection whose second step is still empty."""
     usual = np.array([_usual_roots(copies[0][:, cell]) for cell in range(CELLS)])
-    reduced = np.empty((len(copies), len(labels), CELLS, REDUCED_PER_CELL), np.float32)
-    bases = []
+    bases, lengths, trust = [], [], []
     for cell in range(CELLS):
-        expected = np.tile(usual[cell], (len(labels), 1))
+        expected = np.tile(usual[cell], (len(copies[0]), 1))
         features = np.array([deviations(counts[:, cell], expected) for counts in copies], np.float32)
         # Only the subspace is kept. Weighing its directions is left to the step that sees all cells.
-        basis = np.linalg.qr(_directions(features, labels, REDUCED_PER_CELL, _CELL_SHRINKAGE))[0]
+        basis = np.linalg.qr(_directions(iter(features), labels, REDUCED_PER_CELL, _CELL_SHRINKAGE))[0]
         bases.append(basis.T)
-        reduced[:, :, cell] = features @ basis
-    directions = _directions(reduced.reshape(len(copies), len(labels), -1), labels, DIMENSIONS, _SHRINKAGE)
+        lengths.append(np.median(np.linalg.norm(features[0] @ basis, axis=1)))
+        trust.append(fit_trust(features, basis))
 
-    cell_weights, cell_units = _in_bytes(np.array(bases))
-    cell_gains = cell_units * (REDUCED_LIMIT / np.abs(reduced).max() * 2**FRACTION_BITS)
-    weights, units = _in_bytes(directions.T)
-    gains = units * (_GAIN_STEPS / units.max())
+    weights, units = _in_bytes(np.array(bases))
+    scale = REDUCED_LIMIT * 2**FRACTION_BITS // MOST_TRUST / max(lengths)
     return Projection(
-        usual, cell_weights, cell_gains.round().astype(np.int64), weights, gains.round().astype(np.int64)
+        usual=usual,
+        cell_weights=weights,
+        cell_gains=_whole(units * scale * 2**FRACTION_BITS),
+        cell_lengths=_whole(np.array(lengths) * scale),
+        trust_weights=_whole(np.array(trust) * 2 ** (FRACTION_BITS + TRUST_BITS)),
+        weights=np.empty((0, 0), np.int8),
+        gains=np.empty(0, np.int64),
     )
 
 
@@ -79,9 +102,14 @@ def _usual_roots(counts: Grey) -> NDArray[np.int32]:
     return usual
 
 
-def _directions(copies: Floats, labels: Labels, count: int, shrinkage: float) -> Floats:
-    varied = zip((weight for _, weight in VARIATIONS), copies[1:], strict=True)
-    return discriminants(copies[0], labels, varied, count, shrinkage)
+def _directions(copies: Iterator[Floats], labels: Labels, count: int, shrinkage: float) -> Floats:
+    originals = next(copies)
+    varied = zip((weight for _, weight in VARIATIONS), copies, strict=True)
+    return discriminants(originals, labels, varied, count, shrinkage)
+
+
+def _whole(values: Floats) -> Longs:
+    return values.round().astype(np.int64)
 
 
 def _in_bytes(rows: Floats) -> tuple[Bytes, Floats]:

@@ -5,6 +5,7 @@ also stops people from looking alike just because one camera took them.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import cv2
@@ -13,18 +14,29 @@ import numpy as np
 from app.kernels.arrays import Grey
 from app.lbph.robust.channels import FACE_CORNER, GREY_OF_TONE, UNSEEN, tones
 from app.lbph.robust.frontal import Head, frontal_face
-from app.vision.geometry import BOX_CENTRE, Similarity
-from training.augment import Light, blur, cast_shadows, side_light
+from app.vision.face import Crop, Face
+from app.vision.geometry import BOX_CENTRE, Similarity, as_points
+from training.augment import Light, blur, cast_shadows, frame_places, side_light
+from training.covers import FIRST_TRAINING_STYLE, covered
+from training.webcam import as_jpeg, through_webcam
 
 _POSE_IN_FACE = Similarity(1, -FACE_CORNER)
 
 
 class Portrait(NamedTuple):
-    pixels: Grey
+    crop: Crop
     head: Head
 
+    @classmethod
+    def of_crop(cls, crop: Crop) -> "Portrait":
+        return cls(crop, Head.of_landmarks(as_points(Face(crop).landmarks)))
+
     def face(self) -> Grey:
-        return frontal_face(self.pixels, self.head)
+        return frontal_face(self.crop.pixels, self.head)
+
+    def redrawn(self, pixels: Grey) -> "Portrait":
+        """Its landmarks are found again, since the change may mislead the aligner too."""
+        return self.of_crop(replace(self.crop, pixels=pixels))
 
 
 Variation = Callable[[Portrait, np.random.Generator], Grey]
@@ -36,7 +48,9 @@ def other_pose(portrait: Portrait, rng: np.random.Generator, strength: float = 1
     factor = complex(np.exp(0.025 * complex(scale, roll)))
     error = Similarity(factor, BOX_CENTRE * (1 - factor) + 0.8 * complex(x, y))
     pose, usual_turn = portrait.head
-    return frontal_face(portrait.pixels, Head(error.then(pose), usual_turn + complex(0.15 * turn, 0.1 * nod)))
+    return frontal_face(
+        portrait.crop.pixels, Head(error.then(pose), usual_turn + complex(0.15 * turn, 0.1 * nod))
+    )
 
 
 def other_camera(portrait: Portrait, rng: np.random.Generator) -> Grey:
@@ -50,9 +64,38 @@ def other_camera(portrait: Portrait, rng: np.random.Generator) -> Grey:
         grey += (grey - blur(grey, rng.uniform(0.7, 1.5))) * rng.uniform(0.5, 2)
     pixels = np.clip(grey + _noise(face, rng, rng.uniform(0, 6)) + 0.5, 0, 255).astype(np.uint8)
     if rng.random() < 0.3:
-        jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))])[1]
-        pixels = cast(Grey, cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+        pixels = as_jpeg(pixels, rng)
     return _in_place_of(face, pixels.astype(np.float32))
+
+
+def webcam(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    return portrait.redrawn(through_webcam(portrait.crop.pixels, portrait.head.pose, rng)).face()
+
+
+def glasses(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    return _wearing(portrait, "glasses" if rng.random() < 0.7 else "sunglasses", rng)
+
+
+def mask_or_scarf(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    return _wearing(portrait, "mask" if rng.random() < 0.6 else "scarf", rng)
+
+
+def other_expression(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    """The corners of the mouth, the jaw, the brows and the eyelids move, and the camera comes nearer."""
+    face = portrait.face()
+    x, y = frame_places(face.shape, _POSE_IN_FACE)
+
+    def near(across: float, down: float, width: float, height: float) -> Light:
+        return cast(Light, np.exp(-(((np.abs(x) - across) / width) ** 2 + ((y - down) / height) ** 2) / 2))
+
+    smile, jaw, brows, lids, nearness, nod = rng.standard_normal(6).tolist()
+    corners, bulge = 2.2 * smile * near(16, 90, 9, 10), 0.06 * nearness * near(0, 72, 28, 36)
+    across = corners * np.tanh(x / 8) + bulge * x
+    down = -corners + bulge * (y - 62) + 2 * jaw * near(0, 108, 20, 9) + 1.3 * brows * near(16, 41, 14, 5)
+    down += 0.35 * lids * (y - 54) * near(17.5, 54, 7, 3) + 0.001 * nod * (y - 62) ** 2
+    rows, columns = np.indices(face.shape, np.float32)
+    moved = cv2.remap(face, columns - across, rows - down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cast(Grey, moved)
 
 
 def one_lamp(portrait: Portrait, rng: np.random.Generator) -> Grey:
@@ -66,6 +109,14 @@ def tight_crop(portrait: Portrait, rng: np.random.Generator) -> Grey:
     cropped = np.full_like(face, UNSEEN)
     cropped[top:bottom, left:right] = face[top:bottom, left:right]
     return cropped
+
+
+def _wearing(portrait: Portrait, kind: str, rng: np.random.Generator) -> Grey:
+    style = int(rng.integers(FIRST_TRAINING_STYLE, 2**31))
+    pixels = covered(portrait.crop.pixels, portrait.head.pose, kind, style)
+    if rng.random() < 0.3:
+        pixels = through_webcam(pixels, portrait.head.pose, rng)
+    return portrait.redrawn(pixels).face()
 
 
 def _under_one_lamp(face: Grey, rng: np.random.Generator) -> Grey:

@@ -1,7 +1,8 @@
-"""The robust profile's parts, on made-up pictures."""
+"""The robust profile's parts, and the code that trains them."""
 
 import hashlib
 import pickle
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,9 +11,20 @@ import pytest
 from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
+from app.lbph.robust.projection import DIRECTION_LENGTH
 from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
+from app.services.pipeline import describe
+from app.vision.face import Face
 from app.vision.geometry import CANONICAL, Similarity
+from harness.data import shared
+from harness.face_sets import find_faces
+from training.cohort import fit_cohort
+from training.covers import COVERS, covered
 from training.discriminant import discriminants
+from training.photos import cohort_photos
+from training.projection import VARIATIONS
+from training.trust import fit_trust
+from training.variations import Portrait
 
 PROFILE = RobustProfile()
 
@@ -102,3 +114,67 @@ def test_training_keeps_identity_and_drops_what_varies():
     varied = features + rng.standard_normal((600, 3)) * [0, 0, 4]
     best = discriminants(features.astype(np.float32), labels, [(1, varied.astype(np.float32))], 1, 0.01)
     assert abs(best[0, 0]) / np.linalg.norm(best) > 0.99
+
+
+def test_trust_is_learned_for_cells_that_show_the_face():
+    rng = np.random.default_rng(0)
+    faces = rng.standard_normal((900, 12))
+    hidden = rng.standard_normal((900, 12)) + 6 * np.eye(12)[-1]
+    weights = fit_trust(np.array([faces, hidden], np.float32), np.eye(12, 8, dtype=np.float32))
+
+    def trust(cells):
+        return np.median(cells @ weights[:-2] + np.linalg.norm(cells, axis=1) * weights[-2] + weights[-1])
+
+    assert trust(faces) == pytest.approx(1, abs=0.05)
+    assert trust(hidden) < 0
+
+
+def unit(rows):
+    return rows / np.linalg.norm(rows.astype(float), axis=-1, keepdims=True)
+
+
+def test_the_cohort_parts_look_alikes_and_holds_nobodys_vector():
+    rng = np.random.default_rng(0)
+    kinds = rng.standard_normal((4, 128))
+    people = unit(0.7 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, 128)))
+    directions = (people * DIRECTION_LENGTH).astype(np.int16)
+    cohort = fit_cohort(directions[:800], np.arange(100), rng)
+    assert (unit(cohort.types) @ people.T).max() < 0.8
+
+    alike = directions[800::4]
+    before, after = unit(alike), unit(np.array([cohort.vector(one) for one in alike]))
+    assert np.median(after @ after.T) < np.median(before @ before.T) * 0.7
+
+
+def test_fairface_validation_photos_are_not_trained_on():
+    training, validation = (cohort_photos(shared("fairface"), validation=held) for held in (False, True))
+    assert [len(paths) for paths in validation.values()] == [300] * 7
+    assert all(paths and not set(paths) & set(validation[group]) for group, paths in training.items())
+
+
+@pytest.fixture(scope="module")
+def strangers():
+    """One face of each of ORL's 40 people."""
+    return [next(iter(photos.values()))[0] for photos in find_faces(shared("orl")).values()]
+
+
+@pytest.mark.parametrize("vary", [vary for vary, _ in VARIATIONS])
+def test_a_variation_changes_the_face_and_follows_its_seed(strangers, vary):
+    portrait = Portrait.of_crop(strangers[0].crop)
+    first, again, other = (vary(portrait, np.random.default_rng(seed)) for seed in (0, 0, 1))
+    assert (first.shape, first.dtype) == (FACE_SHAPE, np.uint8)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("kind", COVERS)
+@pytest.mark.parametrize("style", range(3))
+def test_strangers_under_the_same_cover_stay_apart(strangers, kind, style):
+    crops = (
+        replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, style)) for face in strangers
+    )
+    vectors = [describe(Face(crop), PROFILE).vector for crop in crops]
+    distances = np.concatenate(
+        [PROFILE.distances(vectors[at], vectors[:at]) for at in range(1, len(vectors))]
+    )
+    assert np.quantile(distances, 0.03) > 0.62

@@ -11,26 +11,24 @@ import numpy as np
 from app.kernels.jit import kernel
 from app.lbph.robust.projection import Bytes, Longs, Shorts, multiply, rescaled
 
-# `Cohort.pulls` and `Cohort.stretches` are in units of 1 / COHORT_UNIT.
+# `Cohort.pulls` are in units of 1 / COHORT_UNIT.
 COHORT_UNIT = 1024
-LIKENESS_POWER = 4
-_LIKENESS_STEPS = 128
+NEAREST_TYPES = 32
 
 
 class Cohort(NamedTuple):
     types: Bytes  # (types, dimensions), all of one length
     pulls: Longs  # (types,): what one unit of a type takes from a direction
-    stretches: Longs  # (dimensions,): gives back the part of the subtraction that is only a shrinking
 
     def vector(self, direction: Shorts) -> Bytes:
         """`direction` is what `Projection.direction` gives."""
-        values = direction * self.stretches - self.typical(direction)
+        values = direction.astype(np.int64) * COHORT_UNIT - self._typical(direction)
         return rescaled(values, 127, int(np.abs(values).max())).astype(np.int8)
 
-    def typical(self, direction: Shorts) -> Longs:
-        """The mean of the types, weighted steeply towards those that `direction` resembles."""
-        likeness = np.maximum(multiply(self.types, direction), 0)
-        weights = (likeness * _LIKENESS_STEPS // max(1, int(likeness.max()))) ** LIKENESS_POWER
+    def _typical(self, direction: Shorts) -> Longs:
+        """The mean of the nearest types. The last of them has no weight, so the mean never jumps."""
+        likeness = multiply(self.types, direction)
+        weights = np.maximum(likeness - np.partition(likeness, -NEAREST_TYPES)[-NEAREST_TYPES], 0)
         return _weighted_sum(self.types, weights * self.pulls) // max(1, int(weights.sum()))
 
 

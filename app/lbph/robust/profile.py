@@ -23,7 +23,7 @@ from app.vision.geometry import as_points
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.
-CODE_VERSION = 1
+CODE_VERSION = 2
 
 
 class Weights(NamedTuple):

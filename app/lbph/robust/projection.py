@@ -1,7 +1,8 @@
-"""The learned linear map from histograms to a short vector, in integers so that every machine agrees.
+"""The learned map from histograms to a short vector, in integers so that every machine agrees.
 
 It has two steps, which together take far fewer weights than one: each cell's bins are reduced on their own,
-and then all cells are mixed.
+and then all cells are mixed. In between, each cell is scaled by how far it can be trusted to show a face.
+A cell under a mask or a spectacle frame then counts for little, where it would make all wearers look alike.
 """
 
 import math
@@ -20,9 +21,12 @@ Longs = NDArray[np.int64]
 # Square roots even out the noise of large and small counts. They are scaled to stay whole numbers.
 ROOT_SCALE = 64
 ROOT_OF_COUNT = np.round(ROOT_SCALE * np.sqrt(np.arange(256))).astype(np.int16)
-# `Projection.usual` and `Projection.cell_gains` are in units of 2**-FRACTION_BITS.
+# `Projection.usual`, `Projection.cell_gains` and a cell's trust are in units of 2**-FRACTION_BITS.
 FRACTION_BITS = 16
-# With at most 8,192 reduced values, this keeps the sums of the second step within an int32.
+# `Projection.trust_weights` are this many bits finer still.
+TRUST_BITS = 8
+MOST_TRUST = round(1.1 * 2**FRACTION_BITS)
+# No reduced cell is longer. With at most 8,192 values, the sums of the second step then fit an int32.
 REDUCED_LIMIT = 2047
 DIRECTION_LENGTH = 4096
 
@@ -33,12 +37,14 @@ class Projection(NamedTuple):
     usual: NDArray[np.int32]  # (cells, bins): an average face's root of a bin, over that of the cell's total
     cell_weights: Bytes  # (cells, reduced, bins)
     cell_gains: Longs  # (cells, reduced)
+    cell_lengths: Longs  # (cells,): the length of a reduced cell whose trust is 1
+    trust_weights: Longs  # (cells, bins + 2): of the deviations, of their length, and a constant
     weights: Bytes  # (dimensions, cells * reduced)
     gains: Longs  # (dimensions,)
 
     def direction(self, counts: Grey) -> Shorts:
         """The projection of `counts`, of shape (cells, bins), at `DIRECTION_LENGTH`."""
-        values = multiply(self.weights, self._reduced(counts).ravel()) * self.gains
+        values = multiply(self.weights, self.reduced(counts).ravel()) * self.gains
         # Dropping low bits first keeps the sum of squares within an int64.
         values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
         length = math.isqrt(int(values @ values))
@@ -46,14 +52,17 @@ class Projection(NamedTuple):
 
     def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
         """A row for each cell. They add up to the direction, at length 1."""
-        reduced = self._reduced(counts)
+        reduced = self.reduced(counts)
         weights = self.weights.reshape(len(self.weights), *reduced.shape)
         parts = np.einsum("dcr,cr->cd", weights, reduced, dtype=np.int32) * self.gains.astype(np.float64)
         unit_parts: NDArray[np.float64] = parts / (np.linalg.norm(parts.sum(axis=0)) or 1)
         return unit_parts
 
-    def _reduced(self, counts: Grey) -> Shorts:
-        return _reduce(self.cell_weights, self.cell_gains, deviations(counts, self.usual))
+    def reduced(self, counts: Grey) -> Shorts:
+        """The first step: a row for each cell, whose length says how far the cell is trusted."""
+        values = deviations(counts, self.usual)
+        trust = _trust(self.trust_weights, values)
+        return _reduce(self.cell_weights, self.cell_gains, self.cell_lengths, trust, values)
 
 
 def rescaled(values: Longs, new: int, old: int) -> Longs:
@@ -76,13 +85,30 @@ def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
 
 
 @kernel()
-def _reduce(weights: Bytes, gains: Longs, values: Shorts) -> Shorts:
+def _trust(weights: Longs, values: Shorts) -> Longs:
+    trust = np.empty(len(values), np.int64)
+    for cell in range(len(values)):
+        total = squares = np.int64(0)
+        for at in range(values.shape[1]):
+            value = np.int64(values[cell, at])
+            total += weights[cell, at] * value
+            squares += value * value
+        total += weights[cell, -2] * int(np.sqrt(np.float64(squares))) + weights[cell, -1]
+        trust[cell] = min(max(total >> TRUST_BITS, 0), MOST_TRUST)
+    return trust
+
+
+@kernel()
+def _reduce(weights: Bytes, gains: Longs, lengths: Longs, trust: Longs, values: Shorts) -> Shorts:
+    half = 1 << FRACTION_BITS - 1
     reduced = np.empty(gains.shape, np.int16)
     for cell in range(len(values)):
-        products = multiply(weights[cell], values[cell])
+        products = (multiply(weights[cell], values[cell]) * gains[cell] + half) >> FRACTION_BITS
+        length = int(np.sqrt(np.float64((products * products).sum())))
+        # A cell that is mostly out of the picture is short, and stretching it would only magnify noise.
+        scale = trust[cell] * lengths[cell] // max(length, lengths[cell] // 2, 1)
         for row in range(len(products)):
-            scaled = (products[row] * gains[cell, row] + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
-            reduced[cell, row] = min(max(scaled, -REDUCED_LIMIT), REDUCED_LIMIT)
+            reduced[cell, row] = (products[row] * scale + half) >> FRACTION_BITS
     return reduced
 
 

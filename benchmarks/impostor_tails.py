@@ -1,0 +1,55 @@
+"""How near the robust profile puts impostors, by FairFace group and by camera: the model card's table.
+
+python -m benchmarks.impostor_tails [--data FOLDER]
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from app.evaluation.photos import People, presentation_of
+from app.evaluation.protocols import pair_distances
+from app.lbph.robust.profile import RobustProfile
+from app.services.faces import FaceReader
+from app.settings import Settings
+from benchmarks.accuracy import DATA
+from harness.face_sets import described
+from training.photos import cohort_photos
+
+PROFILE = RobustProfile()
+CAMERAS = {
+    "lfw": "LFW",
+    "london": "London",
+    "orl": "ORL",
+    "caltech": "Caltech",
+    "nuaa": "NUAA",
+    "yale-b": "Yale B",
+}
+FALSE_MATCH_RATES = (0.01, 0.001)
+
+
+def populations(data: Path) -> Iterator[tuple[str, People]]:
+    """FairFace has no identities, so each of its validation photos counts as a person."""
+    reader = FaceReader(Settings(model_dir=data))
+    for group, paths in cohort_photos(data / "fairface", validation=True).items():
+        found = {path.name: reader.find(path.read_bytes(), PROFILE, True, None) for path in paths}
+        yield f"FairFace, {group}", {name: [presentation_of(name, found[name], PROFILE)] for name in found}
+    for name, label in CAMERAS.items():
+        yield label, described(data / name, PROFILE)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of face sets")
+    data = parser.parse_args().data
+    print("| People | 1% | 0.1% |\n|---|---|---|")
+    for label, people in populations(data):
+        _, impostors = pair_distances(people, PROFILE)
+        tails = np.quantile(impostors, FALSE_MATCH_RATES, method="lower")
+        print(f"| {label} | {tails[0]:.2f} | {tails[1]:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
