@@ -61,7 +61,9 @@ class Trial(NamedTuple):
             probes = [
                 (owner, shot)
                 for owner, shot in draw.probes
-                if owner is None or self.same_day in (None, day(shot) == day(draw.enrolled[owner][0]))
+                if owner is None
+                or self.same_day is None
+                or self.same_day == (day(shot) == day(draw.enrolled[owner][0]))
             ]
             yield Draw(draw.enrolled + others, probes)
 
@@ -119,7 +121,11 @@ HARD = [
     Trial("London, in the crowd", "london", _plan(10, 1), WHOLE_CROWD),
     Trial("Caltech, among 46 of LFW", "caltech", _plan(6), 46),
     Trial("NUAA, among 46 of LFW", "nuaa", _plan(1), 46),
+    Trial("NUAA, from one frame", "nuaa", _plan(1, 1)),
     Trial("NUAA, from one frame", "nuaa", _plan(3, 1)),
+    Trial("NUAA", "nuaa", _plan(2)),
+    Trial("Yale B", "yale-b", _plan(2)),
+    Trial("London", "london", _plan(3, 1)),
     Trial("NUAA, enrolled on mixed days", "nuaa", GalleryPlan(3)),
     Trial("Yale B, enrolled in any light", "yale-b", GalleryPlan(1)),
     Trial("Yale B, enrolled in any light", "yale-b", GalleryPlan(9)),

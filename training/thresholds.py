@@ -34,7 +34,9 @@ _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
 _NEAREST_SHARE = 0.25
-_PENALTY = 0.5
+_PENALTY = 1.0
+# ORL stands for a kiosk and LFW for photos from many occasions, so their owners count for more.
+_OWNER_WEIGHTS = {"orl": 4, "lfw": 2}
 
 Floats = NDArray[np.float64]
 
@@ -131,10 +133,12 @@ def fit(observed: Sequence[Observed]) -> Rule:
     base, spread = start.base, start.spread
     bounds = {
         "base": (base - 3 * spread, base + 3 * spread),
-        "samples_power": (0, 1),
+        "samples_power": (0, 1.5),
         "people_power": (0, 1),
         "usual_apart": (base, base + 10 * spread),
         "apart_weight": (0, 1),
+        "least_shift": (0, spread),
+        "shift_weight": (0, 4),
         "least_variety": (base - 6 * spread, base),
         "most_variety": (base - 2 * spread, base + 4 * spread),
         "variety_weight": (0, 1),
@@ -149,9 +153,9 @@ def fit(observed: Sequence[Observed]) -> Rule:
     best = minimize(
         lambda at: _loss(rule_at(at), observed),
         shares,
-        method="SLSQP",
+        method="L-BFGS-B",
         bounds=[(0, 1)] * len(low),
-        options={"ftol": 1e-5},
+        options={"ftol": 1e-5, "maxiter": 80},
     )
     return _with_mismatch(rule_at(best.x), observed)
 
@@ -182,38 +186,42 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
         np.array([_quantile(s.scores, rate, s) for s in strangers]) for rate in (IDENTIFY_RATE, 0.05)
     )
     spread = float(np.median(far - near) / (deviations(IDENTIFY_RATE) - deviations(0.05)))
-    # In the usual gallery with a full set of neighbours, the lead alone must keep to the target.
+    # The lead alone must keep to the target in the largest galleries, whose runners-up lie nearest.
     leads = [
         -_quantile(s.scores - s.evidence.probe_apart, IDENTIFY_RATE, s)
         for one, s in zip(observed, strangers, strict=True)
         if one.trial.plan.people > NEIGHBOURS
     ]
     base = float(np.quantile(near, 0.1))
+    frames = next(one.owners.evidence.variety for one in observed if one.trial.folder == "nuaa")
     return Rule(
         base=base,
         spread=spread,
-        samples_power=0.5,
-        people_power=0.2,
-        usual_apart=base + 5 * spread,
-        apart_weight=0.3,
+        samples_power=1,
+        people_power=0.6,
+        usual_apart=base + 4 * spread,
+        apart_weight=0.8,
+        least_shift=spread / 4,
+        shift_weight=3,
         least_variety=base - 4 * spread,
-        most_variety=base + 2 * spread,
+        most_variety=base + 3 * spread,
         variety_weight=0.5,
-        lead=float(np.median(leads)),
+        lead=float(np.quantile(leads, 0.25)),
         mismatch=base + 3 * spread,
         mismatch_lead=spread,
+        one_moment=float(np.quantile(frames, 0.85)),
     )
 
 
 def _loss(rule: Rule, observed: Sequence[Observed]) -> float:
-    """Return the share of owners missed, plus a penalty for each gallery that exceeds a target."""
+    """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for one in observed:
         owners, strangers = one.owners, one.strangers
-        limits = rule.limit(owners.evidence, IDENTIFY_RATE, one.people)
-        loss += (1 - owners.share_under(limits, rule.spread / 3)) / len(observed)
+        weight = _OWNER_WEIGHTS.get(one.trial.folder, 1) / len(observed)
         for rate, people, claims in ((IDENTIFY_RATE, one.people, 1), (VERIFY_RATE, 1, one.trial.plan.people)):
-            admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 12)
+            loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
+            admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
             loss += _PENALTY * np.log(max(1.0, admitted / claims / rate)) ** 2
     return loss
 

@@ -57,12 +57,11 @@ def read_album(
     paths, album = list(photos_in(folder)), Album()
     for done, path in enumerate(paths, 1):
         relative = path.relative_to(folder)
-        name = relative.as_posix()
         try:
             faces = reader.find(read_photo(path, _MAX_FILE_BYTES), profile, detect, box=None)
-            shot = presentation_of(name, faces, profile)
+            shot = presentation_of(str(folder.resolve() / relative), faces, profile)
             album.people.setdefault(person_of(relative, None), []).append(shot)
         except Refusal as refusal:
-            album.skipped[name] = refusal.detail
+            album.skipped[(folder.resolve().name / relative).as_posix()] = refusal.detail
         on_progress("Reading photos", done, len(paths))
     return album

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
 from app.search.index import Entry
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
+
+Item = TypeVar("Item")
 
 SEED = 0
 DRAWS = 20
@@ -96,7 +98,7 @@ def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) ->
             )
         yield Draw(
             enrolled,
-            [probe for kind in kinds for probe in rng.sample(kind, min(len(kind), plan.most_probes))],
+            [probe for kind in kinds for probe in _some(kind, plan.most_probes, rng)],
         )
 
 
@@ -151,18 +153,45 @@ def distances_to(shot: Presentation, others: Sequence[Presentation], profile: Pr
     return distances
 
 
-def pair_distances(people: People, profile: Profile) -> tuple[Distances, Distances]:
-    """Genuine and impostor distances."""
+def genuine_by_photo(
+    people: People, profile: Profile, probed_as: People | None = None
+) -> list[tuple[Presentation, Distances]]:
+    """Return photos with their distances to the person's `probed_as`, or else to their earlier photos."""
+    rng, found = random.Random(SEED), []
+    for name, shots in people.items():
+        kept = _some(shots, MAX_PAIRED_PHOTOS_EACH, rng)
+        probes = None if probed_as is None else _some(probed_as.get(name, []), MAX_PAIRED_PHOTOS_EACH, rng)
+        found += [
+            (shot, distances_to(shot, kept[:at] if probes is None else probes, profile))
+            for at, shot in enumerate(kept)
+        ]
+    return found
+
+
+def pair_distances(
+    people: People, profile: Profile, probed_as: People | None = None
+) -> tuple[Distances, Distances]:
+    """Return genuine and impostor distances. With `probed_as`, each pair has one photo from either side."""
     rng = random.Random(SEED)
-    kept = [rng.sample(shots, min(len(shots), MAX_PAIRED_PHOTOS_EACH)) for shots in people.values()]
-    genuine = [distances_to(shots[at], shots[:at], profile) for shots in kept for at in range(len(shots))]
-    labelled = [(person, shot) for person, shots in enumerate(kept) for shot in shots]
-    labelled = rng.sample(labelled, min(len(labelled), math.isqrt(2 * MAX_PAIRS)))
+
+    def labelled(side: People, most: int) -> list[tuple[str, Presentation]]:
+        kept = [
+            (name, shot) for name, shots in side.items() for shot in _some(shots, MAX_PAIRED_PHOTOS_EACH, rng)
+        ]
+        return _some(kept, most, rng)
+
+    photos = labelled(people, math.isqrt(MAX_PAIRS * (2 if probed_as is None else 1)))
+    probes = None if probed_as is None else labelled(probed_as, MAX_PAIRS // len(photos))
     impostor = [
-        distances_to(shot, [other for owner, other in labelled[:at] if owner != person], profile)
-        for at, (person, shot) in enumerate(labelled)
+        distances_to(shot, [other for owner, other in probes or photos[:at] if owner != person], profile)
+        for at, (person, shot) in enumerate(photos)
     ]
+    genuine = (distances for _, distances in genuine_by_photo(people, profile, probed_as))
     return np.concatenate([[], *genuine]), np.concatenate([[], *impostor])
+
+
+def _some(items: Sequence[Item], most: int, rng: random.Random) -> list[Item]:
+    return rng.sample(items, min(len(items), most))
 
 
 def _try(matcher: Matcher, shot: Presentation, owner: int | None, people: int) -> tuple[int | None, set[int]]:

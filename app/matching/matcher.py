@@ -92,7 +92,7 @@ class Matcher:
 
     def base_threshold(self, rate: float, scale: Scale) -> float:
         """Return the threshold of a person who is alone and has one sample."""
-        return self._threshold(Comparison(math.inf, Evidence(), scale), rate)
+        return self.threshold(Comparison(math.inf, Evidence(), scale), rate)
 
     def identify(
         self, probe: Probe, count: int = 1, override: Override = AUTOMATIC
@@ -121,12 +121,12 @@ class Matcher:
         def automatic() -> float:
             if self.gallery.sample_count * len(probe.vector) > _CHEAP_SEARCH_VALUES:
                 alone = self._weigh(vectors, distances, [])
-                threshold = self._threshold(alone, self.verify_target)
+                threshold = self.threshold(alone, self.verify_target)
                 doubt = _DOUBTFUL_SPREADS * self.profile.rule.spread
                 if abs(alone.scale.score(distance) - alone.scale.score(threshold)) > doubt:
                     return threshold
             others = _without(person, found or self.nearest(probe.vector))
-            return self._threshold(self._weigh(vectors, distances, others), self.verify_target)
+            return self.threshold(self._weigh(vectors, distances, others), self.verify_target)
 
         verdict = decide([distance], override.threshold(automatic), probe.judgeable)
         return verdict, Neighbour(person, sample, distance)
@@ -174,7 +174,7 @@ class Matcher:
     def base_guard_thresholds(self, vector: Vector) -> tuple[float, float]:
         """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
         alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
-        return self._threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
+        return self.threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
 
     def unrelated(self, vector: Vector, others: Sequence[Vector]) -> bool:
         """Say whether a face is too far from all of `others` for the duplicate guard to be in question."""
@@ -235,7 +235,10 @@ class Matcher:
         if not apart:
             return evidence
         person_apart, probe_apart = map(fmean, zip(*apart, strict=True))
-        return evidence._replace(neighbours=len(apart), person_apart=person_apart, probe_apart=probe_apart)
+        enrolled = max(len(apart) + 1, self.gallery.people_count - len(self.expired))
+        return evidence._replace(
+            enrolled=enrolled, neighbours=len(apart), person_apart=person_apart, probe_apart=probe_apart
+        )
 
     def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
         own = self.gallery.exemplars(found[0]) if found else []
@@ -243,9 +246,10 @@ class Matcher:
             return self.base_threshold(rate, self.profile.scale(probe))
         distance, evidence, scale = self.weigh(probe, own, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
-        return self._threshold(Comparison(distance, evidence, scale), rate, len(found))
+        return self.threshold(Comparison(distance, evidence, scale), rate, len(found))
 
-    def _threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
+    def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
+        """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
         rule, (_, evidence, scale) = self.profile.rule, comparison
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)

@@ -45,6 +45,8 @@ class Profile(ABC):
     aligns_every_face: ClassVar[bool] = True
     # With this, `scale` differs from one sample to the next.
     scale_varies: ClassVar[bool] = False
+    # This is the advice to a user whose photos the profile seldom names.
+    way_out: ClassVar[str] = "Enrol three photos of each person, taken by the camera that will match them."
 
     @classmethod
     def variants(cls) -> Sequence["Profile"]:

@@ -20,6 +20,8 @@ NEIGHBOURS = 4
 POOLED_SAMPLES = 5
 # The share of new people who may be taken for someone enrolled. `force` gets them in.
 DUPLICATE_RATE = 0.015
+# A person with more samples than this repeats themselves, and gives a stranger no further chances.
+_DISTINCT_SAMPLES = 30
 # This many neighbours count as much as the expectation that they correct.
 _PRIOR_NEIGHBOURS = 1.5
 
@@ -56,6 +58,7 @@ class Evidence(NamedTuple):
     neighbours: Any = 0  # how many other people were consulted
     person_apart: Any = 0.0  # the mean score from the person's nearest sample to those people
     probe_apart: Any = 0.0  # the mean score from the probe to those people
+    enrolled: Any = 1  # how many people the gallery holds
 
 
 class Rule(NamedTuple):
@@ -63,16 +66,19 @@ class Rule(NamedTuple):
 
     base: float  # the limit for a lone person with one sample, at the default identify target
     spread: float  # how far the limit moves for one standard deviation's change in the rate
-    samples_power: float  # n samples resemble each other, so they give a stranger only n ** this chances
+    samples_power: float  # a person's n samples divide the rate by n to this power
     people_power: float  # the same for people, up to the number whose distances the rule sees
     usual_apart: float  # a person this far from their neighbours keeps the base
     apart_weight: float
+    least_shift: float  # the probe may by chance be this much farther from the neighbours than the person
+    shift_weight: float
     least_variety: float  # samples nearer to each other than this say no more than one sample
     most_variety: float  # samples farther apart than this may not be of one person
     variety_weight: float
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
     mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
+    one_moment: float  # photos nearer to each other than this are like frames of one sitting
 
     @classmethod
     def load(cls, path: Path) -> "Rule":
@@ -85,28 +91,36 @@ class Rule(NamedTuple):
     def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
         limit = self.base + self._allowance(evidence, rate, people)
-        # Whatever the camera does to faces, a stranger is about as near to the runners-up as to the first.
-        lead = self.lead + self._caution(rate)
+        # Whatever the camera does to faces, a stranger is about as near to the runners-up as to the first,
+        # and the more so the more people there are. A claim to be one person also needs them to come first.
+        seen = evidence.neighbours + 1
+        lead = self.lead * (1 + 1 / evidence.enrolled) + self._caution(rate * seen / np.minimum(people, seen))
         return np.where(evidence.neighbours, np.minimum(limit, evidence.probe_apart - lead), limit)
 
     def mismatch_limit(self, evidence: Evidence) -> Any:
         """Return the score beyond which a new sample is more likely misfiled than the person's own."""
         by_neighbours = evidence.person_apart - self.mismatch_lead
         limit = self.mismatch + _trust(evidence) * (by_neighbours - self.mismatch)
-        limit = limit - self._caution(IDENTIFY_RATE / evidence.samples**self.samples_power)
+        limit = limit - self._caution(IDENTIFY_RATE / self._chances(evidence.samples))
         # A face that would be named is never doubted.
         return np.maximum(limit, self.limit(evidence, DUPLICATE_RATE))
 
     def _allowance(self, evidence: Evidence, rate: float, people: Any) -> Any:
-        samples, variety, lag, _, person_apart, _ = evidence
-        chances = samples**self.samples_power * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
+        samples, variety, lag, _, person_apart, probe_apart, _ = evidence
+        chances = self._chances(samples) * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
         # Where other people lie near a person, strangers do too.
-        room = self.apart_weight * _trust(evidence) * (person_apart - self.usual_apart)
+        trust = _trust(evidence)
+        room = self.apart_weight * trust * (person_apart - self.usual_apart)
+        # Light that takes a probe away from the person's neighbours takes it away from the person as well.
+        room += self.shift_weight * np.maximum(trust * (probe_apart - person_apart) - self.least_shift, 0)
         # The middle of varied samples is nearer to their owner than each of them is. A stranger who happens
         # to resemble one sample lags behind on the others, and gains nothing.
         variety = np.minimum(variety, self.most_variety) - self.least_variety
         support = self.variety_weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
         return room + np.maximum(support, 0) - self._caution(rate / chances)
+
+    def _chances(self, samples: Any) -> Any:
+        return np.minimum(samples, _DISTINCT_SAMPLES) ** self.samples_power
 
     def _caution(self, rate: Any) -> Any:
         return self.spread * (deviations(rate) - _USUAL_DEVIATIONS)

@@ -119,7 +119,10 @@ class Calibration(BaseModel):
     false_accept_rate: float = Field(description="The rate asked for.")
     enough_pairs: bool
     threshold: float | None = Field(description="The loosest that keeps that rate; null with too few pairs.")
-    message: str
+    message: str = Field(description="What the figures mean, followed by the warnings.")
+    warnings: list[str] = Field(
+        [], description="Why the samples cannot support the rates, and whether the profile is struggling."
+    )
     table: list[CalibrationRow] = Field(description="Evenly spaced thresholds, strictest first.")
 
 

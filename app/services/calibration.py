@@ -6,25 +6,25 @@ import random
 import numpy as np
 
 from app.kernels.arrays import Distances, Vector
+from app.matching.caveats import ERRORS_EXPECTED, struggling, too_alike, too_few
 from app.matching.decision import passes
 from app.schemas.collections import Calibration, CalibrationRow
+from app.search.index import Neighbour
 from app.services.galleries import View
 from app.services.service import Service
 
 MAX_SAMPLES = 1000
 MAX_SAMPLES_EACH = 10
 ROWS = 101
-# With no error in n trials, the true rate may still be 3/n (the rule of three).
-_ERRORS_EXPECTED = 3
 
 
 def calibrate(service: Service, name: str, rate: float) -> Calibration:
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
-    others = (view.nearest_others(vector, owner) for owner, vector in zip(owners, vectors, strict=True))
+    others = [view.nearest_others(vector, owner) for owner, vector in zip(owners, vectors, strict=True)]
     strangers = np.sort([found[0].distance for found in others if found])
-    needed = math.ceil(_ERRORS_EXPECTED / rate)
+    needed = math.ceil(ERRORS_EXPECTED / rate)
     threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None
     if threshold is None:
         message = (
@@ -36,6 +36,7 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
             f"Under {threshold:.4g}, at most {rate:g} of {len(impostor):,} pairs of different people pass. "
             "That is a rate for verify. Identify compares a face with everyone: see stranger_rate."
         )
+    warnings = _warnings(view, rate, owners, vectors, others)
     farthest = max([0.0, *genuine[-1:], *impostor[-1:]])
     steps = np.linspace(0, min(farthest * 1.01, view.profile.max_distance), ROWS if farthest else 0)
     return Calibration(
@@ -45,9 +46,33 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
         false_accept_rate=rate,
         enough_pairs=threshold is not None,
         threshold=threshold,
-        message=message,
+        message=" ".join([message, *warnings]),
+        warnings=warnings,
         table=[_row(step, genuine, impostor, strangers) for step in steps.tolist()],
     )
+
+
+def _warnings(
+    view: View, rate: float, owners: list[int], vectors: list[Vector], others: list[list[Neighbour]]
+) -> list[str]:
+    """Each sample is tried as a probe against the rest of its person's."""
+    places: dict[int, list[int]] = {}
+    for at, owner in enumerate(owners):
+        places.setdefault(owner, []).append(at)
+    genuine, named = [], 0
+    for at, (owner, vector, found) in enumerate(zip(owners, vectors, others, strict=True)):
+        if siblings := [vectors[other] for other in places[owner] if other != at]:
+            genuine.append((vector, view.profile.distances(vector, siblings)))
+            comparison = view.weigh(vector, siblings, found)
+            named += passes(
+                comparison.distance, view.threshold(comparison, view.identify_target, len(found) + 1)
+            )
+    warnings = (
+        too_few(len(places), rate),
+        too_alike(view.profile, genuine),
+        struggling(view.profile, named, len(genuine)),
+    )
+    return list(filter(None, warnings))
 
 
 def _drawn(view: View) -> tuple[list[int], list[Vector]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
+from app.lbph import WAY_OUT
 from app.lbph.classic.distances import TERMS, Metric, MetricName, Shares
 from app.lbph.classic.framing import framed
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
@@ -33,6 +34,7 @@ class ClassicProfile(Profile):
     needs_crops = False
     aligns_every_face = False
     scale_varies = True
+    way_out = WAY_OUT
 
     radius: int = 1
     neighbors: int = 8

@@ -10,6 +10,7 @@ import numpy as np
 
 from app.digests import weights_digest
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
+from app.lbph import WAY_OUT
 from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
 from app.lbph.robust.cohort import Cohort
 from app.lbph.robust.frontal import Head, frontal_face
@@ -43,6 +44,8 @@ class Weights(NamedTuple):
 @dataclass(frozen=True)
 class RobustProfile(Profile):
     """This profile has no options. docs/model-card.md describes its steps."""
+
+    way_out = WAY_OUT
 
     @property
     def version(self) -> str:
