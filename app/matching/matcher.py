@@ -1,18 +1,18 @@
 """The questions that are asked of a gallery. The service and the evaluation both ask them here."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from app.kernels.arrays import Vector
+from app.matching.comparison import Comparison, compare_with_person
 from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
-from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, POOLED_SAMPLES, Evidence, Scale
+from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, Evidence, Scale
 from app.search.index import Neighbour
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
@@ -44,14 +44,6 @@ class Override(NamedTuple):
 
 
 AUTOMATIC = Override()
-
-
-class Comparison(NamedTuple):
-    """A probe's distance to a person's nearest sample, and what the rule needs to judge that distance."""
-
-    distance: float
-    evidence: Evidence
-    scale: Scale
 
 
 class Screening(NamedTuple):
@@ -93,6 +85,12 @@ class Matcher:
     def base_threshold(self, rate: float, scale: Scale) -> float:
         """Return the threshold of a person who is alone and has one sample."""
         return self.threshold(Comparison(math.inf, Evidence(), scale), rate)
+
+    def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
+        """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
+        rule, (_, evidence, scale) = self.profile.rule, comparison
+        threshold = scale.distance(float(rule.limit(evidence, rate, people)))
+        return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 
     def identify(
         self, probe: Probe, count: int = 1, override: Override = AUTOMATIC
@@ -200,45 +198,8 @@ class Matcher:
     def _weigh(
         self, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
     ) -> Comparison:
-        order = sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
-        pooled = [own[at] for at in order]
-        scale = self.profile.scale(pooled[0])
-
-        def scores(vector: Vector, vectors: Sequence[Vector]) -> list[float]:
-            return list(map(scale.score, self.profile.distances(vector, vectors).tolist())) if vectors else []
-
-        theirs = self.gallery.vectors(other.sample for other in others[:NEIGHBOURS])
-        from_nearest = scores(pooled[0], [*theirs.values(), *pooled[1:]])
-        evidence = Evidence(samples=len(own))
-        if len(pooled) > 1:
-            pairs = from_nearest[len(theirs) :]
-            pairs += [score for at in range(1, len(pooled)) for score in scores(pooled[at], pooled[at + 1 :])]
-            to_probe = [scale.score(distances[at]) for at in order]
-            evidence = evidence._replace(variety=fmean(pairs), lag=fmean(to_probe) - to_probe[0])
-        evidence = self._with_neighbours(
-            evidence, dict(zip(theirs, from_nearest, strict=False)), others, scale
-        )
-        return Comparison(distances[order[0]], evidence, scale)
-
-    def _with_neighbours(
-        self, evidence: Evidence, from_person: Mapping[int, float], others: Sequence[Neighbour], scale: Scale
-    ) -> Evidence:
-        """`from_person` gives the score from the person to some of the others, by their sample keys."""
-        apart = sorted(
-            (from_person[other.sample], scale.score(other.distance))
-            for other in others
-            if other.sample in from_person
-        )
-        # One neighbour who matches the person is their second id, and says nothing about strangers.
-        if apart and apart[0][0] < self.profile.rule.base:
-            del apart[0]
-        if not apart:
-            return evidence
-        person_apart, probe_apart = map(fmean, zip(*apart, strict=True))
-        enrolled = max(len(apart) + 1, self.gallery.people_count - len(self.expired))
-        return evidence._replace(
-            enrolled=enrolled, neighbours=len(apart), person_apart=person_apart, probe_apart=probe_apart
-        )
+        enrolled = self.gallery.people_count - len(self.expired)
+        return compare_with_person(self.gallery, own, distances, others, enrolled)
 
     def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
         own = self.gallery.exemplars(found[0]) if found else []
@@ -247,12 +208,6 @@ class Matcher:
         distance, evidence, scale = self.weigh(probe, own, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
         return self.threshold(Comparison(distance, evidence, scale), rate, len(found))
-
-    def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
-        """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
-        rule, (_, evidence, scale) = self.profile.rule, comparison
-        threshold = scale.distance(float(rule.limit(evidence, rate, people)))
-        return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 
 
 def _without(person: int | None, found: list[Neighbour]) -> list[Neighbour]:

@@ -1,9 +1,11 @@
 """Error rates, and `lbph evaluate`."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
+from harness.models import sface_folder
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -63,7 +65,7 @@ def test_evaluate_prints_figures_and_writes_a_report(tmp_path, options):
     assert done.exit_code == 0, done.output
     assert "Photos: 21" in done.stdout
     assert "Equal error rate" in done.stdout
-    assert "Skipped s1/<script>.jpg" in done.stderr
+    assert "Skipped <b>staff/s1/<script>.jpg" in done.stderr
     page = report.read_text()
     assert page.count("<svg") == 2
     assert "&lt;script&gt;.jpg" in page
@@ -74,3 +76,44 @@ def test_evaluate_says_what_a_folder_lacks(tmp_path):
     done = CliRunner().invoke(cli, ["evaluate", str(tmp_path)])
     assert isinstance(done.exception, Refusal)
     assert "a sub-folder each" in done.exception.detail
+
+
+def nuaa_day(folder, day, frames=4):
+    for person, paths in photos_by_person("nuaa").items():
+        for path in [path for path in paths if path.name.startswith(day)][:frames]:
+            (folder / person).mkdir(parents=True, exist_ok=True)
+            # Both days get the same file names, which must not make them the same photos.
+            shutil.copyfile(path, folder / person / f"{len(list((folder / person).iterdir()))}.jpg")
+    return str(folder)
+
+
+def test_one_sitting_looks_perfect_and_another_day_shows_the_way_out(tmp_path, monkeypatch):
+    monday, friday = nuaa_day(tmp_path / "monday", "day1"), nuaa_day(tmp_path / "friday", "day3")
+    monkeypatch.setenv("LBPH_MODEL_DIR", str(sface_folder(tmp_path)))
+
+    alone = CliRunner().invoke(cli, ["evaluate", monday]).stdout
+    assert "Too few people" in alone
+    assert "Too alike" in alone
+    assert "struggling" not in alone
+
+    report = tmp_path / "report.html"
+    both = ["--profile", "robust", "--profile", "neural", "--report", str(report)]
+    done = CliRunner().invoke(cli, ["evaluate", monday, "--probes", friday, *both])
+    assert done.exit_code == 0, done.output
+    assert "Too alike" not in done.stdout
+    assert done.stdout.count("lbph rebuild --profile neural") == 1
+    assert re.search(r"Genuine pairs +32 +32", done.stdout)
+    robust, neural = map(float, re.search(r"largest gallery +([\d.]+)% +([\d.]+)%", done.stdout).groups())
+    assert robust < 60 < 90 < neural
+    assert report.read_text().count("<svg") == 4
+
+
+def test_probes_must_be_other_photos_of_someone_enrolled(tmp_path):
+    for folder, person in (("badges", "s1"), ("door", "s2")):
+        (tmp_path / folder / person).mkdir(parents=True)
+        shutil.copyfile(photos_by_person("orl")[person][0], tmp_path / folder / person / "1.pgm")
+    for probes, why in (("door", "in both folders"), ("badges", "Leave it out")):
+        done = CliRunner().invoke(
+            cli, ["evaluate", str(tmp_path / "badges"), "--probes", str(tmp_path / probes)]
+        )
+        assert why in done.exception.detail

@@ -28,6 +28,23 @@ def test_calibration_counts_what_compare_would(http):
     assert "Too few pairs" in strict["message"]
 
 
+def test_calibration_warns_of_few_people_and_of_frames_from_one_sitting(start):
+    http = start(profile="robust")
+    for name, paths in list(photos_by_person("nuaa").items())[:4]:
+        ok(send(http, "/enroll", *paths[:3], person_id=name, force=True), 201)
+    report = ok(http.post("/collections/default/calibrate"))
+    assert [warning.split(":")[0] for warning in report["warnings"]] == ["Too few people", "Too alike"]
+    assert all(warning in report["message"] for warning in report["warnings"])
+
+
+def test_calibration_names_the_way_out_when_lbph_struggles(start):
+    http = start(profile="robust")
+    for name, paths in [one for one in photos_by_person("lfw").items() if len(one[1]) > 1][:8]:
+        ok(send(http, "/enroll", *paths[:2], person_id=name, force=True), 201)
+    *_, warning = ok(http.post("/collections/default/calibrate"))["warnings"]
+    assert "lbph rebuild --profile neural" in warning
+
+
 def test_reports_on_an_empty_gallery(http):
     assert ok(http.post("/collections/default/calibrate"))["table"] == []
     assert ok(http.get("/collections/default/audit"))["samples_checked"] == 0
