@@ -72,9 +72,14 @@ def photos_of(folder: Path) -> dict[str, list[Path]]:
     return labelled_photos(folder)
 
 
-@cache
 def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Faces:
     """Return the faces in each of a set's photos. No detector is `detect=false`."""
+    return _found(folder, detector, tilt)
+
+
+# The wrappers fill in the defaults, which a cache would otherwise tell apart from the same values given.
+@cache
+def _found(folder: Path, detector: str | None, tilt: int) -> Faces:
     people = photos_of(folder)
     reader = FaceReader(Settings(model_dir=folder.parent / "models" if detector == "yunet" else folder))
     # The default classic profile asks for the same crop as the robust one.
@@ -87,8 +92,13 @@ def find_faces(folder: Path, detector: str | None = "haar", tilt: int = 0) -> Fa
     }
 
 
-@cache
 def described(folder: Path, profile: Profile, detector: str | None = "haar", tilt: int = 0) -> People:
+    """Return a set's photos as the profile sees them."""
+    return _described(folder, profile, detector, tilt)
+
+
+@cache
+def _described(folder: Path, profile: Profile, detector: str | None, tilt: int) -> People:
     return {
         person: [presentation_of(name, faces, profile) for name, faces in photos.items()]
         for person, photos in find_faces(folder, detector, tilt).items()

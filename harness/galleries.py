@@ -131,6 +131,8 @@ HARD = [
     Trial("Yale B, enrolled in any light", "yale-b", GalleryPlan(9)),
     Trial("Yale B, enrolled in any light", "yale-b", GalleryPlan(5, 10)),
     Trial("Yale B, everyone in even light", "yale-b", GalleryPlan(1), used=near_frontal),
+    Trial("Yale B, enrolled in any light", "yale-b", GalleryPlan(2, 40)),
+    Trial("NUAA", "nuaa", _plan(3, 25)),
     Trial("ORL", "orl", GalleryPlan(10, 2)),
     Trial("ORL", "orl", GalleryPlan(10, 8)),
     Trial("ORL, `detect=false`", "orl", _plan(20), detector=None),

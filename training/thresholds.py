@@ -30,11 +30,13 @@ SEED = 1
 # Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
 # guard at all without refusing many.
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
+# Classic distances hang much more on the camera, so it is fitted to this share of the targets, for a margin.
+TARGET_SHARES = {"classic": 0.4}
 _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
 _NEAREST_SHARE = 0.25
-_PENALTY = 1.0
+_PENALTIES = (0.05, 1.0)
 # ORL stands for a kiosk and LFW for photos from many occasions, so their owners count for more.
 _OWNER_WEIGHTS = {"orl": 4, "lfw": 2}
 
@@ -88,7 +90,8 @@ def main() -> None:
     kind = profile_class(options.profile)
     profile = kind().with_models(options.data / "models")
     with threadpool_limits(1):
-        fit([observe(trial, options.data, profile) for trial in fitting_trials()]).save(rule_file(kind))
+        observed = [observe(trial, options.data, profile) for trial in fitting_trials()]
+        fit(observed, TARGET_SHARES.get(options.profile, 1)).save(rule_file(kind))
     print(f"Wrote {rule_file(kind)}")
 
 
@@ -126,8 +129,8 @@ def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
     return Observed(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
 
 
-def fit(observed: Sequence[Observed]) -> Rule:
-    """Return the rule for these observations."""
+def fit(observed: Sequence[Observed], target_share: float) -> Rule:
+    """Return the best rule that keeps these observations to a share of the default targets."""
     observed = _without_repeats(observed)
     start = _first_guess(observed)
     base, spread = start.base, start.spread
@@ -142,6 +145,7 @@ def fit(observed: Sequence[Observed]) -> Rule:
         "least_variety": (base - 6 * spread, base),
         "most_variety": (base - 2 * spread, base + 4 * spread),
         "variety_weight": (0, 1),
+        "variety_gain": (0, 0.5 / spread),
         "lead": (start.lead, start.lead + 4 * spread),
     }
     low, high = np.array(list(bounds.values()), float).T
@@ -150,14 +154,17 @@ def fit(observed: Sequence[Observed]) -> Rule:
         return start._replace(**dict(zip(bounds, low + shares * (high - low), strict=True)))
 
     shares = (np.array([getattr(start, name) for name in bounds]) - low) / (high - low)
-    best = minimize(
-        lambda at: _loss(rule_at(at), observed),
-        shares,
-        method="L-BFGS-B",
-        bounds=[(0, 1)] * len(low),
-        options={"ftol": 1e-5, "maxiter": 80},
-    )
-    return _with_mismatch(rule_at(best.x), observed)
+    # A mild penalty lets the search travel, and the full one then draws it back to the targets.
+    for penalty in _PENALTIES:
+        shares = minimize(
+            lambda at, penalty: _loss(rule_at(at), observed, target_share, penalty),
+            shares,
+            args=(penalty,),
+            method="L-BFGS-B",
+            bounds=[(0, 1)] * len(low),
+            options={"ftol": 1e-7, "maxiter": 50},
+        ).x
+    return _with_mismatch(rule_at(shares), observed)
 
 
 def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
@@ -206,14 +213,15 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
         least_variety=base - 4 * spread,
         most_variety=base + 3 * spread,
         variety_weight=0.5,
+        variety_gain=0.15 / spread,
         lead=float(np.quantile(leads, 0.25)),
         mismatch=base + 3 * spread,
         mismatch_lead=spread,
-        one_moment=float(np.quantile(frames, 0.85)),
+        one_moment=float(np.quantile(frames, 0.7)),
     )
 
 
-def _loss(rule: Rule, observed: Sequence[Observed]) -> float:
+def _loss(rule: Rule, observed: Sequence[Observed], target_share: float, penalty: float) -> float:
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for one in observed:
@@ -222,7 +230,7 @@ def _loss(rule: Rule, observed: Sequence[Observed]) -> float:
         for rate, people, claims in ((IDENTIFY_RATE, one.people, 1), (VERIFY_RATE, 1, one.trial.plan.people)):
             loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
             admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
-            loss += _PENALTY * np.log(max(1.0, admitted / claims / rate)) ** 2
+            loss += penalty * np.log(max(1.0, admitted / claims / rate / target_share)) ** 2
     return loss
 
 

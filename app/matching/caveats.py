@@ -35,8 +35,8 @@ def too_alike(profile: Profile, genuine: Sequence[tuple[Vector, Distances]]) -> 
     if not scores or median(scores) >= profile.rule.one_moment:
         return None
     return (
-        "Too alike: each person's photos are nearly the same, as frames of one sitting are. They count as "
-        "one photo, and show nothing of another day or other light. Measure with photos from another day."
+        "Too alike: each person's photos lie as close together as frames of one sitting do, so the rates say "
+        "little about another day or other light. Measure with photos from another day."
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from app.kernels.arrays import Vector
 from app.matching.profile import Profile
-from app.matching.thresholds import Scale
+from app.matching.thresholds import ScoreScale
 from app.search.index import Entry, Neighbour
 
 # Of a person with more samples than this, an identification weighs only so many beside the nearest.
@@ -101,7 +101,7 @@ class Gallery:
                 samples = list({*self._exemplars[found.person], found.sample} & self._person_of.keys())
             return list(self._vectors(samples).values())
 
-    def typical_scale(self) -> Scale:
+    def typical_scale(self) -> ScoreScale:
         """Return the scale of one sample. Its content picks it, so the order of enrolment does not matter."""
         with self._lock:
             picked = min(self._checksums, key=self._checksums.__getitem__, default=None)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.comparison import Comparison, compare_with_person
 from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
+from app.matching.likeness import Likeness, likeness_to_person
 from app.matching.profile import Profile
-from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, Evidence, Scale
+from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, Evidence, ScoreScale
 from app.search.index import Neighbour
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
@@ -82,13 +82,13 @@ class Matcher:
         identify = self.base_threshold(self.identify_target, scale)
         return identify, self.base_threshold(self.verify_target, scale)
 
-    def base_threshold(self, rate: float, scale: Scale) -> float:
+    def base_threshold(self, rate: float, scale: ScoreScale) -> float:
         """Return the threshold of a person who is alone and has one sample."""
-        return self.threshold(Comparison(math.inf, Evidence(), scale), rate)
+        return self.threshold(Likeness(math.inf, Evidence(), scale), rate)
 
-    def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
+    def threshold(self, likeness: Likeness, rate: float, people: int = 1) -> float:
         """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
-        rule, (_, evidence, scale) = self.profile.rule, comparison
+        rule, (_, evidence, scale) = self.profile.rule, likeness
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 
@@ -165,13 +165,13 @@ class Matcher:
         """Return the distance under which a face is taken to be the first of its `nearest_others`."""
         return self._threshold_of_first(vector, others, DUPLICATE_RATE)
 
-    def mismatch_threshold(self, comparison: Comparison) -> float:
+    def mismatch_threshold(self, likeness: Likeness) -> float:
         """Return the distance beyond which a face is taken not to be the person it was compared with."""
-        return comparison.scale.distance(float(self.profile.rule.mismatch_limit(comparison.evidence)))
+        return likeness.scale.distance(float(self.profile.rule.mismatch_limit(likeness.evidence)))
 
     def base_guard_thresholds(self, vector: Vector) -> tuple[float, float]:
         """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
-        alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
+        alone = Likeness(math.inf, Evidence(), self.profile.scale(vector))
         return self.threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
 
     def unrelated(self, vector: Vector, others: Sequence[Vector]) -> bool:
@@ -179,7 +179,7 @@ class Matcher:
         threshold = self.base_threshold(_UNRELATED_RATE, self.profile.scale(vector))
         return not passes(self.profile.distances(vector, others), threshold).any()
 
-    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Comparison:
+    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Likeness:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""
         return self._weigh(own, self.profile.distances(probe, own).tolist(), others)
 
@@ -190,16 +190,12 @@ class Matcher:
         duplicate = self.duplicate_threshold(vector, others)
         if not own:
             return Screening(guard(None, other, duplicate, math.inf), other)
-        comparison = self.weigh(vector, own, others)
-        return Screening(
-            guard(comparison.distance, other, duplicate, self.mismatch_threshold(comparison)), other
-        )
+        likeness = self.weigh(vector, own, others)
+        return Screening(guard(likeness.distance, other, duplicate, self.mismatch_threshold(likeness)), other)
 
-    def _weigh(
-        self, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
-    ) -> Comparison:
+    def _weigh(self, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]) -> Likeness:
         enrolled = self.gallery.people_count - len(self.expired)
-        return compare_with_person(self.gallery, own, distances, others, enrolled)
+        return likeness_to_person(self.gallery, own, distances, others, enrolled)
 
     def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
         own = self.gallery.exemplars(found[0]) if found else []
@@ -207,7 +203,7 @@ class Matcher:
             return self.base_threshold(rate, self.profile.scale(probe))
         distance, evidence, scale = self.weigh(probe, own, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
-        return self.threshold(Comparison(distance, evidence, scale), rate, len(found))
+        return self.threshold(Likeness(distance, evidence, scale), rate, len(found))
 
 
 def _without(person: int | None, found: list[Neighbour]) -> list[Neighbour]:

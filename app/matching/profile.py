@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.matching.thresholds import Rule, Scale
+from app.matching.thresholds import Rule, ScoreScale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -117,9 +117,9 @@ class Profile(ABC):
         """The constants of the automatic thresholds, which are kept in `rule.json` beside the subclass."""
         return _rule_of(type(self))
 
-    def scale(self, sample: Vector | None) -> Scale:
+    def scale(self, sample: Vector | None) -> ScoreScale:
         """Return how distances to this sample map to the rule's scores. None stands for an unknown sample."""
-        return Scale()
+        return ScoreScale()
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""

@@ -26,7 +26,7 @@ _DISTINCT_SAMPLES = 30
 _PRIOR_NEIGHBOURS = 1.5
 
 
-class Scale(NamedTuple):
+class ScoreScale(NamedTuple):
     """The map from a profile's distances to the scores that its rule works on. By default they are equal.
 
     Distances that spread in proportion to their size are `logarithmic`.
@@ -75,6 +75,7 @@ class Rule(NamedTuple):
     least_variety: float  # samples nearer to each other than this say no more than one sample
     most_variety: float  # samples farther apart than this may not be of one person
     variety_weight: float
+    variety_gain: float  # how fast that weight grows with the distance to the neighbours
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
     mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
@@ -110,13 +111,15 @@ class Rule(NamedTuple):
         chances = self._chances(samples) * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
         # Where other people lie near a person, strangers do too.
         trust = _trust(evidence)
-        room = self.apart_weight * trust * (person_apart - self.usual_apart)
+        apart = trust * (person_apart - self.usual_apart)
+        room = self.apart_weight * apart
         # Light that takes a probe away from the person's neighbours takes it away from the person as well.
         room += self.shift_weight * np.maximum(trust * (probe_apart - person_apart) - self.least_shift, 0)
         # The middle of varied samples is nearer to their owner than each of them is. A stranger who happens
         # to resemble one sample lags behind on the others, and gains nothing.
         variety = np.minimum(variety, self.most_variety) - self.least_variety
-        support = self.variety_weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
+        weight = self.variety_weight + self.variety_gain * apart
+        support = weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
         return room + np.maximum(support, 0) - self._caution(rate / chances)
 
     def _chances(self, samples: Any) -> Any:

@@ -105,8 +105,8 @@ class _Auditor:
         for sample, vector in own.items():
             if siblings := {key: own[key] for key in compared if key != sample}:
                 distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
-                comparison = self._view.weigh(vector, list(siblings.values()), others.get(sample, []))
-                if sample in strays or not passes(distance, self._view.mismatch_threshold(comparison)):
+                likeness = self._view.weigh(vector, list(siblings.values()), others.get(sample, []))
+                if sample in strays or not passes(distance, self._view.mismatch_threshold(likeness)):
                     found.append(_Suspect(sample, nearest, distance, strays.get(sample)))
         return found[1:] if len(found) == len(own) else found  # the name was given to the first face
 

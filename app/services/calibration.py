@@ -63,10 +63,8 @@ def _warnings(
     for at, (owner, vector, found) in enumerate(zip(owners, vectors, others, strict=True)):
         if siblings := [vectors[other] for other in places[owner] if other != at]:
             genuine.append((vector, view.profile.distances(vector, siblings)))
-            comparison = view.weigh(vector, siblings, found)
-            named += passes(
-                comparison.distance, view.threshold(comparison, view.identify_target, len(found) + 1)
-            )
+            likeness = view.weigh(vector, siblings, found)
+            named += passes(likeness.distance, view.threshold(likeness, view.identify_target, len(found) + 1))
     warnings = (
         too_few(len(places), rate),
         too_alike(view.profile, genuine),

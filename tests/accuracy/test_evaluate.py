@@ -5,7 +5,6 @@ import shutil
 
 import numpy as np
 import pytest
-from harness.models import sface_folder
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -16,6 +15,7 @@ from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
 from app.lbph.robust.profile import RobustProfile
 from harness.data import photos_by_person
+from harness.models import sface_folder
 
 
 def test_rates_of_a_small_example():

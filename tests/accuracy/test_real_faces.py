@@ -3,51 +3,79 @@
 import pytest
 
 from app.evaluation.guards import guards
-from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
+from app.evaluation.protocols import GalleryPlan, kiosk, rank_one, run_draws
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from harness.data import DATA, shared
-from harness.face_sets import described, frontal, lfw_pair_accuracy, near_frontal
+from harness.face_sets import described, frontal, lfw_pair_accuracy, profiles
+from harness.galleries import COVERED, HARD, KIOSKS
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
-HALF = {"orl": 20, "caltech": 6, "yale-b": 9, "lfw": 60}
+TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *COVERED)}
 
 
-def run(name, profile, people, photos=3):
-    # The large sets take fewer draws here than in the benchmark, to keep the suite quick.
-    plan = GalleryPlan(
-        people, photos, near_frontal, draws=3 if name in ("yale-b", "lfw") and people > 3 else 20
-    )
-    result = kiosk(described(shared(name), profile), profile, plan)
-    assert result.strangers_named.rate <= 0.01
+def run(profile, label, people, photos=3, draws=None):
+    """Run a gallery of the benchmark with fewer probes, and check that it keeps strangers out."""
+    trial = TRIALS[label, people, photos]
+    shared(trial.folder)
+    trial = trial.with_plan(draws=draws or (20 if people < 5 else 4), most_probes=100)
+    result = trial.run(DATA, profiles(DATA)[profile])
+    assert result.strangers_named.rate <= (0.03 if trial.cover else 0.01)
     assert result.impostors_verified.rate <= 0.003
     return result
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("orl", 0.88), ("caltech", 0.92), ("yale-b", 0.33), ("lfw", 0.4)]
+    ("profile", "gallery", "floor"),
+    [
+        ("robust", ("ORL", 1, 1), 0.65),
+        ("robust", ("ORL", 1), 0.88),
+        ("robust", ("ORL", 20), 0.88),
+        ("robust", ("Caltech", 1, 1), 0.8),
+        ("robust", ("Caltech", 6), 0.92),
+        ("robust", ("LFW", 60), 0.4),
+        ("robust", ("London", 51, 1), 0.95),
+        ("robust", ("NUAA, same day", 1), 0.98),
+        ("robust", ("NUAA, same day", 4), 0.98),
+        ("robust", ("NUAA, all enrolled on day 1, another day", 4), 0.15),
+        ("robust", ("Yale B", 9), 0.35),
+        ("robust", ("Yale B, enrolled in any light", 1), 0.5),
+        ("robust", ("mask, worn by 1", 10, 1, 2), 0.5),
+        ("classic", ("ORL", 1), 0.55),
+        ("classic", ("ORL", 20), 0.55),
+        ("classic", ("Caltech", 3), 0.8),
+        ("classic", ("NUAA, same day", 3), 0.8),
+        ("classic", ("London", 10, 1), 0.7),
+        ("neural", ("NUAA, another day", 4, 3, 8), 0.97),
+        ("neural", ("London", 51, 1), 0.97),
+    ],
+    ids=str,
 )
-def test_robust_names_the_enrolled_and_not_strangers(name, floor):
-    run(name, ROBUST, 1)
-    run(name, ROBUST, 3)
-    assert run(name, ROBUST, HALF[name]).named_rightly.rate >= floor
-
-
-@pytest.mark.parametrize(
-    ("name", "photos", "floor"), [("orl", 1, 0.6), ("orl", 3, 0.85), ("caltech", 1, 0.8), ("caltech", 3, 0.9)]
-)
-def test_robust_lets_a_lone_owner_in(name, photos, floor):
-    result = run(name, ROBUST, 1, photos)
+def test_owners_are_let_in_and_strangers_are_not(profile, gallery, floor):
+    result = run(profile, *gallery)
     assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
 
 
+def test_a_camera_is_not_lost_among_other_people():
+    """LFW's validation people stand in for the benchmark's crowd, which takes long to read."""
+    crowd = [shots[:1] for shots in described(shared("lfw"), ROBUST).values() if shots[0].enrollable]
+    trial = TRIALS["NUAA, same day", 4, 3].with_plan(draws=8, most_probes=100)
+    mixed = (draw._replace(enrolled=draw.enrolled + crowd) for draw in trial.draws(DATA, ROBUST))
+    result = run_draws(mixed, ROBUST, people=4, photos=3)
+    assert result.strangers_named.rate <= 0.01
+    assert result.named_rightly.rate >= 0.97
+
+
 @pytest.mark.parametrize(
-    ("name", "floor"), [("orl", 0.55), ("caltech", 0.55), ("yale-b", 0.22), ("lfw", 0.02)]
+    "options",
+    [{"metric": "euclidean"}, {"metric": "absolute", "radius": 2}, {"grid_x": 4, "grid_y": 4}],
+    ids=str,
 )
-def test_classic_is_safe_and_usable_at_every_size(name, floor):
-    for people in (1, 3, HALF[name]):
-        result = run(name, CLASSIC, people)
-        assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
+def test_classic_is_safe_and_usable_away_from_its_defaults(options):
+    profile, people = ClassicProfile(**options), shared("caltech")
+    result = kiosk(described(people, profile), profile, GalleryPlan(3, draws=5, most_probes=100))
+    assert result.strangers_named.rate <= 0.01
+    assert result.named_rightly.rate >= 0.5
 
 
 @pytest.mark.parametrize(
@@ -60,7 +88,7 @@ def test_classic_is_safe_and_usable_at_every_size(name, floor):
     ],
 )
 def test_rank_one(name, profile, detector, plan, floor):
-    people = described(shared(name), profile) if detector else described(shared(name), profile, None)
+    people = described(shared(name), profile, detector)
     assert rank_one(people, profile, plan).rate >= floor
 
 
@@ -79,6 +107,6 @@ def test_robust_guards_pass_honest_photos_and_stop_misfiled_ones(name):
 def test_another_detector_or_a_tilt_still_matches(detector, tilt):
     shared("models")
     probes = described(shared("caltech"), ROBUST, detector, tilt)
-    result = kiosk(described(shared("caltech"), ROBUST), ROBUST, GalleryPlan(6), probed_as=probes)
+    result = kiosk(described(shared("caltech"), ROBUST), ROBUST, GalleryPlan(6, draws=5), probed_as=probes)
     assert result.named_rightly.rate >= 0.92
     assert result.strangers_named.rate <= 0.01

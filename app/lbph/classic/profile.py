@@ -16,7 +16,7 @@ from app.lbph.classic.operator import pattern_codes
 from app.lbph.classic.store import ClassicStore
 from app.lbph.classic.strangers import scale_of
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
-from app.matching.thresholds import Scale
+from app.matching.thresholds import ScoreScale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -139,7 +139,7 @@ class ClassicProfile(Profile):
     def new_index(self) -> ExactIndex:
         return ExactIndex(ClassicStore(self._metric))
 
-    def scale(self, sample: Vector | None) -> Scale:
+    def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:

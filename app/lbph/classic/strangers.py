@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.thresholds import Scale
+from app.matching.thresholds import ScoreScale
 
 if TYPE_CHECKING:
     from app.lbph.classic.profile import ClassicProfile
@@ -29,12 +29,12 @@ class Law(NamedTuple):
     log_width: list[float]  # the logarithm of how much farther the median stranger lies
     doubt: float  # how much too far `near` may be, away from the default parameters
 
-    def scale(self, terms: list[float], doubtful: bool) -> Scale:
+    def scale(self, terms: list[float], doubtful: bool) -> ScoreScale:
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
-        return Scale(logarithmic=True, origin=near - doubtful * self.doubt, unit=math.exp(log_width))
+        return ScoreScale(logarithmic=True, origin=near - doubtful * self.doubt, unit=math.exp(log_width))
 
 
-def scale_of(profile: "ClassicProfile", counts: Vector | None) -> Scale:
+def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
     """Return the scale of the distances to a sample, or a guess at it where there is none."""
     # The normalised metric is the Euclidean one over a constant.
     normalised = profile.metric == "normalized_euclidean"

@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from app.kernels.arrays import Vector
 from app.matching.gallery import Gallery
-from app.matching.thresholds import NEIGHBOURS, POOLED_SAMPLES, Evidence, Scale
+from app.matching.thresholds import NEIGHBOURS, POOLED_SAMPLES, Evidence, ScoreScale
 from app.search.index import Neighbour
 
 
-class Comparison(NamedTuple):
+class Likeness(NamedTuple):
     """A probe's distance to a person's nearest sample, and what the rule needs to judge that distance."""
 
     distance: float
     evidence: Evidence
-    scale: Scale
+    scale: ScoreScale
 
 
-def compare_with_person(
+def likeness_to_person(
     gallery: Gallery,
     own: Sequence[Vector],
     distances: Sequence[float],
     others: Sequence[Neighbour],
     enrolled: int,
-) -> Comparison:
-    """Return the comparison of a probe that lies at `distances` from a person's `own` vectors.
+) -> Likeness:
+    """Return the likeness of a probe that lies at `distances` from a person's `own` vectors.
 
     `others` are the probe's nearest other people, among `enrolled` people in all.
     """
@@ -54,4 +54,4 @@ def compare_with_person(
         del apart[0]
     person_apart, probe_apart = map(fmean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
     evidence = Evidence(len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled))
-    return Comparison(distances[order[0]], evidence, scale)
+    return Likeness(distances[order[0]], evidence, scale)
