@@ -9,14 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from app.evaluation.photos import People, presentation_of
+from app.evaluation.photos import People
 from app.evaluation.protocols import pair_distances
 from app.lbph.robust.profile import RobustProfile
-from app.services.faces import FaceReader
-from app.settings import Settings
 from benchmarks.accuracy import DATA
 from harness.face_sets import described
-from training.photos import cohort_photos
+from harness.galleries import FAIRFACE_GROUPS
 
 PROFILE = RobustProfile()
 CAMERAS = {
@@ -31,11 +29,8 @@ FALSE_MATCH_RATES = (0.01, 0.001)
 
 
 def populations(data: Path) -> Iterator[tuple[str, People]]:
-    """FairFace has no identities, so each of its validation photos counts as a person."""
-    reader = FaceReader(Settings(model_dir=data))
-    for group, paths in cohort_photos(data / "fairface", validation=True).items():
-        found = {path.name: reader.find(path.read_bytes(), PROFILE, True, None) for path in paths}
-        yield f"FairFace, {group}", {name: [presentation_of(name, found[name], PROFILE)] for name in found}
+    for group in FAIRFACE_GROUPS:
+        yield f"FairFace, {group}", described(data / "fairface" / group, PROFILE)
     for name, label in CAMERAS.items():
         yield label, described(data / name, PROFILE)
 

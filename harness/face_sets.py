@@ -22,14 +22,12 @@ from app.services.faces import FaceReader
 from app.settings import Settings
 from app.vision.face import Face
 from training.covers import covered
-from training.photos import VALIDATION_FOLDS, labelled_photos, validation_people
+from training.photos import VALIDATION_FOLDS, cohort_photos, labelled_photos, validation_people
 
 # Each person's photos by name, with the faces in each.
 Faces = dict[str, dict[str, list[Face]]]
 
 NEAR_FRONTAL_DEGREES = 12
-# The last photos of each FairFace group are in no weights.
-FAIRFACE_HELD_OUT = 300
 # This name stands for one photo each of LFW's training people, who fill galleries and are never probes.
 CROWD = "crowd"
 
@@ -68,7 +66,7 @@ def photos_of(folder: Path) -> dict[str, list[Path]]:
             return {name: paths[:1] for name, paths in people.items() if name not in held_out}
         return {name: people[name] for name in sorted(held_out)}
     if folder.parent.name == "fairface":  # it has no identities, so each photo counts as a person
-        return {path.stem: [path] for path in sorted(folder.iterdir())[-FAIRFACE_HELD_OUT:]}
+        return {path.stem: [path] for path in cohort_photos(folder.parent, validation=True)[folder.name]}
     return labelled_photos(folder)
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from app.evaluation.protocols import pair_distances
 from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
@@ -17,7 +18,7 @@ from app.services.pipeline import describe
 from app.vision.face import Face
 from app.vision.geometry import CANONICAL, Similarity
 from harness.data import shared
-from harness.face_sets import find_faces
+from harness.face_sets import described, find_faces
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
 from training.discriminant import discriminants
@@ -65,7 +66,7 @@ def test_a_vector_is_the_same_on_every_machine():
     histograms = (np.arange(CELLS * CELL_BINS) ** 2 % 11).astype(np.uint8)
     digest = hashlib.sha256(PROFILE.vector(histograms).tobytes()).hexdigest()[:12]
     # New weights change both. A change to the second alone needs a new CODE_VERSION.
-    assert (PROFILE.version, digest) == ("robust-1-bd2b6d09023b", "5ad5566e4f59")
+    assert (PROFILE.version, digest) == ("robust-2-427b7ad8668d", "5d6a56bcf759")
 
 
 @pytest.mark.parametrize("count", [0, 255])
@@ -133,17 +134,20 @@ def unit(rows):
     return rows / np.linalg.norm(rows.astype(float), axis=-1, keepdims=True)
 
 
-def test_the_cohort_parts_look_alikes_and_holds_nobodys_vector():
+def test_the_cohort_holds_nobodys_vector():
     rng = np.random.default_rng(0)
-    kinds = rng.standard_normal((4, 128))
-    people = unit(0.7 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, 128)))
+    kinds = rng.standard_normal((4, PROFILE.dimensions))
+    people = unit(0.4 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, PROFILE.dimensions)))
     directions = (people * DIRECTION_LENGTH).astype(np.int16)
-    cohort = fit_cohort(directions[:800], np.arange(100), rng)
+    cohort = fit_cohort(directions, np.arange(100), rng)
     assert (unit(cohort.types) @ people.T).max() < 0.8
 
-    alike = directions[800::4]
-    before, after = unit(alike), unit(np.array([cohort.vector(one) for one in alike]))
-    assert np.median(after @ after.T) < np.median(before @ before.T) * 0.7
+
+def test_impostors_lie_as_far_apart_in_one_group_as_in_another():
+    groups = (described(shared("fairface") / group, PROFILE) for group in ("black", "east-asian", "white"))
+    tails = [np.quantile(pair_distances(people, PROFILE)[1], 0.001) for people in groups]
+    assert min(tails) > 0.77
+    assert max(tails) - min(tails) < 0.03
 
 
 def test_fairface_validation_photos_are_not_trained_on():

@@ -47,6 +47,6 @@ def test_robust_turns_a_stored_crop_into_the_same_vector():
     vector = describe(Face(Crop(crop(), Box(24, 24, 97, 97), roll=0.0, detected=True)), profile).vector
     # Processors round the warps a little differently, so a value may move by a step or two.
     assert (pipeline_version(profile), vector[:16].tolist()) == (
-        "robust-1-bd2b6d09023b-1-3dcc4f83359a",
-        pytest.approx([-124, -29, 65, 18, -37, -67, -76, -91, -3, -28, -8, 4, -60, 48, 71, 14], abs=2),
+        "robust-2-427b7ad8668d-1-3dcc4f83359a",
+        pytest.approx([-5, 74, 24, -29, -7, 0, -13, -42, 28, -20, 15, 4, 63, -51, -23, -5], abs=2),
     )
