@@ -5,7 +5,7 @@ left out, so that it can show how they carry over to another camera.
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,17 +30,38 @@ SEED = 1
 # Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
 # guard at all without refusing many.
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
-# Classic distances hang much more on the camera, so it is fitted to this share of the targets, for a margin.
-TARGET_SHARES = {"classic": 0.4}
 _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
 _NEAREST_SHARE = 0.25
 _PENALTIES = (0.05, 1.0)
-# ORL stands for a kiosk and LFW for photos from many occasions, so their owners count for more.
-_OWNER_WEIGHTS = {"orl": 4, "lfw": 2}
 
 Floats = NDArray[np.float64]
+
+
+class Aim(NamedTuple):
+    """The share of the default targets that a profile is held to, and what each gallery's owners count."""
+
+    target_share: float
+    owner_weight: Callable[[Trial], float]
+
+
+def _kiosks_first(trial: Trial) -> float:
+    return {"orl": 4, "lfw": 2}.get(trial.folder, 1)
+
+
+def _badges_and_other_days_first(trial: Trial) -> float:
+    if trial.folder == "yale-b":
+        return 0.1
+    return 5 if trial.plan.photos == 1 or (trial.folder, trial.plan.people) == ("nuaa", 1) else 1
+
+
+DEFAULT_AIM = Aim(1, _kiosks_first)
+AIMS = {
+    # Classic distances hang much more on the camera, so it keeps a wider margin.
+    "classic": Aim(0.4, _kiosks_first),
+    "neural": Aim(1, _badges_and_other_days_first),
+}
 
 
 class Probes(NamedTuple):
@@ -91,7 +112,7 @@ def main() -> None:
     profile = kind().with_models(options.data / "models")
     with threadpool_limits(1):
         observed = [observe(trial, options.data, profile) for trial in fitting_trials()]
-        fit(observed, TARGET_SHARES.get(options.profile, 1)).save(rule_file(kind))
+        fit(observed, AIMS.get(options.profile, DEFAULT_AIM)).save(rule_file(kind))
     print(f"Wrote {rule_file(kind)}")
 
 
@@ -129,7 +150,7 @@ def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
     return Observed(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
 
 
-def fit(observed: Sequence[Observed], target_share: float) -> Rule:
+def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
     """Return the best rule that keeps these observations to a share of the default targets."""
     observed = _without_repeats(observed)
     start = _first_guess(observed)
@@ -157,7 +178,7 @@ def fit(observed: Sequence[Observed], target_share: float) -> Rule:
     # A mild penalty lets the search travel, and the full one then draws it back to the targets.
     for penalty in _PENALTIES:
         shares = minimize(
-            lambda at, penalty: _loss(rule_at(at), observed, target_share, penalty),
+            lambda at, penalty: _loss(rule_at(at), observed, aim, penalty),
             shares,
             args=(penalty,),
             method="L-BFGS-B",
@@ -221,16 +242,16 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
     )
 
 
-def _loss(rule: Rule, observed: Sequence[Observed], target_share: float, penalty: float) -> float:
+def _loss(rule: Rule, observed: Sequence[Observed], aim: Aim, penalty: float) -> float:
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for one in observed:
         owners, strangers = one.owners, one.strangers
-        weight = _OWNER_WEIGHTS.get(one.trial.folder, 1) / len(observed)
+        weight = aim.owner_weight(one.trial) / len(observed)
         for rate, people, claims in ((IDENTIFY_RATE, one.people, 1), (VERIFY_RATE, 1, one.trial.plan.people)):
             loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
             admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
-            loss += penalty * np.log(max(1.0, admitted / claims / rate / target_share)) ** 2
+            loss += penalty * np.log(max(1.0, admitted / claims / rate / aim.target_share)) ** 2
     return loss
 
 
