@@ -22,6 +22,7 @@ from app.settings import Settings, load_settings
 
 
 def create_app(settings: Settings) -> FastAPI:
+    """Return an application that opens its database and warms up when the server starts it."""
     runtime = Runtime(settings)
 
     @asynccontextmanager

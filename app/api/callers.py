@@ -6,7 +6,7 @@ import sys
 
 from fastapi import Request
 
-from app.api.rules import Rule
+from app.api.rules import AccessRule
 from app.api.runtime import Runtime
 from app.api.socket_owner import Endpoint, plain_address, socket_owner
 from app.errors import Refusal
@@ -20,13 +20,14 @@ _REMEMBERED_CONNECTIONS = 1024
 _owners: dict[int, tuple[Endpoint, int | None]] = {}
 
 
-async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
+async def admit(runtime: Runtime, request: Request, rule: AccessRule) -> Caller:
+    """Return the request's caller, or refuse one whom the route's `rule` does not allow."""
     key, settings = _key(request), runtime.settings
     if is_configured_key(settings, key):
         return ADMIN
     local = settings.api_key is None and _is_direct_local(request, settings.cors_origins)
     database = runtime.service.database
-    if database.is_sqlite:  # whose readers never wait, and answer sooner than a thread could wake
+    if database.is_sqlite:  # Its readers never wait, and answer sooner than a thread could wake.
         caller = authenticate(settings, database, key, local)
     else:
         caller = await runtime.run("keys", authenticate, settings, database, key, local)
@@ -38,6 +39,7 @@ async def admit(runtime: Runtime, request: Request, rule: Rule) -> Caller:
 
 
 def is_loopback(host: str) -> bool:
+    """Tell whether a host name or address means this machine."""
     try:
         return plain_address(host).is_loopback
     except ValueError:
@@ -51,7 +53,10 @@ def _key(request: Request) -> str | None:
 
 
 def _is_direct_local(request: Request, listed_origins: list[str]) -> bool:
-    """A loopback peer is not enough: it may be another user, a proxy, or a browser that a site steers."""
+    """Tell whether the server's own user calls directly.
+
+    A loopback peer is not enough: it may be another user, a proxy, or a browser that a site steers.
+    """
     headers, client = request.headers, request.scope.get("client")
     if not client or not is_loopback(client[0]):
         return False

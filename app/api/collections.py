@@ -30,12 +30,13 @@ SampleLimit = Annotated[
 
 @router.post("/collections", status_code=201)
 async def create_collection(call: Call, collection: NewCollection) -> Collection:
-    """A separate gallery, with a profile and thresholds of its own."""
+    """Make a separate gallery, with a profile and thresholds of its own."""
     return await call.runtime.run("write", collections.create_collection, call.service, collection)
 
 
 @router.get("/collections")
 async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
+    """List the collections that this key may use, a page at a time."""
     return await call.runtime.run(
         "read", collections.list_collections, call.service, call.caller, after, limit
     )
@@ -43,6 +44,7 @@ async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page
 
 @router.get("/collections/{name}")
 async def get_collection(call: Call, name: NamedCollection) -> Collection:
+    """Show a collection's settings, its counts and the thresholds in force."""
     return await call.runtime.run("read", collections.get_collection, call.service, name)
 
 
@@ -69,12 +71,12 @@ async def erase_collection(call: Call, name: NamedCollection, confirm: Confirmat
 async def calibrate(
     call: Call, name: NamedCollection, asked: CalibrationRequest | None = None
 ) -> Calibration:
-    """Error rates at each threshold, measured on the gallery. It changes nothing."""
+    """Measure the gallery's error rates at each threshold. It changes nothing."""
     rate = (asked or CalibrationRequest()).false_accept_rate
     return await call.runtime.run("report", calibration.calibrate, call.service, name, rate)
 
 
 @router.get("/collections/{name}/audit")
 async def audit(call: Call, name: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
-    """People who seem to be enrolled twice, and samples that seem to be somebody else's."""
+    """List people who seem to be enrolled twice, and samples that seem to be somebody else's."""
     return await call.runtime.run("report", auditing.audit, call.service, name, after, limit)

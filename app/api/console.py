@@ -40,7 +40,7 @@ class _ConsoleFiles(StaticFiles):
 
 
 def serve_console(app: FastAPI) -> None:
-    """The files hold no data, so they need no key."""
+    """Add the console's routes. The files hold no data, so they need no key."""
     files = _ConsoleFiles(directory=FOLDER)
 
     async def console(request: Request) -> Response:

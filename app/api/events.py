@@ -58,7 +58,7 @@ async def list_events(
     limit: Limit = 100,
     file_format: Format = "json",
 ) -> Page[Event] | Response:
-    """Who came, who was refused, and who read or changed what. It needs the collection's `history_days`."""
+    """List who came, who was refused, and who read or changed what. It needs `history_days`."""
     if file_format == "json":
         return await call.runtime.run(
             "read", reading.list_events, call.service, collection, wanted, after, limit
@@ -86,7 +86,7 @@ async def list_events(
     "/events/{event_id}/face", response_class=Response, responses={200: {"content": {"image/png": {}}}}
 )
 async def get_event_face(call: Call, collection: QueriedCollection, event_id: PathEventId) -> Response:
-    """The grey crop of a near miss, for as long as the collection's `keep_misses_hours`."""
+    """Get the grey crop of a near miss, which is kept for the collection's `keep_misses_hours`."""
     png = await call.runtime.run(
         "read", near_misses.event_face, call.service, call.caller, collection, event_id
     )

@@ -36,7 +36,7 @@ async def _answer(
     rule: Callable[..., Reply | Uncommitted[Reply]],
     lane: Lane = "match",
 ) -> Reply:
-    """Reading a large body takes time too, so it happens on the pool with the rest."""
+    """Read the upload and run its use case, both on the pool, since reading a large body takes time too."""
 
     def work() -> Reply | Uncommitted[Reply]:
         options, images = read_upload(call, model)

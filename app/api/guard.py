@@ -23,6 +23,8 @@ _MAX_JSON_BYTES = 256 * 1024
 
 
 class Admitted(NamedTuple):
+    """A request that has its place in the queue, its caller's rights checked and its body read."""
+
     runtime: Runtime
     service: Service
     caller: Caller
@@ -39,6 +41,8 @@ Call = Annotated[Admitted, Depends(_admitted)]
 
 
 class GuardedRoute(APIRoute):
+    """A route that admits a request before the framework sees its body."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, rule = super().get_route_handler(), RULES[self.name]
         if rule is OPEN:
@@ -73,6 +77,7 @@ class GuardedRoute(APIRoute):
 
 
 def guarded_router(tag: str) -> APIRouter:
+    """Return a router whose routes all follow `rules.RULES`."""
     return APIRouter(route_class=GuardedRoute, tags=[tag])
 
 
@@ -91,7 +96,7 @@ def _query_names(dependant: Dependant) -> Iterator[str]:
 
 
 def _check_query(request: Request, known: set[str]) -> None:
-    """A misspelt `collection` must not erase somebody from the default one."""
+    """Refuse unknown options, or a misspelt `collection` could erase somebody from the default one."""
     for name in request.query_params:
         if name not in known:
             raise Refusal("invalid_request", f"{name[:40]}: unknown option.")

@@ -29,7 +29,7 @@ class Place:
 
 
 class Intake:
-    """It is used on the event loop alone, so it needs no lock."""
+    """One worker's queue. It is used on the event loop alone, so it needs no lock."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits

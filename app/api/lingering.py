@@ -10,10 +10,10 @@ _PATIENCE_SECONDS = 10
 
 
 class Lingering:
-    """Closing a socket with unread bytes resets it, and the client or proxy then never sees the reply.
+    """Middleware that sends a reply at once, and discards the rest of the upload before closing.
 
-    So the reply goes out at once, and the rest of the upload is thrown away before the connection closes.
-    On a connection that stays open, uvicorn does the same by itself.
+    Closing a socket with unread bytes resets it, and the client or proxy then never sees the reply. On a
+    connection that stays open, uvicorn does the same by itself.
     """
 
     def __init__(self, app: ASGIApp) -> None:

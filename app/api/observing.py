@@ -21,6 +21,8 @@ _PROBES = ("/healthz", "/readyz")
 
 
 class Observed:
+    """Middleware that gives each request its id, log line and metrics, and hides tracebacks."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -58,7 +60,7 @@ class Observed:
 
 
 def _record(scope: Scope, state: dict[str, object], status: int, seconds: float) -> None:
-    # The route's pattern, because the path itself may hold a person's id.
+    # The route's pattern is logged, because the path itself may hold a person's id.
     route = getattr(scope.get("route"), "path_format", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
     metrics.REQUESTS.labels(method, route, status).inc()

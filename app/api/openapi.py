@@ -28,7 +28,7 @@ curl 'localhost:8000/enroll?person_id=ann' --data-binary @ann.jpg
 ```
 """
 
-# Real replies by operation, as `python -m tests.service.record_replies` writes them.
+# This holds real replies by operation, as `python -m tests.service.record_replies` writes them.
 REPLIES_FILE = Path(__file__).with_name("replies.json")
 _REQUESTS: dict[str, dict[str, Schema]] = {
     "create_collection": {
@@ -55,6 +55,7 @@ _REQUESTS: dict[str, dict[str, Schema]] = {
 
 
 def complete_schema(app: FastAPI) -> None:
+    """Make the app's OpenAPI schema describe problems, keys and examples too."""
     generate = app.openapi
 
     def openapi() -> Schema:

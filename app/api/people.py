@@ -49,7 +49,7 @@ async def list_people(
     q: Search = "",
     sort: Sort = "enrolled",
 ) -> Page[PersonSummary]:
-    """People, a page at a time."""
+    """List people, a page at a time."""
     return await call.runtime.run(
         "read", people.list_people, call.service, collection, q, sort, cursor, limit
     )
@@ -80,7 +80,7 @@ async def merge_person(
 
 @_actions.get(f"{_PERSON}/export", response_class=Response, responses={200: {"content": {_ZIP: {}}}})
 async def export_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Response:
-    """A zip of all that is held on the person."""
+    """Download a zip of all that is held on the person."""
     archive = await call.runtime.run("read", person_archive, call.service, call.caller, collection, person_id)
     name = quote(re.sub(r"[^\w-]", "_", person_id)[:50])
     disposition = f"attachment; filename=person.zip; filename*=UTF-8''person-{name}.zip"
@@ -92,6 +92,7 @@ router.routes += _actions.routes  # before the person's own path, which would sw
 
 @router.get(_PERSON)
 async def get_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Person:
+    """Show one person, with their samples."""
     return await call.runtime.run("read", people.get_person, call.service, call.caller, collection, person_id)
 
 
@@ -122,6 +123,6 @@ async def erase_sample(call: Call, collection: QueriedCollection, sample_id: Pat
     "/samples/{sample_id}/face", response_class=Response, responses={200: {"content": {"image/png": {}}}}
 )
 async def get_sample_face(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> Response:
-    """The stored grey crop."""
+    """Get the stored grey crop."""
     png = await call.runtime.run("read", people.sample_face, call.service, call.caller, collection, sample_id)
     return Response(png, media_type="image/png")

@@ -37,6 +37,7 @@ _STATUS = {code: status for status, codes in CODES.items() for code in codes}
 
 
 def problem_response(refusal: Refusal) -> Response:
+    """Return the HTTP response for a refusal, with the status and headers that its code calls for."""
     status = _STATUS[refusal.code]
     # A detail may name a field that the caller spelt with broken Unicode.
     detail = refusal.detail.encode(errors="replace").decode()
@@ -52,6 +53,8 @@ def problem_response(refusal: Refusal) -> Response:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
+    """Make the app answer every refusal and framework error as a problem."""
+
     @app.exception_handler(Refusal)
     async def refused(request: Request, refusal: Refusal) -> Response:
         request.state.code = refusal.code

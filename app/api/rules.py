@@ -5,26 +5,28 @@ from typing import NamedTuple
 from app.schemas.common import Role
 
 
-class Rule(NamedTuple):
+class AccessRule(NamedTuple):
+    """The roles that may call a route. With none, it needs no key."""
+
     roles: tuple[Role, ...]
-    # False for routes that reach beyond one collection.
+    # This is False for routes that reach beyond one collection.
     bound_keys: bool = True
 
 
-OPEN = Rule(())
-_MATCHING = Rule(("match", "enroll", "admin"))
-_ADMIN = Rule(("admin",))
+OPEN = AccessRule(())
+_MATCHING = AccessRule(("match", "enroll", "admin"))
+_ADMIN = AccessRule(("admin",))
 
 RULES = {
     "healthz": OPEN,
     "readyz": OPEN,
-    "info": Rule(("monitor", "match", "enroll", "admin")),
-    "metrics": Rule(("monitor", "admin"), bound_keys=False),
+    "info": AccessRule(("monitor", "match", "enroll", "admin")),
+    "metrics": AccessRule(("monitor", "admin"), bound_keys=False),
     "identify": _MATCHING,
     "verify": _MATCHING,
     "compare": _MATCHING,
     "detect": _MATCHING,
-    "enroll": Rule(("enroll", "admin")),
+    "enroll": AccessRule(("enroll", "admin")),
     "explain": _ADMIN,
     "list_people": _ADMIN,
     "get_person": _ADMIN,
@@ -37,7 +39,7 @@ RULES = {
     "list_events": _ADMIN,
     "get_event_face": _ADMIN,
     "enroll_event": _ADMIN,
-    "create_collection": Rule(("admin",), bound_keys=False),
+    "create_collection": AccessRule(("admin",), bound_keys=False),
     "list_collections": _ADMIN,
     "get_collection": _ADMIN,
     "change_collection": _ADMIN,

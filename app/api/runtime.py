@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-# Separate pools, so that whatever may wait for the database's writer never holds up a match.
+# Each lane has its own pool, so that whatever may wait for the database's writer never holds up a match.
 Lane = Literal["keys", "match", "verify", "history", "write", "erase", "read", "report", "rebuild"]
 _FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1, "rebuild": 8}
 
@@ -61,6 +61,7 @@ class Runtime:
     async def run(
         self, lane: Lane, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
+        """Run `work` on the thread pool of its `lane`, and return its result."""
         context = contextvars.copy_context()  # carries the request id into the log
         pool = self._running.pools[lane]
         return await asyncio.get_running_loop().run_in_executor(

@@ -11,6 +11,8 @@ _KEEP_IN_TAB = b"<script>Object.defineProperty(window, 'localStorage', {value: s
 
 
 def serve_swagger_ui(app: FastAPI) -> None:
+    """Add the page /docs, which loads nothing from other hosts."""
+
     async def swagger_ui(request: Request) -> Response:
         root = request.scope.get("root_path", "")
         page = get_swagger_ui_html(

@@ -45,14 +45,14 @@ async def readyz(request: Request) -> Status:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(call: Call) -> Response:
-    """For Prometheus."""
+    """Get the metrics, in Prometheus's format."""
     text = await call.runtime.run("read", lambda: exposition(gallery_sizes(call.service)))
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/info")
 async def info(call: Call) -> Info:
-    """Versions, the detector in use, the limits, and what this caller may do."""
+    """Show the versions, the detector in use, the limits, and what this caller may do."""
     return Info(
         version=__version__,
         versions=_versions(),

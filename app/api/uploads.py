@@ -23,6 +23,7 @@ _ABSENT = (None, "")
 
 
 def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
+    """Return a request's options, checked by `model`, and its images in the order of their fields."""
     media_type, parameters = parse_options_header(call.request.headers.get("content-type"))
     max_images = call.service.settings.max_images if model.many_images else 1
     media_type = media_type.lower()

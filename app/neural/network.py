@@ -19,7 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 
-class Network:
+class SFace:
     """The network in an SFace file. Any number of threads may share one, and its steps release the GIL."""
 
     def __init__(self, model: bytes) -> None:
@@ -32,7 +32,7 @@ class Network:
         self._head = _RoundedDense(head)
 
     def embed(self, face: Grey) -> Floats:
-        """Return the 128 features of an aligned face of 112x112 pixels."""
+        """Return the features, with shape (128,), of an aligned face with shape (112, 112)."""
         centred = (face.astype(np.float32) - 127.5) / 128
         features = depthwise(np.repeat(centred[..., None], len(self._stem.biases), axis=2), *self._stem)
         for filters, pointwise in self._blocks:

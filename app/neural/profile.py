@@ -19,7 +19,7 @@ from app.search.index import ExactIndex
 from app.vision.face import Face
 
 if TYPE_CHECKING:
-    from app.neural.network import Network
+    from app.neural.network import SFace
 
 # Raise it with any change to the code that would give the same crop another vector.
 CODE_VERSION = 1
@@ -80,14 +80,14 @@ class NeuralProfile(Profile):
     def new_index(self) -> ExactIndex:
         return CosineIndex(DIMENSIONS)
 
-    def _network(self) -> "Network":
+    def _network(self) -> "SFace":
         with _loading:
             return _load_network(self.model_dir.absolute())
 
 
 @cache
-def _load_network(folder: Path) -> "Network":
-    """A refusal is not cached, so a running server finds the file as soon as it is there."""
+def _load_network(folder: Path) -> "SFace":
+    """Load the model once. A refusal is not cached, so a server finds the file as soon as it is there."""
     model, steps = SFACE.read(folder), []
     if not all(find_spec(package) for package in _EXTRA_PACKAGES):
         steps.append("`pip install '.[neural]'` in the lbph-service folder")
@@ -96,6 +96,6 @@ def _load_network(folder: Path) -> "Network":
     if model is None or steps:
         detail = f"The neural profile is not installed. On the server, run {' and '.join(steps)}."
         raise Refusal("model_unavailable", detail)
-    from app.neural.network import Network
+    from app.neural.network import SFace
 
-    return Network(model)
+    return SFace(model)

@@ -24,7 +24,7 @@ class Layer(NamedTuple):
     stride: int = 1
 
 
-class Weights(NamedTuple):
+class SFaceLayers(NamedTuple):
     """The layers, for feature maps of shape (rows, columns, channels)."""
 
     stem: Layer  # depthwise, over a copy of the grey face for each channel
@@ -32,11 +32,11 @@ class Weights(NamedTuple):
     head: Layer  # dense, over the whole of the last feature map
 
 
-def read_weights(model: bytes) -> Weights:
+def read_weights(model: bytes) -> SFaceLayers:
     """Return the layers of the SFace file with these bytes."""
     graph = _Graph(model)
     stem = graph.convolution("conv_1")
-    return Weights(
+    return SFaceLayers(
         # A grey face is the same in all three colours, so their filters add up.
         stem._replace(weights=stem.weights.sum(axis=2)),
         [(graph.convolution(f"conv_{block}_dw"), graph.convolution(f"conv_{block}")) for block in _BLOCKS],

@@ -1,4 +1,4 @@
-"""Who is this, is it this person, and are these two the same?"""
+"""Identifying, verifying, comparing and detecting faces."""
 
 from collections.abc import Callable
 from functools import partial
@@ -51,6 +51,7 @@ class Attempt(NamedTuple):
 def identify(
     service: Service, caller: Caller, options: IdentifyOptions, image: bytes
 ) -> Identification | Uncommitted[Identification]:
+    """Name each face in the image, largest first. With history on, the reply may await a commit."""
     if "top_k" in options.model_fields_set and options.top_k > service.settings.max_top_k:
         raise Refusal("invalid_request", f"top_k must be at most {service.settings.max_top_k}.")
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
@@ -86,6 +87,7 @@ def identify(
 def verify(
     service: Service, caller: Caller, options: VerifyOptions, image: bytes
 ) -> Verification | Uncommitted[Verification]:
+    """Say whether the largest face is the claimed person's. With history on, the reply may await a commit."""
     reply, view, face, _, person, verdict = attempt(service, caller, options, image)
     metrics.OUTCOMES.labels("verify", "match" if reply.match else "no_match").inc()
     if not view.row.history_days:
@@ -98,6 +100,7 @@ def verify(
 
 
 def attempt(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Attempt:
+    """Verify under the lockout, and record no event. `verify` and `explain` share it."""
     view = service.galleries.view(options.collection)
     override = _override(service, view, caller, options.threshold)
     with service.database.connect() as tx:
@@ -123,6 +126,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
 
 
 def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
+    """Say whether the largest faces of the images `a` and `b` are one person's."""
     view = service.galleries.view(options.collection)
     override = _override(service, view, caller, options.threshold)
     faces = []
@@ -144,6 +148,7 @@ def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes,
 
 
 def detect(service: Service, _caller: Caller, options: ImageOptions, image: bytes) -> Detection:
+    """Return each face's box, landmarks and quality, largest first."""
     profile = service.galleries.view(options.collection).profile
     faces = service.faces.find(image, profile, options.detect, options.box)
     return Detection(
@@ -162,7 +167,7 @@ def _probe(view: View, face: Face) -> Probe:
 
 
 def _override(service: Service, view: View, caller: Caller, asked: float | None) -> Override:
-    """An admin's threshold replaces the collection's. Anybody else's can only tighten it."""
+    """Return the threshold to apply. An admin's replaces the collection's, and others' only tighten it."""
     standing = service.override(view)
     if asked is None:
         return standing

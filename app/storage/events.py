@@ -99,14 +99,17 @@ _EXTEND = (
 
 
 def now() -> int:
+    """Return the present as an event's time, in microseconds since 1970."""
     return time.time_ns() // 1000
 
 
 def microseconds(moment: datetime) -> int:
+    """Convert a moment with a time zone to an event's time."""
     return (moment - _EPOCH) // _MICROSECOND
 
 
 def moment_of(event_time: int) -> datetime:
+    """Convert an event's time to a moment in UTC."""
     return _EPOCH + event_time * _MICROSECOND
 
 
@@ -116,6 +119,7 @@ def kept_since(collection: CollectionRow) -> int:
 
 
 def faces_kept_since(collection: CollectionRow) -> int:
+    """Return the time before which the crops of near misses have expired."""
     return max(kept_since(collection), now() - collection.keep_misses_hours * HOUR)
 
 
@@ -208,6 +212,7 @@ def extend(tx: Transaction, collection: int, repeats: dict[int, Repeats]) -> Non
 
 
 def mark_near_miss(tx: Transaction, collection: int, event: int, kept: KeptFace | None) -> None:
+    """Mark the event as a near miss, and store its crop if one is given."""
     marked = update(events).where(_IN_COLLECTION, events.c.time == event).values(near_miss=True)
     tx.execute(marked, {"collection": collection})
     if kept:

@@ -32,7 +32,7 @@ Key = BigInteger().with_variant(Integer, "sqlite")
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """Stored as UTC without a zone, so that neither database shifts it."""
+    """A time that is stored as UTC without a zone, so that neither database shifts it."""
 
     impl = DateTime
     cache_ok = True
@@ -45,11 +45,11 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 def _padding() -> Column[Any]:
-    """Pushes the columns after it out of SQLite's tree pages.
+    """Return a column that pushes the columns after it out of SQLite's tree pages.
 
     When SQLite rebalances a tree it can leave stale copies of rows in a page's unused space, which
-    `secure_delete` never finds. Whatever follows a page of padding lives in overflow pages, which never
-    move and are zeroed when freed. For the same reason no personal value is indexed.
+    `secure_delete` never finds. Whatever follows a page of padding lives in overflow pages, which never move
+    and are zeroed when freed. For the same reason no personal value is indexed.
     """
 
     def fill(context: ExecutionContext) -> bytes | None:
@@ -74,12 +74,12 @@ collections = Table(
     Column("threshold", Double),
     Column("identify_target", Double, nullable=False),
     Column("verify_target", Double, nullable=False),
-    # Raised by every write, whose row lock also makes the collection's writers take turns.
+    # Every write raises this, and the row lock also makes the collection's writers take turns.
     Column("revision", BigInteger, nullable=False),
-    # Drawn at random by every write, since a database restored from a backup counts its revisions again.
+    # Every write draws this at random, since a database restored from a backup counts its revisions again.
     Column("stamp", BigInteger, nullable=False),
     Column("created_at", UtcTime, nullable=False),
-    # The version of the release that set `pipeline`, which tells a newer pipeline from an older one.
+    # This is the release that set `pipeline`, which tells a newer pipeline from an older one.
     Column("release", String(32), nullable=False, server_default="0.1.0"),
     Column("threshold_scales", JSON(none_as_null=True)),
     Column("history_days", Integer, nullable=False, server_default="0"),
@@ -130,7 +130,7 @@ templates = Table(
     schema,
     _owner("sample_key", "samples", primary_key=True, autoincrement=False),
     _padding(),
-    # A cache of what the profile derives from the histograms; null where it searches them as they are.
+    # This caches what the profile derives from the histograms. It is null if they are searched as they are.
     Column("vector", LargeBinary),
     Column("histograms", LargeBinary, nullable=False),
     Column("framing", JSON(none_as_null=True)),
@@ -147,7 +147,7 @@ rebuilds = Table(
     Column("active_at", UtcTime),
 )
 
-# What a rebuild has described and not yet put in force. It is erased with its sample, like a template.
+# These rows hold what a rebuild has described and not yet put in force. Each is erased with its sample.
 staged_templates = Table(
     "staged_templates",
     schema,

@@ -62,7 +62,7 @@ def recorded(
 def _occurrence(
     collection: CollectionRow, action: Literal["identify", "verify"], origin: Origin, one: JudgedFace
 ) -> Occurrence:
-    """An unnamed face is tied to the nearest person only where near misses are kept."""
+    """Return what to record. An unnamed face is tied to the nearest person only where misses are kept."""
     reply, face, verdict, person = one
     kept = verdict.near_miss and collection.keep_misses_hours > 0
     if not (action == "verify" or verdict.match or kept):
