@@ -19,7 +19,7 @@ from app.search.slots import EMPTY, Keys, Slots, SlotTable
 
 Copies = TypeVar("Copies")
 
-_LARGEST_ROUND = 128  # samples copied under the lock at once
+_LARGEST_ROUND = 48  # samples copied under the lock at once; few enough to stay in cache
 _NEIGHBOUR = np.dtype([("person", np.int64), ("sample", np.int64), ("distance", np.float64)])
 
 

@@ -16,9 +16,10 @@ from tests.engine.reference import METRICS
 from tests.engine.synthetic import picture
 
 
-def bounds_and_distances(profile, faces, usual_area, copies=1):
+def bounds_and_distances(profile, faces, usual_area, planes, copies=1):
     samples = [profile.histograms(face) for face in faces]
-    sketch = Sketch(Metric(profile.metric, profile.grid_x * profile.grid_y, 2**profile.neighbors), usual_area)
+    metric = Metric(profile.metric, profile.grid_x * profile.grid_y, 2**profile.neighbors)
+    sketch = Sketch(metric, usual_area, planes)
     sketch.write(np.arange(len(samples) * copies), [to_sparse(counts) for counts in samples] * copies)
     bounds = [sketch.lower_bounds(to_sparse(probe), len(samples) * copies) for probe in samples]
     return np.array(bounds), np.tile([profile.distances(probe, samples) for probe in samples], copies)
@@ -27,18 +28,20 @@ def bounds_and_distances(profile, faces, usual_area, copies=1):
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("parameters", [(1, 8, 8, 8), (1, 1, 1, 1), (2, 12, 2, 2), (1, 4, 20, 20)], ids=str)
 @pytest.mark.parametrize("usual_area", [1, 144, 10**6])
-def test_no_bound_exceeds_its_distance(metric, parameters, usual_area):
+@pytest.mark.parametrize("planes", [1, 2])
+def test_no_bound_exceeds_its_distance(metric, parameters, usual_area, planes):
     noise = np.random.default_rng(0).integers(0, 256, (150, 150), np.uint8)
     faces = [picture(size, size) for size in (22, 23, 100, 101, 300)] + [noise, noise * 0]
-    bounds, distances = bounds_and_distances(ClassicProfile(*parameters, metric), faces, usual_area)
+    bounds, distances = bounds_and_distances(ClassicProfile(*parameters, metric), faces, usual_area, planes)
     assert (bounds <= distances).all()
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_bounds_come_close_in_every_block(metric):
+@pytest.mark.parametrize("planes", [1, 2])
+def test_bounds_come_close_in_every_block(metric, planes):
     profile = ClassicProfile(metric=metric, grid_x=4, grid_y=4)
     faces = [picture(seed, 50) for seed in range(23)]
-    bounds, distances = bounds_and_distances(profile, faces, usual_area=144, copies=200)
+    bounds, distances = bounds_and_distances(profile, faces, usual_area=144, planes=planes, copies=200)
     assert (bounds <= distances).all()
     assert (bounds == np.tile(bounds[:, :23], 200)).all()
     assert bounds.sum() > 0.6 * distances.sum()

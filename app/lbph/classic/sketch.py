@@ -5,6 +5,8 @@ level are kept. A bin's term is then at least the term against the nearest point
 one bin of the probe that is a table of 16 figures, which a byte shuffle applies to 32 samples at once, as in
 André, Kermarrec and Le Scouarnec's PQ Fast Scan. Levels are stored bin by bin, so a scan reads only the
 bins that the probe uses.
+
+A second plane of four bits can say how far above the top level a bin lies, which makes 31 levels.
 """
 
 import numpy as np
@@ -18,15 +20,17 @@ from app.lbph.classic.sparse import Sparse, Wide, bins_of
 from app.search.blocks import Blocks
 from app.search.slots import Slots, with_room
 
-Block = NDArray[np.uint16]  # (bins, slots / 4); nibble n of column c is slot n * columns + c
+Block = NDArray[np.uint16]  # (planes * bins, slots / 4); nibble n of column c is slot n * columns + c
 Places = NDArray[np.int64]
 
-LEVELS = 16
+_TOP = 15  # the highest value of a nibble
 
 _SMALLEST_BLOCK = 2 * CACHE_LINE
 _LARGEST_BLOCK = 15 * _SMALLEST_BLOCK
 _BLOCK_BYTES = 2**24
-_TOP_LEVEL_SHARE = 0.35  # few bins hold more of their cell than this
+_TOP_LEVEL_SHARE = 0.25  # few bins hold more of their cell than this
+# A plane is read only for the probe's bins that hold this much of its lowest share. The rest gain little.
+_LEAST_REACH = 0.3
 _ROWS_PER_PARTIAL_SUM = 256  # bytes that a uint16 can add up
 _ROWS_AHEAD = 16  # rows lie far apart, so the processor cannot guess the next and has to be told
 # Bounds are lowered by far more than rounding can move them or a distance, and too little to cost time.
@@ -36,16 +40,17 @@ _RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1e-5, 1e-7
 class Sketch:
     """A sketch gives lower bounds for any mix of cell areas, and they are tightest for `usual_area`."""
 
-    def __init__(self, metric: Metric, usual_area: float) -> None:
-        self._metric = metric
+    def __init__(self, metric: Metric, usual_area: float, planes: int = 1) -> None:
+        self._metric, self._planes, levels = metric, planes, planes * _TOP + 1
+        usual_area *= planes  # finer levels at the bottom, for the larger crops of a mix
         # Small counts are the commonest and get a level each; larger ones share ever wider levels.
-        steps = np.arange(2, LEVELS)
-        counts = np.maximum(steps, (_TOP_LEVEL_SHARE * usual_area) ** (steps / (LEVELS - 1)))
+        steps = np.arange(2, levels)
+        counts = np.maximum(steps, (_TOP_LEVEL_SHARE * usual_area) ** (steps / (levels - 1)))
         self._edges = np.concatenate([[0], (counts - 0.5) / usual_area]).astype(np.float32)
-        self._ranges = np.array([[0, 0]] + [[np.inf, 0]] * (LEVELS - 1), np.float32)
-        self._bins_by_level = np.empty((0, LEVELS), np.int32)
+        self._ranges = np.array([[0, 0]] + [[np.inf, 0]] * (levels - 1), np.float32)
+        self._bins_by_level = np.empty((0, levels), np.int32)
         self._blocks = Blocks(
-            lambda size: _new_block(metric.bins, size),
+            lambda size: _new_block(planes * metric.bins, size),
             smallest=_SMALLEST_BLOCK,
             largest=min(_LARGEST_BLOCK, 2 * _BLOCK_BYTES // metric.bins),
         )
@@ -58,7 +63,8 @@ class Sketch:
         for block, places, members in self._blocks.locate(slots):
             for place, member in zip(places.tolist(), members.tolist(), strict=True):
                 tally = self._bins_by_level[slots[member]]
-                _file(block, place, *self._runs(histograms[member]), self._edges, self._ranges, tally)
+                planes = block.reshape(self._planes, self._metric.bins, -1)
+                _file(planes, place, *self._runs(histograms[member]), self._edges, self._ranges, tally)
 
     def wipe(self, slots: Slots, histograms: list[Sparse]) -> None:
         """Empty the slots that hold these histograms."""
@@ -66,25 +72,42 @@ class Sketch:
         for block, places, members in self._blocks.locate(slots):
             for place, member in zip(places.tolist(), members.tolist(), strict=True):
                 nibble, column = divmod(place, block.shape[1])
-                block[bins_of(histograms[member]), column] &= np.uint16(0xFFFF ^ (15 << 4 * nibble))
+                planes = block.reshape(self._planes, self._metric.bins, -1)
+                planes[:, bins_of(histograms[member]), column] &= np.uint16(0xFFFF ^ (15 << 4 * nibble))
 
     def lower_bounds(self, probe: Sparse, extent: int) -> Distances:
         bins, runs, shares = self._runs(probe)
         # Start as if the probe were empty, and let each bin that it does use correct that.
         least = self._least_terms(np.concatenate([np.zeros(1, np.float32), shares]))
         if_empty, corrections = least[0], least[1:] - least[0]
-        floors = corrections.min(axis=1)
-        corrections -= floors[:, None]
-        units = corrections.max(axis=1) / 255.001 + 1e-100
-        tables = (corrections / units[:, None]).astype(np.uint8)  # rounded down, so still a lower bound
-        start = float((floors * (runs[1:] - runs[:-1])).sum())
+        reads, starts, steps = self._by_plane(bins, runs, shares, corrections)
+        floors = steps.min(axis=1)
+        steps -= floors[:, None]
+        units = steps.max(axis=1) / 255.001 + 1e-100
+        tables = (steps / units[:, None]).astype(np.uint8)  # rounded down, so still a lower bound
+        start = float((floors * (starts[1:] - starts[:-1])).sum())
 
         sums, bins_by_level = np.empty(extent), self._bins_by_level
         for block, span in self._blocks.covering(extent):
             _start_sums(bins_by_level[span], if_empty, start, sums[span])
-            _scan(block, bins, runs, tables, units, np.zeros((4, block.shape[1]), np.uint16), sums[span])
+            _scan(block, reads, starts, tables, units, np.zeros((4, block.shape[1]), np.uint16), sums[span])
         sums = sums * (1 - _RELATIVE_MARGIN) - _ABSOLUTE_MARGIN
         return self._metric.finish(np.maximum(sums, 0.0, out=sums))
+
+    def _by_plane(
+        self, bins: Places, runs: Places, shares: Shares, corrections: Distances
+    ) -> tuple[Places, Places, Distances]:
+        """Return the rows to read, where each run of them starts, and what its nibbles add to a sum."""
+        if self._planes == 1:
+            return bins, runs, corrections
+        first = int(shares.searchsorted(_LEAST_REACH * self._edges[_TOP]))
+        lower, upper = corrections[:, : _TOP + 1], corrections[first:, _TOP:]
+        lower[:first, _TOP] = corrections[:first, _TOP:].min(axis=1)
+        return (
+            np.concatenate([bins, bins[runs[first] :] + self._metric.bins]),
+            np.concatenate([runs, runs[first + 1 :] - runs[first] + len(bins)]),
+            np.concatenate([lower, upper - upper[:, :1]]),
+        )
 
     def _runs(self, sparse: Sparse) -> tuple[Places, Places, Shares]:
         """Return the bins in use sorted by count, where each run of equal counts starts, and its share.
@@ -106,11 +129,11 @@ class Sketch:
         return least
 
 
-def _new_block(bins: int, slots: int) -> Block:
+def _new_block(rows: int, slots: int) -> Block:
     """Each row starts on a cache line, so that reading it fetches nothing of its neighbours."""
-    memory = np.zeros(bins * slots // 2 + CACHE_LINE, np.uint8)
+    memory = np.zeros(rows * slots // 2 + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start - CACHE_LINE].view(np.uint16).reshape(bins, -1)
+    return memory[start : start - CACHE_LINE].view(np.uint16).reshape(rows, -1)
 
 
 @kernel()
@@ -140,7 +163,7 @@ def _sort_by_count(
 
 @kernel()
 def _file(
-    block: Block,
+    planes: Block,
     place: int,
     bins: Places,
     runs: Places,
@@ -149,7 +172,7 @@ def _file(
     ranges: Shares,
     tally: NDArray[np.int32],
 ) -> None:
-    nibble, column = place // block.shape[1], np.uint64(place % block.shape[1])
+    nibble, column = place // planes.shape[2], np.uint64(place % planes.shape[2])
     level = 0
     for run in range(len(shares)):
         share = shares[run]
@@ -158,14 +181,16 @@ def _file(
         ranges[level, 0], ranges[level, 1] = min(ranges[level, 0], share), max(ranges[level, 1], share)
         tally[level] += runs[run + 1] - runs[run]
         for row in bins[runs[run] : runs[run + 1]]:
-            block[np.uint64(row), column] |= level << 4 * nibble
+            planes[0, np.uint64(row), column] |= min(level, _TOP) << 4 * nibble
+            if level > _TOP:
+                planes[1, np.uint64(row), column] |= level - _TOP << 4 * nibble
 
 
 @kernel(fastmath={"reassoc"})
 def _start_sums(bins_by_level: NDArray[np.int32], terms: Distances, start: float, sums: Distances) -> None:
     for slot in range(len(sums)):
         total = start
-        for level in range(LEVELS):
+        for level in range(len(terms)):
             total += bins_by_level[slot, level] * terms[level]
         sums[slot] = total
 

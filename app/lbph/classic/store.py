@@ -12,6 +12,8 @@ from app.search.slots import Slots
 
 # Up to here, measuring every sample is as quick as a scan, and saves the sketch's first block.
 UNSKETCHED = 32
+# Larger cells, or cells of mixed sizes, have too many different shares for sixteen levels to tell apart.
+_LARGEST_AREA_OF_ONE_PLANE = 255
 
 
 class ClassicStore:
@@ -56,7 +58,8 @@ class ClassicStore:
     def _sketch_all(self) -> Sketch:
         slots = np.fromiter(self._sparse, np.int64)
         histograms = self._histograms(slots)
-        pixels = np.median([sparse[1].sum() for sparse in histograms])
-        sketch = Sketch(self._metric, usual_area=float(pixels) / self._metric.cells)
+        areas = np.array([sparse[1].sum() for sparse in histograms]) / self._metric.cells
+        planes = 1 if areas.min() == areas.max() <= _LARGEST_AREA_OF_ONE_PLANE else 2
+        sketch = Sketch(self._metric, float(np.median(areas)), planes)
         sketch.write(slots, histograms)
         return sketch
