@@ -1,1 +1,1 @@
-"""Makes the shipped weights from a folder of labelled photos."""
+"""This package makes the shipped weights from folders of labelled photos."""

@@ -1,4 +1,4 @@
-"""Makes the shipped weights, in place: `python -m training PHOTOS --cohort FOLDER --pairs CSV`."""
+"""Make the shipped weights, in place: `python -m training PHOTOS --cohort FOLDER --pairs CSV`."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -64,7 +64,7 @@ def _require_enough(photos_each: list[int]) -> None:
 
 
 def _portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
-    """Of several faces in a photo, the labelled one is taken to be the most central."""
+    """Yield each photo's labelled face. Of several faces, that is taken to be the most central."""
     for path in paths:
         try:
             photo = open_photo(path.read_bytes(), Limits().max_pixels)

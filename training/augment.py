@@ -20,7 +20,7 @@ _LAMPS = 768
 def degrade(
     face: Grey, rng: np.random.Generator, pose: Similarity = _IN_FRAME, harsh_share: float = 0.5
 ) -> Grey:
-    """`face` under random light, blur and noise. A `harsh_share` of calls cast hard shadows.
+    """Return `face` under random light, blur and noise. A `harsh_share` of calls cast hard shadows.
 
     `pose` says where the face is; by default `face` is the whole canonical frame.
     """
@@ -35,19 +35,19 @@ def degrade(
 
 
 def side_light(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
-    """A gain for each pixel that falls off smoothly in one direction."""
+    """Return a gain for each pixel, of this `shape`, that falls off smoothly in one direction."""
     slope = np.clip(_ramp(shape, rng, pose) * rng.uniform(0, 0.02), -2, 0.4)
     return cast(Light, np.exp(slope + rng.uniform(-0.7, 0.1)))
 
 
 def shadow_edge(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
-    """The straight shadow of a door frame or a hat."""
+    """Return a gain for each pixel that draws the straight shadow of a door frame or a hat."""
     lit = np.clip((_ramp(shape, rng, pose) + rng.uniform(-10, 30)) / rng.uniform(2, 12), 0, 1)
     return cast(Light, lit + (1 - lit) * rng.uniform(0.15, 0.6))
 
 
 def cast_shadows(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
-    """One lamp in a dark room: the shading and the shadows of a made-up head."""
+    """Return a gain for each pixel that draws a made-up head's shading and shadows under one lamp."""
     lamp = _lamp(int(rng.integers(_LAMPS)))
     direct = cast(Light, sample(cast(Grey, lamp), pose.inverse().matrix, (shape[1], shape[0])))
     ambient = float(np.exp(rng.uniform(np.log(0.015), np.log(0.35))))
@@ -55,7 +55,7 @@ def cast_shadows(shape: tuple[int, ...], rng: np.random.Generator, pose: Similar
 
 
 def frame_places(shape: tuple[int, ...], pose: Similarity) -> tuple[Light, Light]:
-    """Where each pixel lies in the canonical frame: x, measured from the middle of the face, and y."""
+    """Return each pixel's x, from the middle of the face, and y in the canonical frame, both of `shape`."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     places = pose.inverse().apply(columns + 1j * rows)
     return (places.real - BOX_CENTRE.real).astype(np.float32), places.imag.astype(np.float32)
@@ -66,12 +66,13 @@ def blur(image: Light, sigma: float) -> Light:
 
 
 def add_noise(image: Light, rng: np.random.Generator, sigma: float) -> Grey:
+    """Return the image as bytes, with uniform noise whose standard deviation is `sigma`."""
     noise = (rng.random(image.shape, np.float32) - 0.5) * (sigma * 12**0.5)
     return cast(Grey, np.clip(image + noise + 0.5, 0, 255).astype(np.uint8))
 
 
 def _ramp(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity) -> Light:
-    """The distance from the middle of the face along a random direction, in units of the frame."""
+    """Return the distance from the middle of the face along a random direction, in units of the frame."""
     direction = complex(np.exp(2j * np.pi * rng.random())) / abs(pose.factor)
     x = (np.arange(shape[1], dtype=np.float32) - pose.centre.real) * direction.real
     y = (np.arange(shape[0], dtype=np.float32) - pose.centre.imag) * direction.imag
@@ -79,7 +80,7 @@ def _ramp(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity) ->
 
 
 def _head(rng: np.random.Generator) -> Light:
-    """The depth of a plausible head over the canonical frame, towards the camera."""
+    """Return the depth of a plausible head over the canonical frame, towards the camera."""
     y, x = np.mgrid[:FRAME_SIDE, :FRAME_SIDE].astype(np.float32)
     x = np.abs(x - 55.5)
 
@@ -99,7 +100,7 @@ def _head(rng: np.random.Generator) -> Light:
 
 @cache
 def _lamp(number: int) -> Light:
-    """Lambert's shading of one head under one lamp, less what the head hides from the lamp."""
+    """Return Lambert's shading of one head under one lamp, less what the head hides from the lamp."""
     rng = np.random.default_rng(number)
     depth = _head(rng)
     azimuth, elevation = np.radians(rng.uniform(-105, 105)), np.radians(rng.uniform(-45, 70))

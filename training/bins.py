@@ -1,4 +1,4 @@
-"""Merges each channel's 256 codes into a few bins.
+"""Merging each channel's 256 codes into a few bins.
 
 The usual uniform patterns lump all other codes together, and in filtered views those are a large share.
 """
@@ -14,7 +14,7 @@ from app.lbph.robust.soft_grid import BINS, GRID_PLACES
 
 
 def learn_bins(faces: Iterable[Grey]) -> Grey:
-    """For each channel, the bin of each code."""
+    """Return the bin of each code, with shape (channels, 256), from aligned faces."""
     frequencies = np.ones((len(CHANNELS), 256))
     for face in faces:
         for seen, codes in zip(frequencies, channel_codes(face), strict=True):
@@ -23,9 +23,9 @@ def learn_bins(faces: Iterable[Grey]) -> Grey:
 
 
 def _merge(frequencies: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Ward's clustering: rare codes join their nearest, and common ones stay apart."""
+    """Return each code's bin by Ward's clustering: rare codes join their nearest, and common ones do not."""
     bits = (np.arange(256)[:, None] >> np.arange(8)) & 1
-    # Blurred around the circle, so that a pattern turned by one step counts as near.
+    # The bits are blurred around the circle, so that a pattern turned by one step counts as near.
     centres = bits + 0.3 * (np.roll(bits, 1, axis=1) + np.roll(bits, -1, axis=1))
     sizes, bin_of_code = frequencies.copy(), np.arange(256)
     while len(sizes) > BINS:

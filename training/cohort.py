@@ -1,4 +1,4 @@
-"""Finds the types of face for `app.lbph.robust.cohort`."""
+"""Finding the types of face for `app.lbph.robust.cohort`."""
 
 import numpy as np
 
@@ -7,24 +7,24 @@ from app.lbph.robust.cohort import COHORT_UNIT, Cohort
 from app.lbph.robust.projection import DIRECTION_LENGTH, Shorts
 from training.discriminant import Labels, person_means
 
-# Far fewer types than people, each the mean of many, so that no one's own vector can be worked out.
-PEOPLE_TO_A_TYPE = 4.5
+# There are far fewer types than people, each the mean of many, so no one's own vector can be worked out.
+PEOPLE_PER_TYPE = 4.5
 MEMBERS = 16
 # A mean of types is much shorter than what it stands for, so more than all of it is taken away.
 STRENGTH = 1.75
 _ROUNDS = 4
-# How firmly a person is held by the types that they are already near, which spreads the types out.
+# This says how firmly a person is held by the types that they are already near, which spreads the types out.
 _RIVALRY = 0.7
 
 
 def fit_cohort(directions: Shorts, labels: Labels, rng: np.random.Generator) -> Cohort:
-    """`directions` are what the projection gives for each training photo."""
+    """Return the cohort for the training photos' projected `directions`, of shape (photos, dimensions)."""
     people = _unit(person_means(directions.astype(np.float32), labels))
-    means = people[rng.choice(len(people), round(len(people) / PEOPLE_TO_A_TYPE), replace=False)]
+    means = people[rng.choice(len(people), round(len(people) / PEOPLE_PER_TYPE), replace=False)]
     for _ in range(_ROUNDS):
-        likeness = _unit(means) @ people.T
-        likeness -= _RIVALRY * np.partition(likeness, -2, axis=0)[-2]
-        means = people[np.argpartition(-likeness, MEMBERS, axis=1)[:, :MEMBERS]].mean(axis=1)
+        similarities = _unit(means) @ people.T
+        similarities -= _RIVALRY * np.partition(similarities, -2, axis=0)[-2]
+        means = people[np.argpartition(-similarities, MEMBERS, axis=1)[:, :MEMBERS]].mean(axis=1)
 
     length = 127 / np.abs(_unit(means)).max()
     types = np.round(_unit(means) * length).astype(np.int8)

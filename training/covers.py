@@ -1,4 +1,4 @@
-"""Draws glasses, sunglasses, a mask or a scarf on a face.
+"""Drawing glasses, sunglasses, a mask or a scarf on a face.
 
 A cover's look follows from its kind and its style number alone, so the same cover can be put on everybody.
 Shapes are laid out in the canonical frame, where the eyes lie at y = 54 and the base of the nose at y = 80.
@@ -17,14 +17,14 @@ from training.augment import Light, frame_places
 # Training draws only the styles from this number up, which leaves the lower ones for evaluation.
 FIRST_TRAINING_STYLE = 1000
 
-# How much of each pixel a part hides, from 0 to 1, and the part's grey level.
+# A layer says how much of each pixel a part hides, from 0 to 1, and the part's grey level.
 Layer = tuple[Light, Light | float]
-# It is given each pixel's x, measured from the middle of the face, and its y.
+# A design is given each pixel's x, measured from the middle of the face, and its y.
 Design = Callable[[Light, Light, np.random.Generator], Iterator[Layer]]
 
 
 def covered(pixels: Grey, pose: Similarity, kind: str, style: int) -> Grey:
-    """A copy of `pixels` in which the face at `pose` wears a cover. `kind` is a key of `COVERS`."""
+    """Return a copy of `pixels` in which the face at `pose` wears a cover. `kind` is a key of `COVERS`."""
     x, y = frame_places(pixels.shape, pose)
     drawn = pixels.astype(np.float32)
     for opacity, grey in COVERS[kind](x, y, np.random.default_rng(style)):
@@ -69,7 +69,7 @@ def _scarf(x: Light, y: Light, rng: np.random.Generator) -> Iterator[Layer]:
 
 
 def _cloth(x: Light, y: Light, grey: float, rng: np.random.Generator, slant: float) -> Light:
-    """Flat, or with any of shading, folds, stripes and a weave."""
+    """Return a cloth's grey levels: flat, or with any of shading, folds, stripes and a weave."""
     shading, folds, stripes, weave = (rng.random(4) * (rng.random(4) < 0.4)).tolist()
     angle = slant * rng.uniform(-0.5, 0.5)
     along = x * float(np.sin(angle)) + (y - rng.uniform(0, 0.004) * x**2 * (folds > 0)) * float(np.cos(angle))
@@ -82,7 +82,7 @@ def _cloth(x: Light, y: Light, grey: float, rng: np.random.Generator, slant: flo
 
 
 def _within(distance: NDArray[np.floating]) -> Light:
-    """The share of each pixel that a shape hides, given how far outside the shape the pixel lies."""
+    """Return the share of each pixel that a shape hides, given how far outside the shape the pixel lies."""
     return cast(Light, np.clip(0.5 - distance, 0, 1))
 
 

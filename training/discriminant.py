@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from app.kernels.arrays import Floats
 
-# They number the people from 0, a photo at a time. Photos past the last label each show someone else.
+# Labels number the people from 0, a photo at a time. Photos past the last label each show someone else.
 Labels = NDArray[np.intp]
 
 # With one photo of each and no name, their light and pose pass for identity, so these people count less.
@@ -16,7 +16,7 @@ _UNLABELLED_VOTE = 0.1
 
 
 def person_means(features: Floats, labels: Labels) -> Floats:
-    """A row a person: the labelled people in order, then the others."""
+    """Turn features of shape (photos, features) into (people, features), with labelled people first."""
     shares = 1 / np.bincount(labels)[labels]
     averaging = sparse.csr_array((shares, (labels, np.arange(len(labels)))), dtype=np.float32)
     return np.vstack([averaging @ features[: len(labels)], features[len(labels) :]])
@@ -25,11 +25,10 @@ def person_means(features: Floats, labels: Labels) -> Floats:
 def discriminants(
     features: Floats, labels: Labels, varied: Iterable[tuple[float, Floats]], count: int, shrinkage: float
 ) -> Floats:
-    """Up to `count` directions as columns, the best first.
+    """Return up to `count` directions, with shape (features, count), the best first.
 
-    `features` are centred, a row a photo. Each of `varied` is a weight and the features of a changed copy
-    of every photo. `shrinkage` is the share of the mean within-person variance that is added in every
-    direction.
+    `features` are centred, a row a photo. Each of `varied` is a weight and the features of a changed copy of
+    every photo. `shrinkage` is the share of the mean within-person variance that is added in every direction.
     """
     photos = np.bincount(labels)
     means = person_means(features, labels)
@@ -58,7 +57,7 @@ def _weighted(rows: Floats, weights: NDArray[np.float64]) -> Floats:
 
 
 def _main_axes(columns: Floats, count: int) -> Floats:
-    """The leading left singular vectors, from whichever Gram matrix is smaller."""
+    """Return the leading left singular vectors, from whichever Gram matrix is smaller."""
     tall = columns.shape[0] > columns.shape[1]
     gram = columns.T @ columns if tall else columns @ columns.T
     vectors = linalg.eigh(gram, subset_by_index=(max(0, len(gram) - count), len(gram) - 1))[1][:, ::-1]

@@ -9,20 +9,20 @@ VALIDATION_FACES_PER_GROUP = 300
 
 
 def validation_people(pairs_csv: Path, folds: Collection[int] = VALIDATION_FOLDS) -> set[str]:
-    """Everybody in these folds of a CSV with the columns fold, image_a and image_b."""
+    """Return everybody in these folds of a CSV with the columns fold, image_a and image_b."""
     with pairs_csv.open(newline="", encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if int(row["fold"]) in folds]
     return {Path(row[column]).parent.name for row in rows for column in ("image_a", "image_b")}
 
 
 def labelled_photos(folder: Path, excluded_people: Collection[str] = ()) -> dict[str, list[Path]]:
-    """Each person's photos, in an order that does not depend on the file system."""
+    """Return each person's photos, in an order that does not depend on the file system."""
     people = (path for path in sorted(folder.iterdir()) if path.is_dir() and path.name not in excluded_people)
     return {person.name: sorted(person.glob("[!.]*")) for person in people}
 
 
 def cohort_photos(folder: Path, *, validation: bool = False) -> dict[str, list[Path]]:
-    """Each group's photos, from a folder with a sub-folder a group and a photo a person, such as FairFace.
+    """Return each group's photos, from a sub-folder a group with a photo a person, as in FairFace.
 
     The last of each group by file name are for validation, and the others for training.
     """

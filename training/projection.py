@@ -1,4 +1,4 @@
-"""Learns the robust profile's weights from aligned faces and their labels."""
+"""Learning the robust profile's weights from aligned faces and their labels."""
 
 from collections.abc import Iterator, Sequence
 
@@ -30,7 +30,7 @@ from training.variations import Portrait, Variation
 # 352 bytes and an index's keys come to less than 400 bytes a face.
 DIMENSIONS = 352
 REDUCED_PER_CELL = 64
-# How much each variation counts, beside 1 for the differences between a person's real photos.
+# Each variation counts this much, beside 1 for the differences between a person's real photos.
 VARIATIONS: Sequence[tuple[Variation, float]] = (
     (variations.other_camera, 2.0),
     (variations.webcam, 8.0),
@@ -48,7 +48,7 @@ _GAIN_STEPS = 4096
 
 
 def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> Weights:
-    """The portraits that `labels` cover come first."""
+    """Return the weights learned from these faces. The portraits that `labels` cover must come first."""
     rng = np.random.default_rng(seed)
     bins = learn_bins(portraits[at].face() for at in rng.permutation(len(portraits))[:_FACES_FOR_BINS])
     copies = [np.array([face_histograms(portrait.face(), bins) for portrait in portraits])]
@@ -60,7 +60,10 @@ def learn_weights(portraits: Sequence[Portrait], labels: Labels, seed: int) -> W
 
 
 def fit_projection(copies: Sequence[Grey], labels: Labels) -> Projection:
-    """`copies` are the counts of the photos as they are, then under each of `VARIATIONS`."""
+    """Return the projection, learned from counts of shape (photos, cells, bins).
+
+    `copies` holds those of the photos as they are, and then under each of `VARIATIONS`.
+    """
     first_step = _fit_cells(copies, labels)
     reduced = (
         np.array([first_step.reduced(counts).ravel() for counts in copy], np.float32) for copy in copies
@@ -71,7 +74,7 @@ def fit_projection(copies: Sequence[Grey], labels: Labels) -> Projection:
 
 
 def _fit_cells(copies: Sequence[Grey], labels: Labels) -> Projection:
-    """A projection whose second step is still empty."""
+    """Return a projection whose second step is still empty."""
     usual = np.array([_usual_roots(copies[0][:, cell]) for cell in range(CELLS)])
     bases, lengths, trust = [], [], []
     for cell in range(CELLS):
@@ -113,6 +116,6 @@ def _whole(values: Floats) -> Longs:
 
 
 def _in_bytes(rows: Floats) -> tuple[Bytes, Floats]:
-    """The rows as bytes, and what one unit of each is worth."""
+    """Return the rows as bytes, and what one unit of each is worth."""
     units = np.abs(rows).max(axis=-1) / 127
     return np.ascontiguousarray(np.round(rows / units[..., None]), np.int8), units

@@ -1,4 +1,4 @@
-"""Learns to tell from a cell's histogram how much of the face survives in it."""
+"""Learning to tell from a cell's histogram how much of the face survives in it."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _EVERY = 3
 
 
 def fit_trust(copies: Floats, basis: Floats) -> Floats:
-    """One row of `Projection.trust_weights`, scaled so that an ordinary cell's trust is 1.
+    """Return one row of `Projection.trust_weights`, scaled so that an ordinary cell's trust is 1.
 
     `copies` are the cell's deviations, of shape (copies, photos, bins), with the unchanged photos first.
     `basis` reduces them. The fit predicts the factor that brings a changed cell nearest to the original.

@@ -24,6 +24,8 @@ _POSE_IN_FACE = Similarity(1, -FACE_CORNER)
 
 
 class Portrait(NamedTuple):
+    """A training face's crop, with the pose of its head."""
+
     crop: Crop
     head: Head
 
@@ -32,10 +34,14 @@ class Portrait(NamedTuple):
         return cls(crop, Head.of_landmarks(as_points(Face(crop).landmarks)))
 
     def face(self) -> Grey:
+        """Return the frontal face, of `FACE_SHAPE`. Every variation below returns a changed one."""
         return frontal_face(self.crop.pixels, self.head)
 
     def redrawn(self, pixels: Grey) -> "Portrait":
-        """Its landmarks are found again, since the change may mislead the aligner too."""
+        """Return the portrait with other pixels.
+
+        Landmarks are found again, as the change may mislead them.
+        """
         return self.of_crop(replace(self.crop, pixels=pixels))
 
 
@@ -43,7 +49,7 @@ Variation = Callable[[Portrait, np.random.Generator], Grey]
 
 
 def other_pose(portrait: Portrait, rng: np.random.Generator, strength: float = 1.0) -> Grey:
-    """A turn of the head that goes unnoticed, and the aligner's errors."""
+    """Imitate a turn of the head that goes unnoticed, and the aligner's errors."""
     scale, roll, x, y, turn, nod = (rng.standard_normal(6) * strength).tolist()
     factor = complex(np.exp(0.025 * complex(scale, roll)))
     error = Similarity(factor, BOX_CENTRE * (1 - factor) + 0.8 * complex(x, y))
@@ -54,7 +60,7 @@ def other_pose(portrait: Portrait, rng: np.random.Generator, strength: float = 1
 
 
 def other_camera(portrait: Portrait, rng: np.random.Generator) -> Grey:
-    """Uneven light, gamma, blur or sharpening, sensor noise and JPEG."""
+    """Imitate uneven light, gamma, blur or sharpening, sensor noise and JPEG."""
     face = portrait.face()
     lit = GREY_OF_TONE[face] * side_light(face.shape, rng, _POSE_IN_FACE)
     grey = cast(Light, 255 * (lit / 255) ** float(np.exp(rng.normal(0, 0.3))))
@@ -81,7 +87,7 @@ def mask_or_scarf(portrait: Portrait, rng: np.random.Generator) -> Grey:
 
 
 def other_expression(portrait: Portrait, rng: np.random.Generator) -> Grey:
-    """The corners of the mouth, the jaw, the brows and the eyelids move, and the camera comes nearer."""
+    """Move the corners of the mouth, the jaw, the brows and the eyelids, and bring the camera nearer."""
     face = portrait.face()
     x, y = frame_places(face.shape, _POSE_IN_FACE)
 
@@ -103,7 +109,7 @@ def one_lamp(portrait: Portrait, rng: np.random.Generator) -> Grey:
 
 
 def tight_crop(portrait: Portrait, rng: np.random.Generator) -> Grey:
-    """Only brows to lips, and badly lit."""
+    """Keep only brows to lips, and light them badly."""
     face = _under_one_lamp(other_pose(portrait, rng, strength=0.6), rng)
     left, right, top, bottom = np.array([16, 80, 18, 90]) + rng.integers(-4, 5, 4)
     cropped = np.full_like(face, UNSEEN)

@@ -11,7 +11,7 @@ from training.augment import Light, add_noise, blur, cast_shadows, frame_places,
 
 
 def through_webcam(pixels: Grey, pose: Similarity, rng: np.random.Generator) -> Grey:
-    """`pixels`, which show a face at `pose`, in a room's light and after a webcam's processing."""
+    """Return `pixels`, which show a face at `pose`, in a room's light and after a webcam's processing."""
     x, y = frame_places(pixels.shape, pose)
     lamp = blur(cast_shadows(pixels.shape, rng, pose), rng.uniform(0.5, 4))
     grey = pixels * side_light(pixels.shape, rng, pose) * (lamp + rng.uniform(0.1, 1.2))
@@ -32,14 +32,14 @@ def as_jpeg(pixels: Grey, rng: np.random.Generator) -> Grey:
 
 
 def _behind_head(x: Light, y: Light, rng: np.random.Generator) -> Light:
-    """1 where the room shows beside a plausible head and neck, and 0 on them."""
+    """Return 1 where the room shows beside a plausible head and neck, and 0 on them."""
     half_width = rng.uniform(39, 48) * np.sqrt(np.maximum(1 - (np.maximum(y - 62, 0) / 62) ** 2, 0.4))
     half_width += np.maximum(60 - y, 0) * 0.3
     return cast(Light, np.clip((np.abs(x - rng.normal(0, 2)) - half_width) / 2, 0, 1))
 
 
 def _processed(grey: Light, rng: np.random.Generator) -> Grey:
-    """Sensor noise and clipping, then denoising, sharpening and compression."""
+    """Apply sensor noise and clipping, then denoising, sharpening and compression."""
     pixels = add_noise(grey, rng, rng.uniform(0, 4))
     if rng.random() < 0.6:
         pixels = cast(Grey, cv2.bilateralFilter(pixels, 5, rng.uniform(4, 20), 2))
