@@ -63,7 +63,7 @@ class Settings(BaseSettings, Limits):
     @field_validator("cors_origins", mode="before")
     @classmethod
     def _split_origins(cls, value: Any) -> Any:
-        """Commas separate them; the brackets and quotes of a JSON list do no harm."""
+        """Split the origins at commas. The brackets and quotes of a JSON list do no harm."""
         if not isinstance(value, str):
             return value
         listed = value.strip().removeprefix("[").removesuffix("]").split(",")

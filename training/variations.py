@@ -75,14 +75,17 @@ def other_camera(portrait: Portrait, rng: np.random.Generator) -> Grey:
 
 
 def webcam(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    """Imitate a cheap webcam in an office."""
     return portrait.redrawn(through_webcam(portrait.crop.pixels, portrait.head.pose, rng)).face()
 
 
 def glasses(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    """Put glasses or sunglasses on the face."""
     return _wearing(portrait, "glasses" if rng.random() < 0.7 else "sunglasses", rng)
 
 
 def mask_or_scarf(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    """Put a mask or a scarf on the face."""
     return _wearing(portrait, "mask" if rng.random() < 0.6 else "scarf", rng)
 
 
@@ -105,6 +108,7 @@ def other_expression(portrait: Portrait, rng: np.random.Generator) -> Grey:
 
 
 def one_lamp(portrait: Portrait, rng: np.random.Generator) -> Grey:
+    """Light the face with one lamp in a dark room."""
     return _under_one_lamp(portrait.face(), rng)
 
 

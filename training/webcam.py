@@ -27,6 +27,7 @@ def through_webcam(pixels: Grey, pose: Similarity, rng: np.random.Generator) -> 
 
 
 def as_jpeg(pixels: Grey, rng: np.random.Generator) -> Grey:
+    """Return the pixels after JPEG compression of a random quality."""
     jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))])[1]
     return cast(Grey, cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
 

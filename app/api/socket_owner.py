@@ -14,9 +14,9 @@ _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
 _NLM_F_REQUEST = 1
 _ANY = 0xFFFFFFFF
-# struct nlmsghdr, then struct inet_diag_req_v2: family, protocol, states, ports, addresses, device, cookie.
+# This is nlmsghdr, then inet_diag_req_v2: family, protocol, states, ports, addresses, device, cookie.
 _QUESTION = struct.Struct("=IHH8x BB2xI 4s16s16s4xII")
-# The message's type, then from struct inet_diag_msg the ports, the user id and the inode.
+# This reads the message's type, then from struct inet_diag_msg the ports, the user id and the inode.
 _ANSWER = struct.Struct("=4xH10x 4x 4s44x 12xII")
 
 

@@ -80,7 +80,7 @@ def _options(model: type[Options], given: Fields) -> Options:
     try:
         options = model.model_validate(first)
         for name, value in given:
-            # Compared once read, since the query's "0.5" and a JSON body's 0.5 agree.
+            # They are compared once read, since the query's "0.5" and a JSON body's 0.5 agree.
             if value is not first[name] and model.model_validate(first | {name: value}) != options:
                 raise Refusal("invalid_request", f"{name}: given twice, with different values.")
     except ValidationError as error:

@@ -51,6 +51,7 @@ cli.add_typer(models, name="models")
 
 
 def main() -> None:
+    """Run the command, and end a refusal with one line and the status 1."""
     # Each copy of OpenBLAS would reserve memory for a thread a core, and none of them is used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("app").addHandler(logging.NullHandler())

@@ -14,6 +14,7 @@ from app.schemas.common import DEFAULT_COLLECTION, NAME_RULE, CollectionName
 
 
 def checked_name(name: str | None) -> str | None:
+    """Return a collection's name, or reject an invalid one as a bad parameter."""
     try:
         return name if name is None else TypeAdapter(CollectionName).validate_python(name)
     except ValidationError:

@@ -43,7 +43,7 @@ def error_from(response: httpx.Response) -> ApiError:
 
 
 def _seconds_until(retry_after: str) -> float | None:
-    """The service sends seconds; a proxy may send a date."""
+    """Return the seconds that `Retry-After` asks for. The service sends those; a proxy may send a date."""
     if retry_after.isdecimal():
         return float(retry_after)
     try:

@@ -111,10 +111,12 @@ def about_image(refusal: Refusal, image: int | str | None) -> Refusal:
 
 
 def box_of(face: Face) -> common.Box:
+    """Return the face's box as the API gives it."""
     return common.Box(**face.box._asdict())
 
 
 def quality_of(face: Face) -> recognition.Quality:
+    """Return the face's quality as the API gives it, with advice for each reason."""
     reasons = face.quality.reasons
     return recognition.Quality(
         acceptable=not reasons,

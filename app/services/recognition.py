@@ -193,9 +193,10 @@ def _labels(service: Service, view: View, neighbours: list[Neighbour]) -> dict[i
 
 
 def _unless_suspended(verdict: Verdict, nearest: Neighbour | None, labels: dict[int, Label]) -> Verdict:
-    """Suspended people stay in the gallery, or their faces would be taken for whoever is next nearest.
+    """Turn the verdict into `no_match` if the nearest person is suspended.
 
-    The labels are read after the search, so a suspension holds on every replica from its commit.
+    They stay in the gallery, or their face would be taken for whoever is next nearest. The labels are read
+    after the search, so a suspension holds on every replica from its commit.
     """
     if nearest and not labels[nearest.sample].active:
         return Verdict("no_match", verdict.threshold)

@@ -283,6 +283,7 @@ def erase_face(tx: Transaction, collection: int, event: int) -> bool:
 
 
 def erase_faces(tx: Transaction, collection: int) -> None:
+    """Erase the crops of all of a collection's near misses, and keep their events."""
     tx.execute(delete(event_faces).where(event_faces.c.collection_key == collection))
 
 
@@ -316,12 +317,14 @@ def erase(tx: Transaction, collection: int, which: ColumnElement[bool]) -> None:
 
 
 def erase_of_person(tx: Transaction, collection: CollectionRow, person: int) -> None:
+    """Erase a person's events, before the person is erased."""
     # With history off, the foreign key takes whatever expiry has not reached yet.
     if collection.history_days:
         erase(tx, collection.key, events.c.person_key == person)
 
 
 def erase_all(tx: Transaction, collection: int) -> None:
+    """Erase a collection's whole history."""
     for table in (events, sources):
         tx.execute(delete(table).where(table.c.collection_key == collection))
 

@@ -57,6 +57,7 @@ def add(tx: Transaction, row: KeyRow) -> None:
 
 
 def revoke(tx: Transaction, key_id: str) -> None:
+    """Mark the key as revoked, unless it is already. Its row stays."""
     tx.execute(
         update(api_keys).where(api_keys.c.key_id == key_id, _LIVE).values(revoked_at=datetime.now(UTC))
     )
@@ -85,4 +86,5 @@ def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_b
 
 
 def clear_failures(tx: Transaction, key_id: str, person: int) -> None:
+    """Forget this key's failed verifies of this person."""
     tx.execute(delete(failed_verifies).where(*_OF_PAIR), {"caller": key_id, "person": person})

@@ -17,7 +17,7 @@ from app.storage.database import WRITE_WAIT_SECONDS, Database, Transaction
 from app.storage.tables import SQLITE_PAGE_BYTES, schema
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# Inside the package in a wheel, beside it in a checkout.
+# The scripts lie inside the package in a wheel, and beside it in a checkout.
 _SCRIPTS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
 _ADVISORY_LOCK = int.from_bytes(b"lbph")
 

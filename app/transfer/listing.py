@@ -162,7 +162,7 @@ class _Files:
 
 
 def _folded(name: str) -> str:
-    """Windows and macOS ignore a name's case and Unicode form, so rosters made there do too."""
+    """Drop a name's case and Unicode form. Windows and macOS ignore both, so rosters made there do too."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
