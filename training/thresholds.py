@@ -34,7 +34,6 @@ _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
 _NEAREST_SHARE = 0.25
-_PENALTIES = (0.05, 1.0)
 
 Floats = NDArray[np.float64]
 
@@ -160,7 +159,7 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
         "samples_power": (0, 1.5),
         "people_power": (0, 1),
         "usual_apart": (base, base + 10 * spread),
-        "apart_weight": (0, 1),
+        "apart_weight": (0, 1.5),
         "least_shift": (0, spread),
         "shift_weight": (0, 4),
         "least_variety": (base - 6 * spread, base),
@@ -176,12 +175,12 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
 
     shares = (np.array([getattr(start, name) for name in bounds]) - low) / (high - low)
     # A mild penalty lets the search travel, and the full one then draws it back to the targets.
-    for penalty in _PENALTIES:
+    for penalty, method in ((0.05, "L-BFGS-B"), (1.0, "SLSQP")):
         shares = minimize(
             lambda at, penalty: _loss(rule_at(at), observed, aim, penalty),
             shares,
             args=(penalty,),
-            method="L-BFGS-B",
+            method=method,
             bounds=[(0, 1)] * len(low),
             options={"ftol": 1e-7, "maxiter": 50},
         ).x
@@ -189,9 +188,11 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
 
 
 def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
-    """FairFace holds a few people twice: take them to be the pairs nearer than all labelled strangers."""
+    """FairFace holds a few people twice: take them to be the pairs nearer than most labelled strangers."""
     labelled = [one for one in observed if not one.trial.folder.startswith("fairface")]
-    twice = min(_quantile(one.strangers.scores, IDENTIFY_RATE, one.strangers) for one in labelled)
+    twice = np.quantile(
+        [_quantile(one.strangers.scores, IDENTIFY_RATE, one.strangers) for one in labelled], 0.1
+    )
     cleaned = []
     for one in (one for one in observed if one.trial.folder.startswith("fairface")):
         scores, evidence, total = one.strangers
