@@ -11,6 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import Refusal
+from app.machine import usable_cores
 from app.model_files import DEFAULT_FOLDER
 from app.profiles import ProfileName
 from app.schemas.collections import Metric, ProfileOptions
@@ -23,10 +24,6 @@ _ENV_FILE_ENCODING = "utf-8-sig"  # Windows editors add a byte-order mark
 _KUBERNETES = re.compile(r"LBPH_(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?)")
 # The kiosk example reads these, from a shell in which `lbph` may run too.
 _CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Settings(BaseSettings, Limits):
@@ -42,7 +39,7 @@ class Settings(BaseSettings, Limits):
     database_url: str = Field("sqlite:///lbph.db", repr=False)
     model_dir: Path = DEFAULT_FOLDER
     min_face_fraction: float = Field(1 / 6, gt=0, le=1)
-    threads: int = Field(default_factory=_cores, ge=1)
+    threads: int = Field(default_factory=usable_cores, ge=1)
 
     profile: ProfileName | None = None
     radius: int | None = None

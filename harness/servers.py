@@ -71,6 +71,19 @@ class Server:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    def memory_mb(self, field="VmRSS"):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+    def workers(self):
+        """The ids of the processes that the first one has started."""
+        pid = self.process.pid
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def memory_mb(self):
+        """What all its processes hold, with shared pages counted once."""
+        return sum(self._megabytes("smaps_rollup", "Pss"))
+
+    def peak_mb(self):
+        """The most that any one of its processes has held."""
+        return max(self._megabytes("status", "VmHWM"))
+
+    def _megabytes(self, file, field):
+        for pid in (self.process.pid, *self.workers()):
+            yield int(Path(f"/proc/{pid}/{file}").read_text().partition(f"\n{field}:")[2].split()[0]) / 1024

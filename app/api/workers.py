@@ -1,8 +1,78 @@
-"""Ending a worker together with the process that started it."""
+"""Worker processes that answer on one socket, and the parent that keeps them running."""
 
+import gc
+import logging
 import multiprocessing
 import signal
+import socket
+import sys
 import threading
+import time
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+import uvicorn
+
+from app.logs import log_as_json
+
+log = logging.getLogger(__name__)
+
+# A forked worker shares its parent's libraries and compiled kernels, so it starts at once and in little
+# memory. Forking is unsafe on macOS, and Windows lacks it.
+_Process = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn").Process  # type: ignore[attr-defined]
+_COULD_NOT_START = 3  # uvicorn's own status for it
+_WATCH_SECONDS = 0.2
+
+
+def run_workers(config: uvicorn.Config, count: int, log_level: str) -> None:
+    """Serve until a signal comes. A worker that dies is replaced, and one that cannot start ends them all."""
+    gc.collect()
+    gc.freeze()  # so that no later collection walks the libraries' objects, or writes to their shared pages
+    if count == 1:
+        _work(config, None, log_level)
+    else:
+        _supervise(config, count, log_level)
+
+
+def _supervise(config: uvicorn.Config, count: int, log_level: str) -> None:
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda caught, _: signals.append(caught))
+    workers: list[BaseProcess] = []
+    try:
+        with config.bind_socket() as listener:
+            while not signals:
+                while len(workers) < count:
+                    worker = _Process(target=_work, args=(config, listener, log_level))
+                    worker.start()
+                    workers.append(worker)
+                time.sleep(_WATCH_SECONDS)
+                for worker in [worker for worker in workers if not (worker.is_alive() or signals)]:
+                    if worker.exitcode == _COULD_NOT_START:
+                        raise SystemExit(_COULD_NOT_START)
+                    log.error(
+                        "a worker has died, and is replaced", extra={"facts": {"status": worker.exitcode}}
+                    )
+                    workers.remove(worker)
+    finally:
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()
+
+
+def _work(config: uvicorn.Config, listener: socket.socket | None, log_level: str) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    log_as_json(log_level)
+    server = uvicorn.Server(config)
+    try:
+        with suppress(KeyboardInterrupt):
+            server.run([listener] if listener else None)
+    except Exception:
+        log.exception("a worker has failed")
+    if not server.started:
+        raise SystemExit(_COULD_NOT_START)
 
 
 def end_with_parent() -> None:

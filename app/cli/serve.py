@@ -2,62 +2,90 @@
 
 import math
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from app.cli.terminal import opened_service, say
+from app.machine import usable_bytes
+from app.settings import Settings, load_settings
 
 _SHARED_MEMORY = Path("/dev/shm")
 _DRAIN_SECONDS = 30
+# Each worker has its own galleries, queue and database connections, and room for the largest photos.
+_MOST_WORKERS = 4
+_BYTES_A_WORKER = 1_750_000_000
 
 
 def serve(
     host: Annotated[str, typer.Option(help="Use 0.0.0.0 to serve other machines.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    workers: Annotated[int, typer.Option(min=1, help="Processes, which share the cores.")] = 1,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes.", show_default="one a core, up to 4, as memory allows"),
+    ] = None,
 ) -> None:
     """Run the HTTP service, with the console at / and Swagger UI at /docs."""
+    settings = load_settings()
+    workers = workers or usual_workers(settings)
+    if "threads" not in settings.model_fields_set:
+        # The workers share the cores, but one slow photo must not hold up all of a worker's callers.
+        os.environ["LBPH_THREADS"] = str(max(math.ceil(settings.threads / workers), min(settings.threads, 2)))
+    with _shared_metrics(workers):
+        _serve(settings, host, port, workers)
+
+
+def usual_workers(settings: Settings) -> int:
+    """Return how many workers suit this machine. Threads alone cannot fill it, since they share the GIL."""
+    # Only on Linux are workers forked, which makes them cheap.
+    if sys.platform != "linux" or "threads" in settings.model_fields_set:
+        return 1
+    return max(1, min(settings.threads, _MOST_WORKERS, usable_bytes() // _BYTES_A_WORKER))
+
+
+def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
     import uvicorn
 
     from app.api.callers import is_loopback
+    from app.api.workers import run_workers
     from app.logs import log_as_json
     from app.services.access import create_first_key
+    from app.services.lifecycle.warm_up import compile_kernels
 
     # Done once here, so that a bad setting is one clear line and workers do not wait on each other.
-    with opened_service() as service:
-        settings = service.settings
+    with opened_service(settings=settings) as service:
         needs_key = not (is_loopback(host) or settings.api_key or settings.allow_anonymous)
         if needs_key and (key := create_first_key(service.database)):
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
-    say("Starting. The first start compiles the engine, which can take a minute.")
+        say("Starting. The first start compiles the engine, which can take a minute.")
+        compile_kernels(service)
+    del service  # and with it any gallery that a rebuild has loaded, which no erasure would reach
     log_as_json(settings.log_level)
-    if "threads" not in settings.model_fields_set:  # the workers share the cores
-        os.environ["LBPH_THREADS"] = str(math.ceil(settings.threads / workers))
-    with _shared_metrics(workers):
-        uvicorn.run(
-            "app.main:app",
-            host=host,
-            port=port,
-            workers=workers,
-            root_path=settings.root_path.rstrip("/"),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
-            ws="none",
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-            timeout_worker_healthcheck=120,  # a worker that is compiling answers late
-        )
+    import_module("app.main")
+    config = uvicorn.Config(
+        "app.main:app",
+        host=host,
+        port=port,
+        root_path=settings.root_path.rstrip("/"),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    run_workers(config, workers, settings.log_level)
 
 
 @contextmanager
 def _shared_metrics(workers: int) -> Iterator[None]:
-    """Provide a folder through which the workers add up their metrics."""
+    """Provide a folder through which the workers add up their metrics, before anything imports those."""
     if workers == 1 or "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         yield
         return

@@ -1,7 +1,9 @@
 """Real servers on loopback."""
 
 import json
+import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -79,7 +81,10 @@ def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
 @pytest.mark.parametrize("limit", [{"max_queue": 1}, {"max_queue_bytes": 1024}])
 def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, limit):
     body = picture(0)
-    with Server(tmp_path, profile="classic", **limit) as server, half_sent(server, body) as slow:
+    with (
+        Server(tmp_path, "--workers", 1, profile="classic", **limit) as server,
+        half_sent(server, body) as slow,
+    ):
         slow.sendall(body[:2000])
         ok(server.http.get("/healthz"))
         overloaded = server.http.post("/detect", content=body)
@@ -90,6 +95,21 @@ def test_a_full_queue_answers_503_and_sigterm_lets_requests_finish(tmp_path, lim
         slow.sendall(body[2000:])
         assert b" 201 " in slow.recv(1000)
     assert "shutdown complete" in server.log.read_text()
+
+
+def test_a_dead_worker_is_replaced_and_sigterm_lets_the_workers_finish(tmp_path):
+    body = picture(0)
+    with Server(tmp_path, "--workers", 2, profile="classic") as server:
+        for worker in server.workers():
+            os.kill(worker, signal.SIGKILL)
+        with half_sent(server, body) as slow:
+            while server.log.read_text().count("is replaced") < 2 or not identify(server.client(), 1):
+                time.sleep(0.1)
+            server.process.terminate()
+            time.sleep(0.5)
+            slow.sendall(body)
+            assert b" 201 " in slow.recv(1000)
+        assert server.process.wait(30) == 0
 
 
 def test_workers_end_when_their_parent_is_killed(tmp_path):
@@ -121,7 +141,10 @@ def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(tm
 
 
 def test_a_stalled_upload_gives_up_its_place(tmp_path):
-    with Server(tmp_path, max_queue=1, max_upload_seconds=0.3) as server, half_sent(server, b"x") as slow:
+    with (
+        Server(tmp_path, "--workers", 1, max_queue=1, max_upload_seconds=0.3) as server,
+        half_sent(server, b"x") as slow,
+    ):
         assert b" 408 " in slow.recv(1000)
         ok(server.http.get("/people"))
 

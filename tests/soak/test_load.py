@@ -65,7 +65,7 @@ def test_many_large_photos_at_once_stay_within_bounds(tmp_path):
             lambda image: server.http.post("/detect", content=image), [vast, heavy, heavy] * 32
         )
         statuses = Counter(reply.status_code for reply in replies)
-        peak = server.memory_mb("VmHWM")
+        peak = server.peak_mb()
     print(f"{dict(statuses)}; {peak:.0f} MB at the peak")
     assert statuses.keys() == {200, 503}
     assert peak < 1500

@@ -23,6 +23,12 @@ _SAMPLES = 40
 
 def warm_up(service: Service) -> None:
     """Compile the kernels and load the galleries."""
+    compile_kernels(service)
+    service.galleries.refresh_all()
+
+
+def compile_kernels(service: Service) -> None:
+    """Run every kernel once, which compiles it or reads it from the cache."""
     noise = np.random.default_rng(0).integers(0, 256, (_SIDE, _SIDE), dtype=np.uint8)
     image = cv2.imencode(".png", cv2.blur(noise, (3, 3)))[1].tobytes()
     service.faces.warm_up(image)
@@ -30,7 +36,6 @@ def warm_up(service: Service) -> None:
         for profile in profile_class(name).variants():
             with suppress(Refusal):  # its model is not installed
                 _exercise(profile.with_models(service.settings.model_dir), image)
-    service.galleries.refresh_all()
 
 
 def _exercise(profile: Profile, image: bytes) -> None:
