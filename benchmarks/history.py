@@ -12,7 +12,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,7 @@ from harness.servers import Server
 PEOPLE = 60
 ROUNDS = 15
 CALLS_A_ROUND = 30
+EXPIRY_SECONDS = 25
 # The events lie evenly over these many days, so that a day fills a page on both sides.
 DAYS = {1000: 5, 1_000_000: 365}
 _FILL = """
@@ -60,6 +60,10 @@ class Door:
             tx.execute(text(_FILL), values | {"step": span // size})
             if kind == "postgresql":
                 tx.exec_driver_sql("ANALYZE")  # as autovacuum would have
+
+    def event_count(self) -> int:
+        with self.database.connect() as tx:
+            return int(tx.execute(text("SELECT count(*) FROM events")).scalar_one())
 
     def cpu_ms(self) -> float:
         processes = [self.server.process.pid]
@@ -114,28 +118,21 @@ def download(small: Door, large: Door) -> None:
     print(f"| CPU ms for the CSV of a million | | {large.cpu_ms() - started:,.0f} | |")
 
 
-def expiry(large: Door) -> None:
-    """Every other frame is a new visit, which must wait for its commit."""
-    sources = (f"door{number}" for number in count())
-
-    def waits(seconds: float) -> list[float]:
-        calls = (frame("crop", source) for new in sources for source in ("front", new))
-        return latencies(large.server, calls, seconds)
-
-    quiet = waits(8)
+def expiry(small: Door, large: Door) -> None:
+    """Frames go to both servers in turn. Every other one is a new visit, which waits for its commit."""
+    waits: dict[Door, list[float]] = {small: [], large: []}
+    started, stored = time.perf_counter(), large.event_count()
     with ThreadPoolExecutor(1) as pool:
         pool.submit(large.server.http.patch, "/collections/default", json={"history_days": 1})
-        busy = waits(8)
+        while time.perf_counter() < started + EXPIRY_SECONDS:
+            for door, taken in waits.items():
+                sources = [source for new in range(5) for source in ("front", f"door{len(taken) + new}")]
+                taken += latencies(door.server, [frame("640x480", source) for source in sources], seconds=600)
     for name, start in (("a repeated frame", 0), ("a new visit", 1)):
         for label, share in (("median", 50), ("p99", 99)):
-            figures = (float(np.percentile(taken[start::2], share)) for taken in (quiet, busy))
+            figures = (float(np.percentile(taken[start::2], share)) for taken in waits.values())
             report(f"{name} waits, {label}: idle, while a million expire", *figures)
-    started, row = time.perf_counter(), text("SELECT min(time) FROM events")
-    with large.database.connect() as tx:
-        before = tx.scalar(row)
-        time.sleep(12)
-        days = (tx.scalar(row) - before) / events.DAY
-    print(f"| events expired a second | | {days / 365 * 1e6 / (time.perf_counter() - started):,.0f} | |")
+    print(f"| events expired a second | | {(stored - large.event_count()) / EXPIRY_SECONDS:,.0f} | |")
 
 
 def main() -> None:
@@ -153,7 +150,7 @@ def main() -> None:
             if kind == "sqlite":
                 sizes = (Path(door.database.url.database).stat().st_size / 1e6 for door in (small, large))
                 report("MB on disk: a thousand, a million", *sizes)
-            expiry(large)
+            expiry(small, large)
 
 
 if __name__ == "__main__":

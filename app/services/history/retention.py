@@ -9,7 +9,7 @@ from app.services.service import Service
 from app.storage import collections, events
 from app.storage.collections import CollectionRow
 
-_EVENTS_AT_ONCE = 500
+_EVENTS_AT_ONCE = 200
 _LEAST_PAUSE_SECONDS = 0.01
 
 
