@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dotenv.parser import parse_stream
+from dotenv.variables import Variable, parse_variables
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -33,6 +34,7 @@ class Settings(BaseSettings, Limits):
         env_file_encoding=_ENV_FILE_ENCODING,
         env_ignore_empty=True,
         extra="ignore",
+        str_strip_whitespace=True,  # a secret that was made with `echo` ends in a line break
         hide_input_in_errors=True,
     )
 
@@ -66,6 +68,11 @@ class Settings(BaseSettings, Limits):
         listed = value.strip().removeprefix("[").removesuffix("]").split(",")
         return [origin for item in listed if (origin := item.strip(" \"'").rstrip("/"))]
 
+    @field_validator("model_dir")
+    @classmethod
+    def _from_home(cls, folder: Path) -> Path:
+        return folder.expanduser()
+
     @field_validator("log_level", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
@@ -82,17 +89,34 @@ def _refuse_unknown(name: str, where: str = "") -> None:
     name, settings = name.upper(), [field.upper() for field in Settings.model_fields]
     prefix, _, rest = name.replace("-", "_").partition("_")
     is_ours = prefix == "LBPH" or (sorted(prefix) == sorted("LBPH") and rest in settings)
-    if not is_ours or (name == f"LBPH_{rest}" and rest in settings) or _KUBERNETES.fullmatch(name):
+    if not is_ours or (name == f"LBPH_{rest}" and rest in settings):
         return
     meant = get_close_matches(rest, settings, n=1, cutoff=0.6)
     advice = f"Did you mean LBPH_{meant[0]}?" if meant else "Remove it."
+    if rest in ("HOST", "PORT", "WORKERS"):
+        advice = f"Pass --{rest.lower()} to `lbph serve`."
     raise Refusal("invalid_request", f"{where}There is no setting {name}. {advice}")
 
 
+def _lost_value(value: str, earlier: str | None, defined: set[str]) -> str | None:
+    """Say why a line would not give its setting what its writer meant, or return None."""
+    if earlier and not value:
+        return "It empties a setting that an earlier line sets. Remove one of them."
+    if re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", value):
+        return "Write a variable as ${NAME}, or its name would be taken for the value."
+    used = {
+        part.name for part in parse_variables(value) if isinstance(part, Variable) and part.default is None
+    }
+    return "It uses a ${VARIABLE} that is not set." if used - defined else None
+
+
 def _check_env_file() -> None:
-    """Refuse the lines that python-dotenv would skip. No message quotes one, since it may hold a key."""
+    """Refuse the lines that would be skipped or misread. No message quotes one, since it may hold a key."""
     with _ENV_FILE.open(encoding=_ENV_FILE_ENCODING) as file:
         bindings = list(parse_stream(file))
+    if any("\0" in binding.original.string for binding in bindings):  # UTF-16 with no byte-order mark
+        raise UnicodeError
+    values: dict[str, str | None] = {}
     for name, value, (text, first_line), unreadable in bindings:
         line = first_line + text.removesuffix(text.lstrip()).count("\n")
         where = f"Line {line} of {_ENV_FILE}: "
@@ -102,19 +126,25 @@ def _check_env_file() -> None:
         swallows = value and "\n" in value and re.search(r"^\s*(export\s+)?LBPH_", text, re.I | re.M)
         if unreadable or swallows:
             raise Refusal("invalid_request", f"{where}Write it as NAME=value, and close any quote.")
-        if name:
-            _refuse_unknown(name, where)
+        if not name:
+            continue
+        _refuse_unknown(name, where)
+        defined = {*os.environ, *values}
+        if name.upper().startswith("LBPH_") and (why := _lost_value(value or "", values.get(name), defined)):
+            raise Refusal("invalid_request", where + why)
+        values[name] = value
 
 
 def load_settings() -> Settings:
     """Read the settings, or raise a Refusal that names the variable or the line at fault."""
     try:
         for name in sorted(os.environ.keys() - _CLIENT_VARIABLES):
-            _refuse_unknown(name)
+            if not _KUBERNETES.fullmatch(name):
+                _refuse_unknown(name)
         if _ENV_FILE.is_file():
             _check_env_file()
         return Settings()
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise Refusal("invalid_request", "The file .env is not UTF-8. Save it as UTF-8.") from None
     except ValidationError as error:
         named = [{**item, "loc": [f"LBPH_{item['loc'][0]}".upper()]} for item in error.errors()]

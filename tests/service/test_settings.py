@@ -25,6 +25,11 @@ from app.settings import load_settings
         "LBPH_KEY=hush",
         "LBPH-API-KEY=hush",
         "LPBH_API_KEY=hush",
+        "LBPH_API_KEY=${HUSH}",
+        "LBPH_API_KEY=$HUSH",
+        "LBPH_DATABASE_URL=postgresql://db/${HUSH}",
+        "LBPH_THREADS=",
+        "LBPH_PORT=9000",
     ],
 )
 def test_a_line_that_would_be_ignored_is_named_and_not_quoted(lines):
@@ -52,3 +57,19 @@ def test_the_variables_of_kubernetes_and_of_other_programs_pass(monkeypatch):
 def test_a_comment_is_not_the_admin_key():
     Path(".env").write_text("LBPH_API_KEY= # fill this in\n")
     assert load_settings().api_key is None
+
+
+def test_a_file_in_utf_16_is_not_taken_for_an_empty_one():
+    Path(".env").write_text("LBPH_API_KEY=hush", encoding="utf-16-le")
+    with pytest.raises(Refusal, match="not UTF-8"):
+        load_settings()
+
+
+def test_variables_line_breaks_and_the_home_folder_are_read_as_meant(monkeypatch):
+    monkeypatch.setenv("LBPH_API_KEY", "hush\n")
+    monkeypatch.setenv("LBPH_DATABASE_URL", "sqlite:///door.db\n")
+    lines = "FEW=3\nLBPH_MAX_IMAGES=${FEW}\nLBPH_THREADS=${UNSET:-2}\nLBPH_MODEL_DIR=~/models\nOTHER=${UNSET}"
+    Path(".env").write_text(lines)
+    read = load_settings()
+    assert (read.api_key.get_secret_value(), read.database_url) == ("hush", "sqlite:///door.db")
+    assert (read.max_images, read.threads, read.model_dir) == (3, 2, Path.home() / "models")
