@@ -1,7 +1,9 @@
 """The three ways of sending an image, read into one: checked options and the images' bytes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
+from urllib.parse import unquote_to_bytes
 
 from pydantic import ValidationError
 from python_multipart import FormParser
@@ -20,6 +22,10 @@ Fields = list[tuple[str, Any]]
 _MAX_OPTION_BYTES = 256 * 1024
 _MAX_OPTIONS = 50
 _ABSENT = (None, "")
+# curl labels a raw image as a URL-encoded form too, so the body's start tells the two apart.
+_FORM_START = re.compile(rb"[\w%\[\]]{1,40}=")
+# Each escape costs time and memory. Base64 needs one for every 32 characters.
+_MAX_ESCAPES = 1_000_000
 
 
 def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
@@ -31,7 +37,9 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
         fields = _multipart(call.body, parameters.get(b"boundary"), model, call.service.settings.max_images)
     elif media_type == b"application/json":
         fields = list(_json(call.body, model))
-    elif call.body.startswith((b"{", b"image=", b"person_id=")):  # as `curl -d` sends them
+    elif media_type == b"application/x-www-form-urlencoded" and _FORM_START.match(call.body):
+        fields = list(_url_encoded(call.body, model, call.service.settings.max_images))
+    elif call.body.startswith((b"{", b"image=", b"person_id=")):
         detail = "Send JSON with Content-Type: application/json, and a form as multipart/form-data."
         raise Refusal("invalid_image", f"The body is not an image. {detail}")
     elif len(model.image_fields) == 1:
@@ -120,6 +128,18 @@ def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], m
         for name, value, is_file in parts
         if value or (is_file and name in model.image_fields)
     ]
+
+
+def _url_encoded(body: bytes, model: type[ImageOptions], max_images: int) -> Iterator[tuple[str, bytes]]:
+    if body.count(b"&") >= max_images + _MAX_OPTIONS or body.count(b"%") > _MAX_ESCAPES:
+        raise Refusal("too_large", "The form is too large to send URL-encoded. Use multipart/form-data.")
+    for field in body.split(b"&"):
+        spelt, _, value = field.partition(b"=")
+        name = unquote_to_bytes(spelt).decode(errors="replace")
+        if value and name in model.image_fields:  # here a plus is base64's own, as `curl -d` leaves it
+            yield name, image_from_bytes(name, unquote_to_bytes(value))
+        elif value:
+            yield name, unquote_to_bytes(value.replace(b"+", b" "))
 
 
 def _option_value(name: str, value: Any) -> Any:

@@ -143,6 +143,7 @@ class Problem(BaseModel):
 _PLAINER = {
     "extra_forbidden": "unknown option",
     "json_invalid": "The text is not well-formed JSON",
+    "timezone_aware": "needs a time of day and a zone, as in 2030-01-31T00:00:00Z",
     "datetime_from_date_parsing": "must look like 2030-01-31T17:00:00Z, with any + written %2B in a URL",
 }
 

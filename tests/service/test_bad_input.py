@@ -262,3 +262,19 @@ def test_a_damaged_form_never_gives_a_500(http, position, junk):
         "/identify", content=damaged, headers={"content-type": request.headers["content-type"]}
     )
     assert response.status_code in (200, 413, 422)
+
+
+def test_a_url_encoded_form_is_read_like_any_other(http):
+    text = base64.b64encode(picture(0)).decode()
+    fields = {"person_id": "Søren & co", "detect": False, "box": "", "image": f"data:image/png;base64,{text}"}
+    ok(http.post("/enroll", data=fields), 201)
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    assert "+" in text
+    for body in (f"image={text}", picture(0), text):
+        found = ok(http.post("/identify?detect=false", content=body, headers=form))
+        assert (found["person_id"], found["distance"]) == ("Søren & co", 0)
+    assert (
+        "Rename" in refused(http.post("/identify", data={"image[]": text}), 422, "invalid_request")["detail"]
+    )
+    for body in ("image=" + "%2B" * 1_000_001, "image=a&" * 100):
+        refused(http.post("/identify", content=body, headers=form), 413, "too_large")
