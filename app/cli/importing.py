@@ -158,7 +158,9 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
         if added[outcome]:
             print(f"{added[outcome]} samples {note}")
     if added["event"]:
-        print(f"{'Would add' if dry_run else 'Added'} {added['event']} events.")
+        # A dry run's copy of the database leaves the history out, as that may be vast.
+        summary = "Would add {} events, less those already present." if dry_run else "Added {} events."
+        print(summary.format(added["event"]))
     if added["expired event"]:
         print(f"{added['expired event']} events were left out, as the collection's history_days demands.")
 

@@ -6,12 +6,10 @@ import zipfile
 from pydantic_core import to_json
 
 from app.services.access import Caller
-from app.services.history.reading import event_id, event_of, up_to_date
+from app.services.history.reading import event_of, up_to_date
 from app.services.people import find_person
 from app.services.service import Service
 from app.storage import events, people, samples
-from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
 
 
 def person_archive(service: Service, caller: Caller, name: str, person_id: str) -> bytes:
@@ -46,14 +44,8 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         }
         archive.writestr("person.json", to_json(record, indent=2))
         if collection.history_days:
-            _add_history(archive, tx, collection, person.key)
+            # A near miss's crop stays out. It may show a colleague or a stranger, and the zip is handed over.
+            theirs = [event_of(row) for row in events.stream(tx, collection, person.key)]
+            archive.writestr("events.json", to_json(theirs, indent=2))
     service.journal.note_read(collection, "export", caller.origin(), person.key)
     return file.getvalue()
-
-
-def _add_history(archive: zipfile.ZipFile, tx: Transaction, collection: CollectionRow, person: int) -> None:
-    theirs = list(events.stream(tx, collection, person))
-    archive.writestr("events.json", to_json([event_of(row) for row in theirs], indent=2))
-    for row in theirs:
-        if row.has_face and (found := events.kept_face(tx, collection, row.time)):
-            archive.writestr(f"near-misses/{event_id(row.time)}.png", found[0].face)

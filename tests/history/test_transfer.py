@@ -79,8 +79,8 @@ def test_imports_without_a_history_are_enrolments(start, lbph):
     assert facts(client, "action", "person_id", "source") == everybody and len(everybody) > 1
 
 
-def test_a_persons_zip_holds_their_events_and_crops(door, missed):
+def test_a_persons_zip_holds_their_events_and_no_face_that_may_be_anothers(door, missed):
     theirs = [event.model_dump(mode="json") for event in door.events(person_id="ann", sort="oldest")]
     archive = zipfile.ZipFile(io.BytesIO(door.export_person("ann")))
     assert json.loads(archive.read("events.json")) == theirs and len(theirs) == 2
-    assert archive.read(f"near-misses/{missed}.png") == door.event_face(missed)
+    assert door.event_face(missed) not in map(archive.read, archive.namelist())
