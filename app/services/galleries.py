@@ -110,7 +110,7 @@ class Galleries:
         while True:
             with self._database.write(name) as tx:
                 row = self._present(collections.lock(tx, name), name)
-                if not _has_expired(row):
+                if not (_has_expired(row) and people.expired(tx, row.key)):
                     yield tx, row
                     break
                 people.erase_expired(tx, row)

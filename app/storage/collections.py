@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from app.storage.database import Transaction, insert_or_conflict
-from app.storage.tables import collections, people, revisions
+from app.storage.tables import UtcTime, collections, people, revisions
 
 # A process further behind than this loads the collection afresh.
 REVISIONS_KEPT = 10_000
@@ -31,7 +31,10 @@ class CollectionRow(NamedTuple):
     next_expiry: datetime | None
 
 
-_NEXT_EXPIRY = select(func.min(people.c.expires_at)).where(people.c.collection_key == collections.c.key)
+# A damaged expiry reads as past here, or it would hide the sound ones that follow it.
+_NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
+    people.c.collection_key == collections.c.key
+)
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
 _BY_NAME = _ROWS.where(collections.c.name == bindparam("name"))
 _HOLD = _ROWS.where(collections.c.key == bindparam("key")).with_for_update(key_share=True, of=collections)

@@ -166,8 +166,10 @@ def change(tx: Transaction, key: int, **values: Any) -> None:
 
 def expired(tx: Transaction, collection: int) -> list[int]:
     """Return the keys of the people whose expiry has passed."""
-    query = select(people.c.key).where(_IN_COLLECTION, people.c.expires_at <= datetime.now(UTC))
-    return list(tx.scalars(query, {"collection": collection}))
+    now = datetime.now(UTC)
+    query = select(*people.c["key", "expires_at"]).where(_IN_COLLECTION, people.c.expires_at <= now)
+    # SQLite compares text, and a damaged time must not erase its person.
+    return [key for key, expiry in tx.execute(query, {"collection": collection}) if expiry <= now]
 
 
 def suspended(tx: Transaction, collection: int) -> set[int]:

@@ -1,5 +1,7 @@
 """The tables. `migrations/` creates them, and a test keeps the two in step."""
 
+import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,16 +28,39 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine.interfaces import ExecutionContext
 
+log = logging.getLogger(__name__)
+
 SQLITE_PAGE_BYTES = 4096
+_LONG_AGO, _NEVER = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 Key = BigInteger().with_variant(Integer, "sqlite")
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """A time that is stored as UTC without a zone, so that neither database shifts it."""
+    """A time that is stored as UTC without a zone, so that neither database shifts it.
+
+    A damaged value reads as `if_damaged`, so that the rows read with it are not lost.
+    """
 
     impl = DateTime
     cache_ok = True
+
+    def __init__(self, if_damaged: datetime = _LONG_AGO) -> None:
+        super().__init__()
+        self.if_damaged = if_damaged
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
+        parse = super().result_processor(dialect, coltype)
+        assert parse
+
+        def read(stored: Any) -> datetime | None:
+            try:
+                return parse(stored)
+            except (ValueError, TypeError):
+                log.error(f"a stored time is damaged, and is shown as {self.if_damaged.date()}")
+                return self.if_damaged
+
+        return read
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.astimezone(UTC).replace(tzinfo=None)
@@ -94,7 +119,7 @@ people = Table(
     _owner("collection_key", "collections"),
     Column("id_digest", LargeBinary, nullable=False),
     Column("created_at", UtcTime, nullable=False),
-    Column("expires_at", UtcTime),
+    Column("expires_at", UtcTime(if_damaged=_NEVER)),
     _padding(),
     Column("person_id", Text, nullable=False),
     Column("folded_id", Text, nullable=False),

@@ -76,3 +76,18 @@ def test_a_collection_with_damaged_options_spares_the_others(start):
     assert identify(http, 1)["person_id"] == "p1"
     assert "kiosk are damaged" in refused(http.get("/collections/kiosk"), 500, "internal_error")["detail"]
     ok(http.delete("/collections/kiosk"), 204)
+
+
+@pytest.mark.parametrize("junk", ["", "2020-xx", "junk", 7])
+def test_a_damaged_time_hides_nobody_and_erases_nobody(start, lbph, capsys, junk):
+    fill(http := start(profile="classic"))
+    run_sql(
+        http, "UPDATE people SET created_at = :junk, expires_at = :junk WHERE person_id = 'p1'", junk=junk
+    )
+    run_sql(http, "UPDATE samples SET created_at = :junk", junk=junk)
+    run_sql(http, "UPDATE people SET expires_at = '2021-01-01 00:00:00.000000' WHERE person_id = 'p2'")
+    http = start()
+    assert searched(http) == [person["person_id"] for person in everyone(http)] == ["p0", "p1"]
+    assert ok(http.get("/people/p1"))["samples"][0]["created_at"].startswith("1970")
+    assert "time is damaged" in capsys.readouterr().err
+    assert "2 people and 2 samples" in lbph("export", "backup.lbph").out
