@@ -2,39 +2,18 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from harness.data import DATA, ROOT, missing, shared
+from harness.data import DATA, shared
 from harness.databases import fresh_database
+from harness.releases import FIRST_RELEASE, unpacked
 from harness.servers import environment
-
-FIRST_RELEASE = "b78bfaa"
-
-
-def unpacked(commit):
-    """Return a folder with that commit's code. It is kept between runs, and so are its compiled kernels."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lbph-service-tests", commit)
-    if not folder.exists():
-        command = ["git", "-C", ROOT, "archive", commit, "app", "migrations"]
-        archive = shutil.which("git") and subprocess.run(command, capture_output=True).stdout
-        if not archive:
-            missing(f"needs git, and the commit {commit} in the repository's history")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            unfinished = Path(scratch, commit)
-            unfinished.mkdir()
-            subprocess.run(["tar", "-x", "-C", unfinished], input=archive, check=True)
-            with suppress(OSError):  # another run was first
-                unfinished.rename(folder)
-    return folder
 
 
 @pytest.fixture(scope="session")
