@@ -34,7 +34,7 @@ from harness.servers import LBPH, Server, environment
 
 AUDIT_PAGE = 10_000  # the route's default
 # Of the shapes tried, blocks of this many rows by as many columns gave the fastest product.
-PRODUCT_BLOCK = 2048
+PRODUCT_BLOCK = 1024
 # One sample in this many is misfiled, and one person in this many is enrolled twice.
 MISTAKE_EVERY = 200
 

@@ -67,6 +67,10 @@ class Gallery:
         """Return up to `count` distinct people, nearest first."""
         return self._index.nearest(probe, count)
 
+    def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
+        """Return what `nearest` gives for each probe."""
+        return self._index.nearest_each(probes, count)
+
     def people(self) -> list[int]:
         """Return everyone, in the order of their earliest samples."""
         with self._lock:
@@ -108,7 +112,7 @@ class Gallery:
             return self.profile.scale(None if picked is None else self._index.vector(picked))
 
     def _vectors(self, samples: Sequence[int]) -> dict[int, Vector]:
-        return {sample: self._index.vector(sample) for sample in samples}
+        return dict(zip(samples, self._index.vectors(samples), strict=True))
 
 
 def _checksum(vector: Vector) -> int:

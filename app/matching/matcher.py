@@ -69,12 +69,22 @@ class Matcher:
 
     def nearest(self, probe: Vector, count: int = NEIGHBOURS + 1) -> list[Neighbour]:
         """Return up to `count` distinct people, nearest first."""
-        found = self.gallery.nearest(probe, count + len(self.expired))
-        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
+        return self._unexpired(self.gallery.nearest(probe, count + len(self.expired)), count)
 
     def nearest_others(self, probe: Vector, person: int | None) -> list[Neighbour]:
         """Return the nearest people but this one: enough to judge the first of them by the rest."""
-        return _without(person, self.nearest(probe, NEIGHBOURS + 2))
+        return self.nearest_others_each([probe], [person])[0]
+
+    def nearest_others_each(
+        self, probes: Sequence[Vector], people: Sequence[int | None]
+    ) -> list[list[Neighbour]]:
+        """Return the `nearest_others` of each probe and its person. Many at once cost less."""
+        count = NEIGHBOURS + 2
+        each = self.gallery.nearest_each(probes, count + len(self.expired))
+        return [
+            _without(person, self._unexpired(found, count))
+            for person, found in zip(people, each, strict=True)
+        ]
 
     def base_thresholds(self) -> tuple[float, float]:
         """Return the thresholds for identify and for verify, before a face and its neighbours move them."""
@@ -182,6 +192,9 @@ class Matcher:
     def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Likeness:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""
         return self._weigh(own, self.profile.distances(probe, own).tolist(), others)
+
+    def _unexpired(self, found: list[Neighbour], count: int) -> list[Neighbour]:
+        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
 
     def _screen_one(
         self, vector: Vector, own: Sequence[Vector], others: list[Neighbour], duplicates: bool

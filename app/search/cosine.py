@@ -1,7 +1,8 @@
 """1 - cosine between int8 vectors. Dot products and norms are exact integers, so every route agrees."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +11,16 @@ from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
 from app.kernels.simd import CACHE_LINE, prefetch
 from app.search.blocks import Blocks
-from app.search.index import ExactIndex
-from app.search.slots import Slots
+from app.search.index import ExactIndex, Neighbour
+from app.search.products import ROWS_AT_ONCE, Vectors, nearest_by_products
+from app.search.slots import Keys, Slots
 
 Rows = NDArray[np.int8]  # each a vector, padded to whole int32s, and then its squared length as one
 
 MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a float64
 
 _BYTES_AHEAD = 4096  # the scan waits on memory, so it asks early
+_FEWEST_FOR_PRODUCTS = 16  # fewer probes do not repay turning every row into floats
 
 
 def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
@@ -32,6 +35,29 @@ class CosineIndex(ExactIndex):
 
     def __init__(self, dimensions: int) -> None:
         super().__init__(_RowStore(dimensions))
+        self._dimensions = dimensions
+
+    def vectors(self, samples: Sequence[int]) -> Sequence[Vector]:
+        with self._lock:
+            slots = self._table.find(np.array(samples, np.int64))
+            if len(slots) < len(samples):
+                raise KeyError(samples)
+            rows: Any = self._store.copy(slots)
+        return list(rows[:, : self._dimensions])
+
+    def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
+        if len(probes) < _FEWEST_FOR_PRODUCTS or count < 1:
+            return super().nearest_each(probes, count)
+        for probe in probes:
+            self._store.check(probe)
+        return nearest_by_products(np.array(probes), self._blocks(), count)
+
+    def _blocks(self) -> Iterator[tuple[Vectors, Keys, Keys]]:
+        extent = self._table.extent
+        for start in range(0, extent, ROWS_AT_ONCE):
+            rows, samples, people = self._copy(np.arange(start, min(start + ROWS_AT_ONCE, extent)))
+            if len(rows):
+                yield rows[:, : self._dimensions], samples, people
 
 
 class _RowStore:

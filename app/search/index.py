@@ -8,7 +8,7 @@ reported was copied, together with its keys, under the lock.
 
 import threading
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,6 +101,14 @@ class ExactIndex:
                 raise KeyError(sample)
             return self._store.vector(int(slots[0]))
 
+    def vectors(self, samples: Sequence[int]) -> Sequence[Vector]:
+        """Return what `vector` gives for each of these samples."""
+        return [self.vector(sample) for sample in samples]
+
+    def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
+        """Return what `nearest` gives for each probe. An index may have a faster way for many."""
+        return [self.nearest(probe, count) for probe in probes]
+
     def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
         """Return up to `count` distinct people, nearest first. The earliest sample wins a tie."""
         self._store.check(probe)
@@ -123,12 +131,15 @@ class ExactIndex:
             round_size *= 2
 
     def _measure(self, probe: Vector, slots: Slots) -> list[Neighbour]:
-        with self._lock:
-            slots = slots[self._table.samples[slots] != EMPTY]
-            samples, people = self._table.samples[slots], self._table.people[slots]
-            copies = self._store.copy(slots)
+        copies, samples, people = self._copy(slots)
         distances = self._store.distances(probe, copies)
         return list(map(Neighbour, people.tolist(), samples.tolist(), distances.tolist()))
+
+    def _copy(self, slots: Slots) -> tuple[Any, Keys, Keys]:
+        """Return the store's copies of those of `slots` that are occupied, and their samples and people."""
+        with self._lock:
+            slots = slots[self._table.samples[slots] != EMPTY]
+            return self._store.copy(slots), self._table.samples[slots], self._table.people[slots]
 
 
 def _nearest_people(measured: list[Neighbour], count: int) -> list[Neighbour]:

@@ -4,6 +4,7 @@ Misfiled samples make two people resemble each other, so they are found first. T
 and two people who match only through strays are not taken for one.
 """
 
+from collections.abc import Iterable
 from itertools import islice
 from statistics import median, median_high, median_low
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from app.storage import samples
 MAX_COMPARED = 100
 # A misfiled sample is much nearer to its true person. That of a person enrolled twice is only a little.
 STRAY_RATIO = 0.8
+# Vectors with about this many values in all are searched for together, which bounds the memory.
+_VALUES_AT_ONCE = 2_000_000
 
 Vectors = dict[int, Vector]
 
@@ -51,62 +54,81 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
     """Check people whose keys follow `after`, until `limit` samples have been seen."""
     view = service.galleries.settled_view(name)
     auditor = _Auditor(view)
-    twins: list[_Twins] = []
-    suspects: list[_Suspect] = []
-    checked, next_cursor = 0, None
+    page, checked, next_cursor = [], 0, None
     for person in sorted(key for key in view.gallery.people() if key > after):
         if checked >= limit:
             next_cursor = str(person - 1)
             break
+        page.append(person)
+        checked += view.gallery.sample_count_of(person)
+    auditor.survey_all(page)
+    auditor.survey_all({other for person in page for other in auditor.surveys[person].resembles})
+    twins: list[_Twins] = []
+    suspects: list[_Suspect] = []
+    for person in page:
         same = auditor.twins_of(person)
         # Each pair is reported once, by its later person unless only the earlier one sees it.
         twins += [
             found
             for other, found in same.items()
-            if other < person or person not in auditor.survey(other).resembles
+            if other < person or person not in auditor.surveys[other].resembles
         ]
         suspects += [s for s in auditor.suspects(person) if not (s.lookalike and s.lookalike.person in same)]
-        checked += view.gallery.sample_count_of(person)
     return _report(service, twins, suspects, checked, next_cursor)
 
 
 class _Auditor:
     def __init__(self, view: View) -> None:
         self._view = view
-        self._surveys: dict[int, _Survey] = {}
+        self.surveys: dict[int, _Survey] = {}
 
-    def survey(self, person: int) -> _Survey:
-        if person not in self._surveys:
-            own = self._view.gallery.vectors_of(person)
-            others = {sample: self._view.nearest_others(vector, person) for sample, vector in own.items()}
-            resembles: dict[int, float] = {}
-            strays = {}
-            for sample, found in others.items():
-                threshold = self._view.duplicate_threshold(own[sample], found)
-                if found and passes(found[0].distance, threshold):
-                    resembles[found[0].person] = max(threshold, resembles.get(found[0].person, 0))
-                    if self._is_stray(sample, own, found[0].person, threshold):
-                        strays[sample] = found[0]
-            if own and len(strays) == len(own):
-                del strays[min(own)]  # the name was given to the first face
-            self._surveys[person] = _Survey(resembles, strays, others)
-        return self._surveys[person]
+    def survey_all(self, people: Iterable[int]) -> None:
+        """Add these people to `surveys`, searching for many of their samples at once."""
+        waiting: dict[int, Vectors] = {}
+        values = 0
+        for person in sorted(set(people) - self.surveys.keys()):
+            waiting[person] = self._view.gallery.vectors_of(person)
+            values += sum(map(len, waiting[person].values()))
+            if values > _VALUES_AT_ONCE:
+                self._survey_together(waiting)
+                waiting, values = {}, 0
+        self._survey_together(waiting)
+
+    def _survey_together(self, people: dict[int, Vectors]) -> None:
+        probes = [vector for own in people.values() for vector in own.values()]
+        owners = [person for person, own in people.items() for _ in own]
+        found = iter(self._view.nearest_others_each(probes, owners))
+        for person, own in people.items():
+            self.surveys[person] = self._survey(own, {sample: next(found) for sample in own})
+
+    def _survey(self, own: Vectors, others: dict[int, list[Neighbour]]) -> _Survey:
+        resembles: dict[int, float] = {}
+        strays = {}
+        for sample, found in others.items():
+            threshold = self._view.duplicate_threshold(own[sample], found)
+            if found and passes(found[0].distance, threshold):
+                resembles[found[0].person] = max(threshold, resembles.get(found[0].person, 0))
+                if self._is_stray(sample, own, found[0].person, threshold):
+                    strays[sample] = found[0]
+        if own and len(strays) == len(own):
+            del strays[min(own)]  # the name was given to the first face
+        return _Survey(resembles, strays, others)
 
     def twins_of(self, person: int) -> dict[int, _Twins]:
         """Return, by the other person's key, the nearest samples of each who seems to be this person."""
-        found = {other: self._as_twins(person, other) for other in sorted(self.survey(person).resembles)}
+        found = {other: self._as_twins(person, other) for other in sorted(self.surveys[person].resembles)}
         return {other: twins for other, twins in found.items() if twins}
 
     def suspects(self, person: int) -> list[_Suspect]:
         """Return the person's strays, and the samples that are far from all the rest of theirs."""
-        own, (_, strays, others) = self._view.gallery.vectors_of(person), self.survey(person)
+        own, (_, strays, others) = self._view.gallery.vectors_of(person), self.surveys[person]
         compared = [sample for sample in own if sample not in strays][:MAX_COMPARED]
         found = []
         for sample, vector in own.items():
             if siblings := {key: own[key] for key in compared if key != sample}:
-                distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
                 likeness = self._view.weigh(vector, list(siblings.values()), others.get(sample, []))
-                if sample in strays or not passes(distance, self._view.mismatch_threshold(likeness)):
+                if sample in strays or not passes(likeness.distance, self._view.mismatch_threshold(likeness)):
+                    distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
                     found.append(_Suspect(sample, nearest, distance, strays.get(sample)))
         return found[1:] if len(found) == len(own) else found  # the name was given to the first face
 
@@ -129,13 +151,13 @@ class _Auditor:
         if not (mine and theirs):
             return None
         between = np.array([self._distances(vector, theirs) for vector in mine.values()])
-        threshold = self.survey(person).resembles[other]
+        threshold = self.surveys[person].resembles[other]
         matching = passes(between, threshold)
         sides = (matching.any(axis=0), matching.any(axis=1))
         if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
             return None
-        between[[sample in self.survey(person).strays for sample in mine]] = np.inf
-        between[:, [sample in self.survey(other).strays for sample in theirs]] = np.inf
+        between[[sample in self.surveys[person].strays for sample in mine]] = np.inf
+        between[:, [sample in self.surveys[other].strays for sample in theirs]] = np.inf
         if not passes(between.min(), threshold):
             return None
         row, column = divmod(int(between.argmin()), len(theirs))

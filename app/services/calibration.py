@@ -22,7 +22,7 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
-    others = [view.nearest_others(vector, owner) for owner, vector in zip(owners, vectors, strict=True)]
+    others = view.nearest_others_each(vectors, owners)
     strangers = np.sort([found[0].distance for found in others if found])
     needed = math.ceil(ERRORS_EXPECTED / rate)
     threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None

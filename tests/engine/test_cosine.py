@@ -33,3 +33,23 @@ def test_a_gallery_of_many_blocks_is_searched_exactly_and_stays_lean():
     assert sum(array.nbytes for array in reference.arrays_within(index)) < len(entries) * (
         1.5 * 44 + 32
     )  # a spare block, and the keys both ways
+
+
+@pytest.mark.parametrize(("dimensions", "people"), [(3, 4), (3, 900), (40, 900), (1100, 50)])
+def test_many_probes_at_once_find_what_each_finds_alone(dimensions, people):
+    random = np.random.default_rng(2)
+    # Few different values make for ties and zero vectors, and the extremes for the largest sums.
+    vectors = random.choice(np.array([-128, 0, 127], np.int8), (4500, dimensions))
+    vectors[:20] = np.sort(random.integers(120, 128, (20, dimensions)))
+    index = CosineIndex(dimensions)
+    entries = list(
+        map(Entry, range(len(vectors)), random.integers(people, size=len(vectors)).tolist(), vectors)
+    )
+    index.add(entries[:4400])
+    index.remove([*range(30, 100), *range(2000, 4100)])
+    index.add(entries[4400:])  # later samples now lie in earlier slots
+    probes = list(vectors[:530])
+    assert index.nearest_each(probes, 6) == [index.nearest(probe, 6) for probe in probes]
+    assert np.array_equal(index.vectors([4499, 7]), vectors[[4499, 7]])
+    with pytest.raises(KeyError):
+        index.vectors([7, 30])

@@ -45,6 +45,7 @@ def _exercise(profile: Profile, image: bytes) -> None:
     gallery, stored = Gallery(profile), profile.read_vector(vector.tobytes())
     gallery.add([Entry(key, key % 3, stored) for key in range(_SAMPLES)])
     Matcher(gallery).identify(Probe(vector))
+    gallery.nearest_each([vector] * _SAMPLES, 1)
     gallery.remove([1])
     with suppress(Refusal):  # not every profile can explain
         profile.explain(profile.align(face), profile.read_histograms(histograms.tobytes()))
