@@ -96,14 +96,16 @@ def filled_service(folder: Path, vectors: Any, each: int) -> Service:
     service, now = open_service(settings, Database(settings.database_url)), datetime.now(UTC)
     with closing(service.database), service.galleries.changing("default") as (tx, row):
         for start in range(0, len(vectors), each):
+            person = people.create(tx, row.key, f"person-{start}")
             new = [
                 (
+                    person,
                     samples.SampleRow(f"{number:032x}", f"{number:064x}", None, False, now),
                     samples.Template(b"", vector.tobytes(), None, None),
                 )
                 for number, vector in enumerate(vectors[start : start + each], start)
             ]
-            samples.add(tx, row.key, people.create(tx, row.key, f"person-{start}"), new)
+            samples.add(tx, row.key, new)
     return service
 
 
@@ -177,7 +179,7 @@ JOBS: dict[str, tuple[Callable[[Path, int, int], tuple[Job, Job]], str]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; by default all")
-    parser.add_argument("--samples", type=int, default=100_000, help="100,000 take 15 GB of disk to restore")
+    parser.add_argument("--samples", type=int, default=100_000, help="100,000 take 17 GB of disk to restore")
     parser.add_argument("--each", type=int, default=5, help="samples a person")
     parser.add_argument("--runs", type=int, default=3, help="the median is reported")
     options = parser.parse_args()

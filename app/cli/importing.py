@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Among many folders, one person's very unlike photos may be taken for a crowd. More is a wrong layout.
 _MIXED_SHARE_THAT_FAILS = 0.1
+_READ_BYTES = 2**18  # several lines of an export
 _ID_IN_FILE_NAME = r"([^/]+)\.\w+$"
 _SAMPLE_NOTES = {
     "damaged": "are damaged, and were passed over.",
@@ -171,7 +172,7 @@ def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
     from app.transfer.opencv_transfer import import_model
     from app.transfer.restoring import restore_export
 
-    with path.open("rb") as file:
+    with path.open("rb", buffering=_READ_BYTES) as file:
         if is_export(file):
             with progress_shown() as progress:
                 tracked = progress.wrap_file(file, path.stat().st_size, description="Restoring")

@@ -18,7 +18,7 @@ KEPT_SIDE = 112
 
 
 class Description(NamedTuple):
-    """What is stored of a face beside its crop. Exports carry the histograms, and searches the vector."""
+    """What is stored of a face beside its crop. The vector derives from the histograms, and is searched."""
 
     histograms: Histograms
     vector: Vector

@@ -135,7 +135,7 @@ def store(
             person = people.create(tx, collection.key, options.person_id, **given)
         else:
             people.change(tx, person, **given)
-        samples.add(tx, collection.key, person, [(sample.row, sample.template) for sample in new])
+        samples.add(tx, collection.key, [(person, sample.row, sample.template) for sample in new])
         if new or given:
             events.add(tx, collection, "enroll" if new else "change", caller.origin(), person)
 

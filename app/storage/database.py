@@ -7,7 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -215,6 +215,30 @@ class Database:
         postgres = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
         with self._turn(lane), self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as tx:
             yield tx
+
+    @contextmanager
+    def write_alone(self) -> Iterator[Transaction]:
+        """Like `write`, for filling a new database. It may keep every other connection out until it ends.
+
+        Through SQLite's log each page goes to the disk twice. A rollback journal is as safe, and holds only
+        the few pages that were there before. The log stays in use if another process has the file open.
+        """
+        self._set_journal("DELETE")
+        try:
+            with self.write() as tx:
+                yield tx
+        finally:
+            self._set_journal("WAL")
+
+    def _set_journal(self, mode: str) -> None:
+        if not self.is_sqlite or self.in_memory:
+            return
+        self.close()  # SQLite leaves its log only for a lone connection
+        path = str(self.url.database)
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, timeout=0)) as connection:
+            # A rollback does not restore free pages, which would then keep the faces written to them.
+            if mode == "WAL" or connection.execute("PRAGMA freelist_count").fetchone() == (0,):
+                connection.execute(f"PRAGMA journal_mode = {mode}")
 
     @contextmanager
     def _turn(self, lane: str) -> Iterator[None]:

@@ -118,6 +118,8 @@ def _create_sqlite_file(path: Path) -> None:
         except (OSError, sqlite3.DatabaseError) as error:
             # Switching to WAL does not wait for another process that is doing the same.
             if "locked" not in str(error) or time.monotonic() > deadline:
-                detail = f"Cannot open {path}: {error}. Point LBPH_DATABASE_URL at a writable SQLite file."
-                raise Refusal("invalid_request", detail) from None
+                advice = "Point LBPH_DATABASE_URL at a writable SQLite file."
+                if "locked" in str(error):
+                    advice = "If a backup is being restored into it, wait for that to end."
+                raise Refusal("invalid_request", f"Cannot open {path}: {error}. {advice}") from None
             time.sleep(0.05)

@@ -105,6 +105,11 @@ def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
     return key
 
 
+def keys_by_id(tx: Transaction, collection: int) -> dict[str, int]:
+    query = select(people.c.person_id, people.c.key).where(_IN_COLLECTION)
+    return dict(tx.execute(query, {"collection": collection}).all())
+
+
 def all_exist(tx: Transaction, keys: set[int]) -> bool:
     """Tell whether each of these keys still belongs to somebody."""
     return not keys or tx.scalar(select(func.count()).where(people.c.key.in_(keys))) == len(keys)

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 from app.storage import feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, insert_row
+from app.storage.database import Transaction
 from app.storage.people import read_metadata
 from app.storage.tables import people, samples, templates
 
@@ -74,7 +74,16 @@ _WHOLE = (
 )
 _COUNT = select(func.count()).select_from(samples).where(_IN_COLLECTION)
 _INSERT = insert(samples)
-_INSERT_TEMPLATE = insert(templates)
+_INSERT_TEMPLATE = insert(templates).values(
+    sample_key=_KEY_BY_ID.with_only_columns(samples.c.key).scalar_subquery()
+)
+_HELD = select(samples.c.person_key, samples.c.digest).where(
+    samples.c.person_key.in_(bindparam("people", expanding=True)),
+    samples.c.digest.in_(bindparam("digests", expanding=True)),
+)
+_TAKEN = select(samples.c.sample_id, samples.c.collection_key).where(
+    samples.c.sample_id.in_(bindparam("ids", expanding=True))
+)
 _KEYS_PER_QUERY = 5000
 
 
@@ -133,11 +142,32 @@ def count_without_face(tx: Transaction, collection: int) -> int:
     return int(tx.execute(_COUNT.where(~samples.c.has_face), {"collection": collection}).scalar_one())
 
 
-def add(tx: Transaction, collection: int, person: int, new: Sequence[tuple[SampleRow, Template]]) -> None:
-    """Store a person's new samples, in the order given."""
-    for row, stored in new:
-        key = insert_row(tx, _INSERT, {"collection_key": collection, "person_key": person, **row._asdict()})
-        tx.execute(_INSERT_TEMPLATE, {"sample_key": key, **stored._asdict()})
+def held_photos(tx: Transaction, owners: set[int], digests: set[str]) -> set[tuple[int, str]]:
+    """Return a person's key and a digest wherever one of `owners` has a sample of one of these photos."""
+    rows = tx.execute(_HELD, {"people": list(owners), "digests": list(digests)})
+    return {(person, digest) for person, digest in rows}
+
+
+def taken_ids(tx: Transaction, collection: int, sample_ids: list[str]) -> set[str]:
+    """Return those of these ids that a sample of the collection has."""
+    # With the collection in the query, a planner might walk all of its samples.
+    return {sample_id for sample_id, key in tx.execute(_TAKEN, {"ids": sample_ids}) if key == collection}
+
+
+def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
+    """Store samples, each given with its person's key. Their own keys ascend in this order."""
+    if not new:
+        return
+    tx.execute(
+        _INSERT, [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
+    )
+    tx.execute(
+        _INSERT_TEMPLATE,
+        [
+            {"collection": collection, "sample_id": row.sample_id, **stored._asdict()}
+            for _, row, stored in new
+        ],
+    )
 
 
 def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:
@@ -152,7 +182,7 @@ def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -
         row, stored = SampleRow(*columns), template(tx, key)
         if stored and row.digest not in held:
             erase(tx, collection, key)
-            add(tx, collection.key, target, [(row, stored)])
+            add(tx, collection.key, [(target, row, stored)])
 
 
 def drop_faces(tx: Transaction, collection: int) -> None:

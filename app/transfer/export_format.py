@@ -72,6 +72,7 @@ class SampleRecord(BaseModel):
     box: Box | None
     created_at: Moment
     histograms: bytes
+    vector: bytes | None = None
     face: bytes | None
     framing: Framing | None
 

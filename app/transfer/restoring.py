@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 from app.errors import Refusal
+from app.kernels.arrays import Histograms, Vector
+from app.parallel import in_order
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
-from app.services.enrolment import EnrolledPerson, enrolled_person
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
 from app.services.lifecycle.startup import disagreement
 from app.services.profile_options import profile_for
@@ -35,6 +36,10 @@ from app.transfer.known_photos import KnownPhotos
 
 SampleStatus = Literal["sample", "present", "damaged", "left out", "suspended"]
 
+# Samples are stored a batch at a time. Either limit ends a batch.
+_BATCH_SAMPLES = 100
+_BATCH_BYTES = 4_000_000
+
 
 def restore_export(service: Service, file: BinaryIO, name: str | None) -> Counter[str]:
     """Restore an export, as `restore` does. `name` picks one of its collections, or renames its only one."""
@@ -58,28 +63,40 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
     """Return counts of each `person` and `event` added, and of each sample's status. See `_Target`."""
     added: Counter[str] = Counter()
+    runs: Iterator[tuple[type, Iterator[Any]]] = groupby(records, type)
+    with service.database.connect() as tx:
+        in_use = any(people.count(tx, row.key) for row in collections.every(tx))
     try:
-        with service.database.write() as tx:
+        with service.database.write() if in_use else service.database.write_alone() as tx:
             target = None
-            for kind, run in groupby(records, type):
-                if target and kind is EventRecord:
-                    added += target.add_events(record for record in run if isinstance(record, EventRecord))
-                    continue
-                listed = []
-                for record in run:
-                    if isinstance(record, CollectionRecord):
+            for kind, run in runs:
+                if kind is CollectionRecord:
+                    for record in run:
                         target = _Target(service, tx, record)
-                    elif target is None:
-                        raise damaged("it does not begin with a collection.")
-                    elif isinstance(record, PersonRecord):
-                        listed.append(record)
-                    elif isinstance(record, SampleRecord):
-                        added[target.add_sample(record)] += 1
-                if target and listed:
-                    added["person"] += target.add_people(listed)
+                elif target is None:
+                    raise damaged("it does not begin with a collection.")
+                elif kind is PersonRecord:
+                    added["person"] += target.add_people(list(run))
+                elif kind is SampleRecord:
+                    for batch in _batches(run):
+                        added.update(target.add_samples(batch))
+                else:
+                    added += target.add_events(run)
     finally:
         service.database.scrub(patience=0)  # SQLite's log holds what was written, even when rolled back
     return added
+
+
+def _batches(records: Iterable[SampleRecord]) -> Iterator[list[SampleRecord]]:
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record.histograms) + len(record.face or b"")
+        if len(batch) == _BATCH_SAMPLES or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 class _Target:
@@ -115,7 +132,8 @@ class _Target:
         # A file with a history of its own already says when its people were enrolled.
         self._notes_enrolments, self._noted = not record.settings.history_days, set[int]()
         self._outdated = record.pipeline != settings["pipeline"]
-        self._owner: tuple[str, EnrolledPerson] | None = None
+        self._threads = service.settings.threads
+        self._keys = people.keys_by_id(tx, row.key)
         self._known = KnownPhotos(tx, row.key)
         self._suspended = people.suspended(tx, row.key)
         self._view = service.galleries.view(row.name) if self._suspended and record.person_count else None
@@ -135,61 +153,71 @@ class _Target:
         for record in records:
             if record.person_id in self._renamed:
                 continue
-            held = enrolled_person(self._tx, self._row.key, record.person_id)
-            if held.samples.keys() - theirs[record.person_id]:
-                raise self._conflict(f"'{record.person_id}' already holds other samples")
-            if held.person is None:
+            if (key := self._keys.get(record.person_id)) is None:
                 values = record.model_dump(exclude={"type", "digests"})
-                self._new.add(people.create(self._tx, self._row.key, **values))
+                self._keys[record.person_id] = key = people.create(self._tx, self._row.key, **values)
+                self._new.add(key)
+            elif {row.digest for row in samples.of_person(self._tx, key)} - theirs[record.person_id]:
+                raise self._conflict(f"'{record.person_id}' already holds other samples")
         return len(self._new) - before
 
-    def add_sample(self, record: SampleRecord) -> SampleStatus:
-        """Store a `sample` unless it is `present` or `damaged`.
+    def add_samples(self, records: list[SampleRecord]) -> list[SampleStatus]:
+        """Store each `sample` unless it is `present` or `damaged`, and return what became of each.
 
         It is `left out` if its person has since been renamed, merged or suspended. A new person who has a
         suspended person's face is stored, so that a false match loses nothing, but is `suspended` too.
         """
-        if self._owner is None or self._owner[0] != record.person_id:
-            current_id = self._renamed.get(record.person_id, record.person_id)
-            self._owner = record.person_id, enrolled_person(self._tx, self._row.key, current_id)
-        person, theirs = self._owner[1]
-        if person is None:
-            raise damaged("a sample comes before its person.")
-        if record.digest in theirs:
-            return "present"
-        if record.person_id in self._renamed or person in self._suspended:
-            return "left out"
-        if samples.key_of(self._tx, self._row.key, record.sample_id) is not None:
-            raise self._conflict(f"a sample of '{record.person_id}' is stored under another id")
-        template = self._template(record)
-        if template is None:
-            report_damage(self._row.name, record.sample_id)
-            return "damaged"
-        barred = self._is_suspended_face(person, template)
-        if barred:
-            if person not in self._new:
-                return "left out"
-            people.change(self._tx, person, active=False)
-        box = record.box.model_dump() if record.box else None
-        row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
-        samples.add(self._tx, self._row.key, person, [(row, template)])
-        theirs[record.digest] = row
-        if self._notes_enrolments and person not in self._noted:
-            self._noted.add(person)
-            events.add(self._tx, self._row, "enroll", COMMAND.origin(), person)
-        return "suspended" if barred else "sample"
+        owners = [self._key_of(record.person_id, "a sample") for record in records]
+        held = samples.held_photos(self._tx, set(owners), {record.digest for record in records})
+        taken = samples.taken_ids(self._tx, self._row.key, [record.sample_id for record in records])
+        absent = [
+            (p, record) for p, record in zip(owners, records, strict=True) if (p, record.digest) not in held
+        ]
+        statuses: list[SampleStatus] = ["present"] * (len(records) - len(absent))
+        templates = self._templates([record for _, record in absent])
+        new = []
+        for (person, record), template in zip(absent, templates, strict=True):
+            if (person, record.digest) in held:  # the file holds it twice
+                statuses.append("present")
+            elif record.person_id in self._renamed or person in self._suspended:
+                statuses.append("left out")
+            elif record.sample_id in taken:
+                raise self._conflict(f"a sample of '{record.person_id}' is stored under another id")
+            elif template is None:
+                report_damage(self._row.name, record.sample_id)
+                statuses.append("damaged")
+            elif (barred := self._is_suspended_face(person, template)) and person not in self._new:
+                statuses.append("left out")
+            else:
+                if barred:
+                    people.change(self._tx, person, active=False)
+                box = record.box.model_dump() if record.box else None
+                row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
+                new.append((person, row, template))
+                held.add((person, record.digest))
+                taken.add(record.sample_id)
+                self._note_enrolment(person)
+                statuses.append("suspended" if barred else "sample")
+        samples.add(self._tx, self._row.key, new)
+        return statuses
 
     def add_events(self, records: Iterable[EventRecord]) -> Counter[str]:
         """Return counts of each `event` added, and of each `expired event` that is left out."""
-
-        def key_of(person_id: str) -> int:
-            key = people.key_of(self._tx, self._row.key, self._renamed.get(person_id, person_id))
-            if key is None:
-                raise damaged("an event comes before its person.")
-            return key
-
-        added, expired = restore_events(self._tx, self._row, records, key_of)
+        added, expired = restore_events(
+            self._tx, self._row, records, lambda person_id: self._key_of(person_id, "an event")
+        )
         return Counter({"event": added, "expired event": expired})
+
+    def _key_of(self, person_id: str, whose: str) -> int:
+        key = self._keys.get(self._renamed.get(person_id, person_id))
+        if key is None:
+            raise damaged(f"{whose} comes before its person.")
+        return key
+
+    def _note_enrolment(self, person: int) -> None:
+        if self._notes_enrolments and person not in self._noted:
+            self._noted.add(person)
+            events.add(self._tx, self._row, "enroll", COMMAND.origin(), person)
 
     def _is_suspended_face(self, person: int, template: Template) -> bool:
         if self._view is None:
@@ -200,6 +228,12 @@ class _Target:
         other = verdict.nearest_other if verdict.objection == "face_already_enrolled" else None
         return other is not None and other.person in self._suspended
 
+    def _templates(self, records: list[SampleRecord]) -> list[Template | None]:
+        """Only describing crops again is slow enough to gain from threads."""
+        if self._outdated:
+            return list(in_order(self._template, records, self._threads))
+        return list(map(self._template, records))
+
     def _template(self, record: SampleRecord) -> Template | None:
         """Return what to store of the sample, or None if neither its histograms nor its crop will do."""
         framing = record.framing.model_dump() if record.framing else None
@@ -207,13 +241,19 @@ class _Target:
         if not (self._outdated and self._profile.needs_crops):
             with suppress(ValueError):
                 histograms = self._profile.read_histograms(record.histograms)
-                template = template_of(histograms, self._profile.vector(histograms))
+                template = template_of(histograms, self._vector(record, histograms))
         if record.face and (self._outdated or template is None):
             stored = Template(record.histograms, None, record.face, framing)
             template = described_again(stored, self._profile) or template
         if template and self._keep_faces:
             return template._replace(face=record.face, framing=framing)
         return template
+
+    def _vector(self, record: SampleRecord, histograms: Histograms) -> Vector:
+        if record.vector and not self._outdated:
+            with suppress(ValueError):
+                return self._profile.read_vector(record.vector)
+        return self._profile.vector(histograms)
 
     def _conflict(self, what: str) -> Refusal:
         return Refusal(
