@@ -10,6 +10,8 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
+from app.services.access import create_key
+from app.storage.database import Database
 from harness.servers import Server
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
@@ -63,6 +65,32 @@ def test_twenty_kills_during_concurrent_enrolment(database_url, tmp_path):
     print(f"{len(acknowledged)} acknowledged enrolments survived 20 kills")
 
 
+def fill_up(disk):
+    with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
+        while ballast.write(bytes(1 << 20)):
+            pass
+
+
+def test_a_full_disk_does_not_lift_the_lockout(tmp_path):
+    with small_disk(20) as disk:
+        url = f"sqlite:///{disk}/lbph.db"
+        with Server(tmp_path, "--workers", 1, database_url=url, profile="classic") as server:
+            enrol(server.http, "ann", 0)
+            with closing(Database(url)) as database:
+                key = {"X-API-Key": create_key(database, "match", None)}
+                assert database.scrub()  # or the log would have room to spare
+            fill_up(disk)
+
+            def as_ann(person):
+                face = picture(person, 1)
+                return send(server.http, "/verify", face, person_id="ann", detect=False, headers=key)
+
+            for person in [*range(1, 30), 0]:
+                refused(as_ann(person), 503, "database_unavailable")
+            (disk / "ballast").unlink()
+            assert ok(as_ann(0))["match"]
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_a_full_disk_gives_an_error_and_no_damage(kind, tmp_path):
     with ExitStack() as running:
@@ -70,9 +98,7 @@ def test_a_full_disk_gives_an_error_and_no_damage(kind, tmp_path):
         postgres = running.enter_context(Postgres(disk)) if kind == "postgresql" else None
         url = postgres.url if postgres else f"sqlite:///{disk}/lbph.db"
         http = running.enter_context(Server(tmp_path, database_url=url)).http
-        with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
-            while ballast.write(bytes(1 << 20)):
-                pass
+        fill_up(disk)
         with (disk / "ballast").open("r+b") as ballast:
             ballast.truncate((disk / "ballast").stat().st_size - 3_000_000)
 
