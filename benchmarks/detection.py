@@ -15,6 +15,7 @@ from harness.data import photos_by_person, shared
 from harness.pictures import (
     MAX_PIXELS,
     count_found,
+    empty_rooms,
     encode,
     group_photo,
     heads,
@@ -118,6 +119,7 @@ def report_speed(*finders):
     print("640x480, OpenCV:", milliseconds(opencv, map(jpeg, frames)))
     for name, photos in {
         "640x480": frames,
+        "640x480, an empty room": list(empty_rooms()),
         "640x480 upside down": [frame[::-1] for frame in frames],
         "12 megapixels": [scaled(frame, 6.25) for frame in frames[:3]],
         "12 megapixels of noise": [noise((3000, 4000))],

@@ -27,12 +27,13 @@ from app.lbph.robust.profile import RobustProfile
 from app.search.cosine import CosineIndex
 from app.search.index import Entry, ExactIndex
 from benchmarks import engine_opencv
-from benchmarks.engine_opencv import seconds_each
+from benchmarks.engine_opencv import seconds_by_run, seconds_each
 
 LFW = Path(__file__).resolve().parents[2] / "shared" / "data" / "lfw"
 PROBES = 20
 TOP_PEOPLE = 5
 BATCH = 1000
+MIXED_SIZES = range(90, 251)
 
 
 class Row(NamedTuple):
@@ -125,6 +126,20 @@ def classic_rows(faces: Faces, title: str, every_row: bool = False) -> Iterator[
             yield Row(f"Index of {title}", "OpenCV histograms", theirs["bytes"], held, "bytes")
 
 
+def mixed_size_searches(count: int) -> tuple[Callable[[], float], Callable[[], float]]:
+    """Return our side and OpenCV's of the search among crops of mixed sizes. Each gives milliseconds."""
+    faces, profile = load_faces(LFW, count, MIXED_SIZES), ClassicProfile(face_size=None)
+    index, histograms = profile.new_index(), map(profile.histograms, faces.gallery)
+    index.add(list(map(Entry, range(count), faces.people, histograms)))
+    their_runs = iter(run_opencv(faces)["predict_runs"])
+
+    def ours() -> float:
+        runs = seconds_by_run(lambda face: index.nearest(profile.histograms(face), TOP_PEOPLE), faces.probes)
+        return float(np.median(runs.mean(axis=1))) * 1000
+
+    return ours, lambda: next(their_runs) * 1000
+
+
 def cosine_rows(count: int, dimensions: int) -> Iterator[Row]:
     """Random vectors will do: both sides read every one, whatever its values."""
     vectors = np.random.default_rng(0).integers(-127, 128, (PROBES + count, dimensions), np.int8)
@@ -151,9 +166,7 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
     title, one_size = f"{options.faces:,} faces", range(100, 101)
     yield from classic_rows(load_faces(options.lfw, options.faces, one_size), title, every_row=True)
     yield from classic_rows(load_faces(options.lfw, 100, one_size), "100 faces")
-    yield from classic_rows(
-        load_faces(options.lfw, options.faces, range(90, 251)), f"{title} of 90 to 250 px"
-    )
+    yield from classic_rows(load_faces(options.lfw, options.faces, MIXED_SIZES), f"{title} of 90 to 250 px")
     yield from cosine_rows(options.vectors, options.dimensions)
 
 

@@ -16,7 +16,12 @@ REPEATS = 3
 
 
 def seconds_each(function: Callable[[Any], object], inputs: Sequence[Any]) -> float:
-    """This thread's processor time for a call: the best of a few for each input, averaged over the inputs.
+    """This thread's processor time for a call: the best of a few for each input, averaged over the inputs."""
+    return float(seconds_by_run(function, inputs).min(axis=0).mean())
+
+
+def seconds_by_run(function: Callable[[Any], object], inputs: Sequence[Any]) -> Any:
+    """This thread's processor time for each call, shape (repeats, inputs).
 
     Each repeat goes through all the inputs, so that none finds its own data still in the cache.
     """
@@ -26,7 +31,7 @@ def seconds_each(function: Callable[[Any], object], inputs: Sequence[Any]) -> fl
         start = time.thread_time()
         function(inputs[number])
         seconds[repeat, number] = time.thread_time() - start
-    return float(seconds.min(axis=0).mean())
+    return seconds
 
 
 def measure(gallery: list[Any], probes: list[Any], people: list[int]) -> dict[str, Any]:
@@ -34,9 +39,11 @@ def measure(gallery: list[Any], probes: list[Any], people: list[int]) -> dict[st
     model, scratch, label = create(), create(), np.zeros(1, np.int32)
     model.train(gallery, np.array(people, np.int32))
     extraction = seconds_each(lambda face: scratch.train([face], label), probes)
+    predicting = seconds_by_run(model.predict, probes)
     return {
         "extraction": extraction,
-        "predict": seconds_each(model.predict, probes),
+        "predict": float(predicting.min(axis=0).mean()),
+        "predict_runs": predicting.mean(axis=1).tolist(),
         "predictions": [model.predict(face) for face in probes],
         "bytes": len(gallery) * scratch.getHistograms()[0].nbytes,
     }

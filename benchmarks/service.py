@@ -2,8 +2,11 @@
 
     ORACLE_PYTHON=... TEST_POSTGRES_URL=... python -m benchmarks.service [SECTION ...]
 
-It needs wrk, GNU time and 20 GB of scratch space. Each row changes one thing in the base case: identify a
-640x480 photo, sent raw by one client, among 10,000 samples, with the robust profile, Haar and SQLite.
+With no section it prints the headline rows (see service_headline.py), in under five minutes.
+
+The other sections take about half an hour in all, and need wrk, GNU time and 20 GB of scratch space. Each of
+their rows changes one thing in the base case: identify a 640x480 photo, sent raw by one client, among 10,000
+samples, with the robust profile, Haar and SQLite.
 """
 
 import argparse
@@ -18,6 +21,8 @@ from itertools import cycle
 from pathlib import Path
 
 from app import model_files
+from benchmarks import engine, service_headline
+from benchmarks.service_headline import compare, enrolments, many_clients, one_client
 from benchmarks.service_inputs import fill, photos, save_baseline_crops, save_roster
 from benchmarks.service_timing import (
     Call,
@@ -104,6 +109,56 @@ class Bench:
     ) -> Server:
         return Server(self._folder, database_url=self.database(kind, profile, size), **settings)
 
+    def headline(self) -> None:
+        self._among_many()
+        self._among_few()
+        with self._sface_baseline() as theirs, self.ours(profile="neural", **YUNET) as ours:
+            sides = one_client(ours, "/identify"), "OpenCV's SFace recipe", one_client(theirs, "/identify")
+            compare("identify among 10,000, neural with YuNet", *sides)
+        ours, theirs = engine.mixed_size_searches(SIZE)
+        compare("classic search of 10,000 crops of 90 to 250 px, no HTTP", ours, "OpenCV predict", theirs, 20)
+
+    def _among_many(self) -> None:
+        photo, crop = ("/identify", "640x480"), ("/identify?detect=false", "crop")
+        theirs = self.baseline(SIZE)
+
+        def beside_baseline(job: str, server: Server, request: tuple[str, str], aim: float) -> None:
+            compare(job, one_client(server, *request), "the baseline", one_client(theirs, *request), aim)
+
+        with self.ours() as ours:
+            beside_baseline("identify among 10,000, 640x480", ours, photo, 25)
+            beside_baseline("identify among 10,000, crop", ours, crop, 40)
+            with self.ours(profile="classic") as classic:
+                beside_baseline("identify among 10,000, crop, classic", classic, crop, 40)
+            beside_baseline("identify among 10,000, 12 MP", ours, ("/identify", "12 MP"), 6)
+            with self.ours("postgresql") as postgres:
+                for request in (photo, crop):
+                    sides = one_client(postgres, *request), "SQLite", one_client(ours, *request)
+                    compare(f"identify among 10,000, {request[1]}, PostgreSQL", *sides, 0.87)
+            sides = many_clients(ours, "/identify", 16), "1 client", many_clients(ours, "/identify", 1)
+            compare("time between replies to 16 clients", *sides, 1.8)
+
+    def _among_few(self) -> None:
+        theirs = self.baseline(100)
+        with self.ours(size=100) as ours:
+            for job, path, aim in (("identify", "/identify", 2.5), ("verify", "/verify?person_id=p1", 2)):
+                compare(
+                    f"{job} among 100", one_client(ours, path), "the baseline", one_client(theirs, path), aim
+                )
+            for kind in ("empty room", "upside down"):
+                sides = (
+                    one_client(ours, "/identify", kind),
+                    "a frame with a face",
+                    one_client(ours, "/identify"),
+                )
+                compare(f"identify among 100, {kind}", *sides, 0.5)
+            # This comes last, since the baseline cannot erase.
+            compare("enrol among 100", enrolments(ours, True), "the baseline", enrolments(theirs, False), 1)
+
+    def _sface_baseline(self) -> Server:
+        files = [DATA / "models" / model.file for model in (model_files.YUNET, model_files.SFACE)]
+        return Server(self._folder, *files, SIZE, command=SFACE_BASELINE)
+
     def photos(self) -> None:
         theirs = self.baseline(SIZE)
         with self.ours() as ours:
@@ -145,7 +200,7 @@ class Bench:
             with Server(self._folder, "--workers", workers, database_url=url) as ours:
                 load(ours, 16)  # until every worker is up
                 for clients in theirs:
-                    timing = load(ours, clients)._replace(**{"memory_mb": None} if workers > 1 else {})
+                    timing = load(ours, clients)
                     report(f"identify, wrk -c{clients}, `--workers {workers}`", timing, theirs[clients])
 
     def small(self) -> None:
@@ -172,8 +227,7 @@ class Bench:
 
     def neural(self) -> None:
         """The baseline here is OpenCV's own recipe for SFace. Both sides give a request one thread."""
-        files = [DATA / "models" / model.file for model in (model_files.YUNET, model_files.SFACE)]
-        with Server(self._folder, *files, SIZE, command=SFACE_BASELINE) as theirs:
+        with self._sface_baseline() as theirs:
             for name, settings in (("Haar", {"model_dir": sface_folder(self._folder)}), ("YuNet", YUNET)):
                 with self.ours(profile="neural", **settings) as ours:
                     side_by_side(f"identify, neural, {name}", ours, theirs, image_calls())
@@ -298,16 +352,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default, all")
-    sections = parser.parse_args().sections or SECTIONS
+    parser.add_argument(
+        "sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default, the headline rows"
+    )
+    sections = parser.parse_args().sections
     if not BASELINE[0] or set(sections) - set(SECTIONS):
         parser.error(
             "set ORACLE_PYTHON to a Python with opencv-contrib and FastAPI, and name only known sections"
         )
-    print(HEADER)
+    print(HEADER if sections else service_headline.HEADER)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as lifetime:
         bench = Bench(Path(folder), lifetime)
-        for section in sections:
+        for section in sections or ["headline"]:
             getattr(bench, section)()
 
 

@@ -39,7 +39,9 @@ def nearest(image):
 
 @app.post("/identify")
 async def identify(request: Request):
-    return await asyncio.wrap_future(pool.submit(nearest, await request.body()))
+    is_form = request.headers.get("content-type", "").startswith("multipart")
+    image = await ((await request.form())["image"].read() if is_form else request.body())
+    return await asyncio.wrap_future(pool.submit(nearest, image))
 
 
 @app.get("/readyz")

@@ -27,6 +27,7 @@ from app.transfer.restoring import restore
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
 from harness.data import DATA
+from harness.pictures import empty_rooms
 
 SAMPLES_EACH = 5
 _REAL_VECTORS = 250
@@ -122,7 +123,11 @@ def _jpeg(image: Image.Image) -> bytes:
 
 @cache
 def photos(kind: str) -> list[bytes]:
-    """JPEG files of one kind: `crop`, `640x480`, `12 MP` or `group`."""
+    """JPEG files of one kind: `crop`, `640x480`, `12 MP`, `group`, `empty room` or `upside down`."""
+    if kind == "empty room":
+        return [_jpeg(Image.fromarray(room)) for room in empty_rooms()]
+    if kind == "upside down":
+        return [_jpeg(Image.open(io.BytesIO(photo)).rotate(180)) for photo in photos("640x480")]
     if kind == "crop":
         return [_jpeg(Image.open(path)) for path in sorted(DATA.glob("orl/*/1.pgm"))]
     originals = [Image.open(path).convert("RGB") for path in sorted(DATA.glob("caltech/*/*"))[1::6]]

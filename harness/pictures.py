@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from app.vision.decode import open_photo
+from app.vision.finder import FaceFinder
 from app.vision.geometry import CANONICAL, Box, Similarity, as_points
 from harness.data import photos_by_person, shared
 from training.photos import validation_people
@@ -63,6 +64,17 @@ def heads(finder, name, every=1):
             square = face.box.grown(face.box.width // 4)
             if square.intersection(photo.bounds) == square:
                 yield photo.grey()[square.slices]
+
+
+def empty_rooms():
+    """Colour frames of 640x480: what lies left and right of the head in real frames, mirrored to fill them."""
+    finder = FaceFinder(None)
+    for path in paths("caltech", 8) + paths("nuaa", 16):
+        for face in finder.find(read(path))[:1]:
+            head, pixels = face.box.grown(face.box.width // 5), cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+            rest = np.hstack([pixels[:, : max(head.x, 0)], pixels[:, head.x + head.width :]])
+            if rest.shape[1] >= 200:
+                yield np.pad(rest, ((0, 480 - len(rest)), (0, 640 - rest.shape[1]), (0, 0)), "symmetric")
 
 
 def group_photo(faces, largest, most_tilt, seed, size=(640, 480)):

@@ -107,7 +107,7 @@ def _define(symbol: Any, on_integers: Callable[..., Any], on_floats: Any = None,
 
         return _Lanes(gives or left.dtype)(left, left if isinstance(right, _Lanes) else left.dtype), generate
 
-    @overload(symbol)  # type: ignore[untyped-decorator]
+    @overload(symbol)
     def _(left, right):  # type: ignore[no-untyped-def]  # Numba wants this signature to equal the lambda's
         return (lambda left, right: apply(left, right)) if isinstance(left, _Lanes) else None
 

@@ -80,7 +80,7 @@ def _load_cascade() -> Cascade:
             votes.append([leaves[-int(end)] for end in ends])
         stage_starts.append(len(votes))
         stage_thresholds.extend(_numbers(stage.findtext("stageThreshold")))
-    x, y, width, height, weights = np.moveaxis(np.reshape(rectangles, (-1, 2, 3, 5)), -1, 0)
+    x, y, width, height, weights = np.array(rectangles, np.int64).reshape(-1, 2, 3, 5).transpose(3, 0, 1, 2)
     trees = np.empty(len(votes), _TREE)
     trees["weights"], trees["thresholds"], trees["votes"] = weights, np.reshape(thresholds, (-1, 2)), votes
     # The pixels' weights add up to 0, so a value is furthest from 0 when only the inner rectangles are white.
@@ -121,7 +121,7 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
 
 
 @kernel()
-def _place(x: Any, y: Any, pitch: int, plane: int) -> np.uint64:
+def _place(x: int, y: int, pitch: int, plane: int) -> np.uint64:
     # Unsigned, or Numba would test every index for being negative.
     return np.uint64((2 * (y & 1) + (x & 1)) * plane + (y >> 1) * pitch + (x >> 1))
 
@@ -145,7 +145,7 @@ def _contrasts(
 
 
 @kernel(forceinline=True)
-def _area(integral: Any, start: int, pairs: NDArray[np.uint64], first: int) -> Any:
+def _area(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any) -> Any:
     """Reading the corners' places two at a time leaves the processor more time to read the sums."""
     top, bottom = pairs[np.uint64(first)], pairs[np.uint64(first + 1)]
     return (
@@ -157,7 +157,7 @@ def _area(integral: Any, start: int, pairs: NDArray[np.uint64], first: int) -> A
 
 
 @kernel(forceinline=True)
-def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: int, weights: Any) -> Any:
+def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any, weights: Any) -> Any:
     value = _area(integral, start, pairs, first + 2) * weights[1] - _area(integral, start, pairs, first)
     if weights[2]:
         value = value + _area(integral, start, pairs, first + 4) * weights[2]
@@ -225,8 +225,8 @@ def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: 
         for row in range(rows):
             for column, stages in enumerate(passed[row * pitch : row * pitch + columns]):
                 if stages >= least:
-                    for field, value in enumerate((2 * column, 2 * row, np.int64(stages), level)):
-                        hits[count, field] = value
+                    hits[count, 0], hits[count, 1] = 2 * column, 2 * row
+                    hits[count, 2], hits[count, 3] = stages, level
                     count += 1
 
     return hits[:count]
