@@ -67,7 +67,7 @@ def heads(finder, name, every=1):
 
 
 def empty_rooms():
-    """Colour frames of 640x480: what lies left and right of the head in real frames, mirrored to fill them."""
+    """Colour 640x480 frames: what lies left and right of the head in real frames, mirrored to fill them."""
     finder = FaceFinder(None)
     for path in paths("caltech", 8) + paths("nuaa", 16):
         for face in finder.find(read(path))[:1]:
