@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from app.storage.database import Transaction, insert_or_conflict
+from app.storage.database import Transaction, insert_or_conflict, look_up
+from app.storage.lookups import Lookup
 from app.storage.tables import UtcTime, collections, people, revisions
 
 # A process further behind than this loads the collection afresh.
@@ -36,7 +37,7 @@ _NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
     people.c.collection_key == collections.c.key
 )
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
-_BY_NAME = _ROWS.where(collections.c.name == bindparam("name"))
+_BY_NAME = Lookup(_ROWS.where(collections.c.name == bindparam("name")))
 _HOLD = _ROWS.where(collections.c.key == bindparam("key")).with_for_update(key_share=True, of=collections)
 _ALL = _ROWS.order_by(collections.c.key)
 _CHANGE = update(collections).where(collections.c.key == bindparam("collection"))
@@ -53,8 +54,7 @@ _FORGET = delete(revisions).where(
 
 def find(tx: Transaction, name: str) -> CollectionRow | None:
     """Return the collection with this name, or None."""
-    row = tx.execute(_BY_NAME, {"name": name}).first()
-    return CollectionRow(*row) if row else None
+    return next((CollectionRow(*row) for row in look_up(tx, _BY_NAME, name=name)), None)
 
 
 def every(tx: Transaction) -> list[CollectionRow]:

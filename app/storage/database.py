@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Refusal
+from app.storage.lookups import Lookup
 from app.storage.postgres import Connector
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 Transaction = Connection
 
 WRITE_WAIT_SECONDS = 30
-_READ_ONLY = "25006"
 # These errors tell of the database's state. Any other is a fault in this program.
 _SQLITE_OUTAGES = {
     getattr(sqlite3, f"SQLITE_{name}")
@@ -41,7 +41,7 @@ _SQLITE_OUTAGES = {
 }
 # These are SQLSTATE prefixes: the connection, a standby, a deadlock, missing rights, resources, a lock, an
 # operator's intervention, input and output, and corruption.
-_POSTGRES_OUTAGES = ("08", _READ_ONLY, "40", "42501", "53", "55P03", "57", "58", "XX")
+_POSTGRES_OUTAGES = ("08", "25006", "40", "42501", "53", "55P03", "57", "58", "XX")
 _SQLITE_PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
@@ -123,6 +123,17 @@ class _PooledConnection(Connection):
     exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
 
 
+@_reconnecting
+def _rows(tx: Transaction, lookup: Lookup, values: dict[str, Any]) -> Any:
+    return lookup.rows(tx, values)
+
+
+def look_up(tx: Transaction, lookup: Lookup, **values: Any) -> Sequence[Sequence[Any]]:
+    """Return all the rows of a lookup."""
+    rows: Sequence[Sequence[Any]] = _rows(tx, lookup, values)
+    return rows
+
+
 def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:
     """Run the insert, and return the new row's key."""
     keys = tx.execute(statement, values).inserted_primary_key
@@ -157,6 +168,8 @@ class Database:
         else:
             connector = Connector(self._engine.dialect.create_connect_args(self.url)[1])
             event.listen(self._engine, "do_connect", lambda *_: connector.connect())
+        # Going through the pool would cost more than a lookup does, so sound connections wait here.
+        self._idle: list[_PooledConnection] = []
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         # This starts as True, since an earlier process may have died between an erasure and its scrub.
         self.needs_scrub = True
@@ -178,19 +191,28 @@ class Database:
             return (f"{clause} {statement}" if statement.startswith("SELECT") else statement), values
 
     def close(self) -> None:
+        """Close every connection that is not in use. Later calls open new ones."""
+        while connection := self._take_idle():
+            connection.close()
         self._engine.dispose()
 
     @contextmanager
     def connect(self) -> Iterator[Transaction]:
         """Yield a connection for single reads, each of which sees everything committed before it."""
         try:
-            with _PooledConnection(self._engine) as connection:
+            connection = self._take_idle() or _PooledConnection(self._engine)
+            connection.is_unused = True
+            try:
                 yield connection
+            except BaseException:
+                connection.close()  # which rolls back
+                raise
+            self._idle.append(connection)
         except exc.DBAPIError as error:
             if not _is_outage(error):
                 raise
-            if getattr(error.orig, "sqlstate", None) == _READ_ONLY:
-                self._engine.dispose()  # after a failover, new connections may reach the new primary
+            if not self.is_sqlite:
+                self.close()  # the others would fail too, and after a failover new ones may reach the primary
             cause = str(error.orig).partition("\n")[0]
             log.warning("database error", extra={"facts": {"cause": cause}})
             reason = (
@@ -198,12 +220,18 @@ class Database:
             )
             raise Refusal("database_unavailable", f"The database {reason}. Try again shortly.") from error
 
+    def _take_idle(self) -> _PooledConnection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
         with self.connect() as connection:
             connection.exec_driver_sql(begin)
             yield connection
-            connection.exec_driver_sql("COMMIT")  # otherwise, handing the connection back rolls back
+            connection.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
 
     def snapshot(self) -> AbstractContextManager[Transaction]:
         """Open a transaction for several reads that must agree with each other."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, case, delete, insert, select, update
 
 from app.schemas.common import Role
-from app.storage.database import Transaction, insert_or_conflict
+from app.storage.database import Transaction, insert_or_conflict, look_up
+from app.storage.lookups import Lookup
 from app.storage.tables import api_keys, failed_verifies, people
 
 
@@ -21,8 +22,8 @@ class KeyRow(NamedTuple):
 
 
 _LIVE = api_keys.c.revoked_at.is_(None)
-_BY_DIGEST = select(api_keys).where(api_keys.c.digest == bindparam("digest"), _LIVE)
-_ANY = select(api_keys.c.key_id).limit(1)
+_BY_DIGEST = Lookup(select(api_keys).where(api_keys.c.digest == bindparam("digest"), _LIVE))
+_ANY = Lookup(select(api_keys.c.key_id).limit(1))
 _OF_PAIR = (
     failed_verifies.c.person_key == bindparam("person"),
     failed_verifies.c.key_id == bindparam("caller"),
@@ -32,13 +33,12 @@ _FAILURES = select(failed_verifies.c.failures, failed_verifies.c.last_at).where(
 
 def live(tx: Transaction, digest: str) -> KeyRow | None:
     """Return the API key that has this digest, unless it is unknown or revoked."""
-    row = tx.execute(_BY_DIGEST, {"digest": digest}).first()
-    return KeyRow(*row) if row else None
+    return next((KeyRow(*row) for row in look_up(tx, _BY_DIGEST, digest=digest)), None)
 
 
 def any_made(tx: Transaction) -> bool:
     """Tell whether a key was ever made, so that revoking the last one does not reopen the service."""
-    return tx.execute(_ANY).first() is not None
+    return bool(look_up(tx, _ANY))
 
 
 def lock(tx: Transaction) -> None:

@@ -24,8 +24,9 @@ from sqlalchemy import (
 from app.schemas.common import metadata_text
 from app.storage import events, feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, insert_row, read_json
+from app.storage.database import Transaction, insert_row, look_up, read_json
 from app.storage.folding import search_words, searchable
+from app.storage.lookups import Lookup
 from app.storage.tables import Key, failed_verifies, people, samples
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ _ROWS = select(
     .scalar_subquery(),
 )
 _BY_ID = _ROWS.where(_IN_COLLECTION, people.c.id_digest == bindparam("digest"))
-_KEY_BY_ID = _BY_ID.with_only_columns(people.c.key)
+_KEY_BY_ID = Lookup(_BY_ID.with_only_columns(people.c.key))
 _PAGE = (
     _ROWS.where(_IN_COLLECTION, people.c.key > bindparam("after"))
     .order_by(people.c.key)
@@ -101,8 +102,8 @@ def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
 
 def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
     """Return the key of the person who has this id, or None."""
-    key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "digest": _digest(person_id)})
-    return key
+    rows = look_up(tx, _KEY_BY_ID, collection=collection, digest=_digest(person_id))
+    return rows[0][0] if rows else None
 
 
 def keys_by_id(tx: Transaction, collection: int) -> dict[str, int]:

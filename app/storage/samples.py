@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, insert, select, update
 
 from app.storage import feed
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
+from app.storage.database import Transaction, look_up
+from app.storage.lookups import Lookup
 from app.storage.people import read_metadata
-from app.storage.tables import people, samples, templates
+from app.storage.tables import Key, people, samples, templates
 
 
 class SampleRow(NamedTuple):
@@ -59,11 +61,9 @@ _KEY_BY_ID = select(samples.c.key, samples.c.person_key).where(
     _IN_COLLECTION, samples.c.sample_id == bindparam("sample_id")
 )
 _TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
-_LABELS = (
-    select(samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"])
-    .join(people)
-    .where(samples.c.key.in_(bindparam("keys", expanding=True)))
-)
+_LABELS = select(
+    samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"]
+).join(people)
 _WHOLE = (
     select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE)
     .join_from(samples, people)
@@ -84,7 +84,7 @@ _HELD = select(samples.c.person_key, samples.c.digest).where(
 _TAKEN = select(samples.c.sample_id, samples.c.collection_key).where(
     samples.c.sample_id.in_(bindparam("ids", expanding=True))
 )
-_KEYS_PER_QUERY = 5000
+_KEYS_PER_QUERY = 512
 
 
 def of_person(tx: Transaction, person: int) -> list[SampleRow]:
@@ -111,12 +111,19 @@ def template(tx: Transaction, key: int) -> Template | None:
 
 def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
     """Return the label of each of these samples by its key, leaving out those that have been erased."""
-    wanted = list(keys)
-    return {
-        key: Label(*label)
-        for start in range(0, len(wanted), _KEYS_PER_QUERY)
-        for key, *label in tx.execute(_LABELS, {"keys": wanted[start : start + _KEYS_PER_QUERY]}).all()
-    }
+    wanted, found = list(keys), {}
+    for start in range(0, len(wanted), _KEYS_PER_QUERY):
+        part = wanted[start : start + _KEYS_PER_QUERY]
+        # Repeating keys up to a power of two keeps the number of different statements small.
+        count = 1 << (len(part) - 1).bit_length()
+        values = {f"key{at}": part[at % len(part)] for at in range(count)}
+        found |= {key: Label(*label) for key, *label in look_up(tx, _labels_of(count), **values)}
+    return found
+
+
+@cache
+def _labels_of(count: int) -> Lookup:
+    return Lookup(_LABELS.where(samples.c.key.in_([bindparam(f"key{at}", type_=Key) for at in range(count)])))
 
 
 def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str]]:
