@@ -5,6 +5,7 @@ left out, so that it can show how they carry over to another camera.
 """
 
 import argparse
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ SEED = 1
 # Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
 # guard at all without refusing many.
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
+_OWNERS_UNDER_CEILING = 0.99
 _CROWD = 500
 _PROBES_PER_DRAW = 120
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
@@ -184,7 +186,8 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
             bounds=[(0, 1)] * len(low),
             options={"ftol": 1e-7, "maxiter": 50},
         ).x
-    return _with_mismatch(rule_at(shares), observed)
+    ceiling = np.quantile(np.concatenate([one.owners.scores for one in observed]), _OWNERS_UNDER_CEILING)
+    return _with_mismatch(rule_at(shares)._replace(ceiling=float(ceiling)), observed)
 
 
 def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
@@ -236,6 +239,7 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
         most_variety=base + 3 * spread,
         variety_weight=0.5,
         variety_gain=0.15 / spread,
+        ceiling=math.inf,
         lead=float(np.quantile(leads, 0.25)),
         mismatch=base + 3 * spread,
         mismatch_lead=spread,

@@ -99,6 +99,8 @@ class Matcher:
     def threshold(self, likeness: Likeness, rate: float, people: int = 1) -> float:
         """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
         rule, (_, evidence, scale) = self.profile.rule, likeness
+        if scale.doubt:
+            rule = rule._replace(base=rule.base - scale.doubt)
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 

@@ -29,12 +29,14 @@ _PRIOR_NEIGHBOURS = 1.5
 class ScoreScale(NamedTuple):
     """The map from a profile's distances to the scores that its rule works on. By default they are equal.
 
-    Distances that spread in proportion to their size are `logarithmic`.
+    Distances that spread in proportion to their size are `logarithmic`. Where the map is itself an estimate,
+    `doubt` is the score by which the rule's base is lowered for that.
     """
 
     logarithmic: bool = False
     origin: float = 0.0
     unit: float = 1.0
+    doubt: float = 0.0
 
     def score(self, distance: float) -> float:
         if self.logarithmic:
@@ -76,6 +78,7 @@ class Rule(NamedTuple):
     most_variety: float  # samples farther apart than this may not be of one person
     variety_weight: float
     variety_gain: float  # how fast that weight grows with the distance to the neighbours
+    ceiling: float  # nearly every owner comes under this, so a higher limit would admit only strangers
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
     mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
@@ -91,7 +94,9 @@ class Rule(NamedTuple):
 
     def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
-        limit = self.base + self._allowance(evidence, rate, people)
+        limit = np.minimum(
+            self.base + self._allowance(evidence, rate, people), self.ceiling - self._caution(rate)
+        )
         # Whatever the camera does to faces, a stranger is about as near to the runners-up as to the first,
         # and the more so the more people there are. A claim to be one person also needs them to come first.
         seen = evidence.neighbours + 1

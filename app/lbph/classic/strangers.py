@@ -5,6 +5,7 @@
 
 import json
 import math
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,9 +30,11 @@ class Law(NamedTuple):
     log_width: list[float]  # the logarithm of how much farther the median stranger lies
     doubt: float  # how much too far `near` may be, away from the default parameters
 
-    def scale(self, terms: list[float], doubtful: bool) -> ScoreScale:
+    def scale(self, terms: list[float], strangeness: float) -> ScoreScale:
+        """`strangeness` is the share of the doubt that applies."""
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
-        return ScoreScale(logarithmic=True, origin=near - doubtful * self.doubt, unit=math.exp(log_width))
+        unit = min(math.exp(log_width), 1.0)
+        return ScoreScale(logarithmic=True, origin=near, unit=unit, doubt=strangeness * self.doubt / unit)
 
 
 def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
@@ -39,10 +42,10 @@ def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
     # The normalised metric is the Euclidean one over a constant.
     normalised = profile.metric == "normalized_euclidean"
     law = _laws()["euclidean" if normalised else profile.metric]
-    scale = law.scale(predictors(profile, counts), doubtful=profile != type(profile)())
+    scale = law.scale(predictors(profile, counts), _strangeness(profile, counts))
     origin = scale.origin - normalised * math.log(profile.bins) / 2
     # Far from the measured parameters, the laws could overshoot the metric's range.
-    return scale._replace(origin=min(origin, math.log(profile.max_distance / 2)), unit=min(scale.unit, 1.0))
+    return scale._replace(origin=min(origin, math.log(profile.max_distance / 2)))
 
 
 def predictors(profile: "ClassicProfile", counts: Vector | None) -> list[float]:
@@ -50,6 +53,20 @@ def predictors(profile: "ClassicProfile", counts: Vector | None) -> list[float]:
     cells = profile.grid_x * profile.grid_y
     texture = _guessed_texture(profile) if counts is None else _texture(counts, cells)
     return [1.0, *map(math.log, (*texture, cells, profile.neighbors, profile.radius)), math.log(cells) ** 2]
+
+
+def _strangeness(profile: "ClassicProfile", counts: Vector | None) -> float:
+    """Return 0 for the default parameters, to which the rule is fitted, and 1 for any far from them.
+
+    OpenCV's models differ only in the size of their crops, which counts by half if it is the usual one.
+    """
+    usual = type(profile)()
+    if profile == usual:
+        return 0.0
+    if counts is None or replace(usual, face_size=None) != replace(profile, face_size=None):
+        return 1.0
+    area = int(counts[: 2**profile.neighbors].sum())
+    return min(1.0, 0.5 + abs(math.log2(area / _guessed_texture(usual)[2])))
 
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
