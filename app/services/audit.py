@@ -146,7 +146,10 @@ class _Auditor:
         return not fits_own and median_low(to_theirs) < STRAY_RATIO * median(to_own)
 
     def _as_twins(self, person: int, other: int) -> _Twins | None:
-        """Two people are one when most samples of one match the other, and not just through strays."""
+        """Return the nearest samples of two people who seem to be one, or None.
+
+        They are one when most samples of either match the other, and not just through strays.
+        """
         mine, theirs = (self._view.gallery.vectors_of(key, MAX_COMPARED) for key in (person, other))
         if not (mine and theirs):
             return None

@@ -19,6 +19,7 @@ ROWS = 101
 
 
 def calibrate(service: Service, name: str, rate: float) -> Calibration:
+    """Return the gallery's error rates by threshold, and the threshold for the false match `rate`."""
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
     genuine, impostor = _pair_distances(view, owners, vectors)
@@ -55,7 +56,7 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
 def _warnings(
     view: View, rate: float, owners: list[int], vectors: list[Vector], others: list[list[Neighbour]]
 ) -> list[str]:
-    """Each sample is tried as a probe against the rest of its person's."""
+    """Return the caveats on these rates, trying each sample as a probe against the rest of its person's."""
     places: dict[int, list[int]] = {}
     for at, owner in enumerate(owners):
         places.setdefault(owner, []).append(at)
@@ -74,7 +75,7 @@ def _warnings(
 
 
 def _drawn(view: View) -> tuple[list[int], list[Vector]]:
-    """Whole people, in an order that is random but the same on every call."""
+    """Return the owners and vectors of whole people, in a random order that is always the same."""
     everyone = view.gallery.people()
     random.Random(0).shuffle(everyone)
     owners: list[int] = []
@@ -89,7 +90,7 @@ def _drawn(view: View) -> tuple[list[int], list[Vector]]:
 
 
 def _pair_distances(view: View, owners: list[int], vectors: list[Vector]) -> tuple[Distances, Distances]:
-    """Sorted distances within people, and between them."""
+    """Return the sorted distances of genuine pairs and of impostor pairs."""
     rows = [view.profile.distances(vectors[index], vectors[:index]) for index in range(1, len(vectors))]
     distances = np.concatenate([np.empty(0), *rows])
     later, earlier = np.tril_indices(len(owners), -1)

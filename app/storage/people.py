@@ -166,6 +166,7 @@ def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> i
 
 
 def change(tx: Transaction, key: int, **values: Any) -> None:
+    """Set these columns of the person, and the searchable copies of their id and metadata."""
     if values:
         tx.execute(_CHANGE, {"person": key, **_columns(values)})
 

@@ -201,4 +201,5 @@ def drop_faces(tx: Transaction, collection: int) -> None:
 
 
 def erase(tx: Transaction, collection: CollectionRow, key: int) -> None:
+    """Erase one sample of a locked collection, and log that in the change feed."""
     feed.remove_samples(tx, collection, samples.c.key == key)
