@@ -197,6 +197,21 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     console.says("Profilerobust")
     assert ok(server.http.get("/collections/visitors"))["profile"] == "robust"
 
+    console.expect_refusals(409)
+    stopped = {"status": 409, "code": "superseded", "detail": "Another change took its place."}
+    page.route(
+        "**/collections/visitors*",
+        lambda route: (
+            route.fulfill(status=409, json=stopped, content_type="application/problem+json")
+            if route.request.method == "PATCH"
+            else route.fallback()
+        ),
+    )
+    profiles.select_option("classic")
+    console.press("Switch")
+    console.press("Switch profile")
+    console.reports("The switch to classic was called off")
+
     console.press("Delete collection")
     expect(console.dialog).to_contain_text("1 person and 1 photo")
     console.press("Delete for good")

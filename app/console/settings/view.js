@@ -50,7 +50,8 @@ function profileCard(collection, profiles, switchTo) {
         "Distances change, so a fixed threshold is removed.",
       label: "Switch profile",
       doing: `Switching ${collection.name} to ${profile}`,
-      done: `${collection.name} now uses ${profile}`,
+      done: (switched) =>
+        switched ? `${collection.name} now uses ${profile}` : `The switch to ${profile} was called off`,
     };
     confirmChange(question, () => switchTo(profile));
   }
@@ -97,10 +98,19 @@ function deletionCard(collection, signal) {
 export function settingsView(viewSignal, place) {
   let [switching, rebuilding] = [false, false];
 
+  /** Resolves to false if the rebuild was stopped, which is no failure. */
   async function switchTo(profile) {
     closeDialogs(); // the page shows the progress, and may be left meanwhile
     switching = true;
-    await setProfile(profile).finally(() => (switching = false));
+    try {
+      await setProfile(profile);
+      return true;
+    } catch (error) {
+      if (error.code === "superseded") return false;
+      throw error;
+    } finally {
+      switching = false;
+    }
   }
 
   // Each card is a region, so that a rebuild's progress does not wipe what is being typed in another.
