@@ -35,7 +35,7 @@ def record(folder):
     with TestClient(app) as http:
         database = app.state.runtime.service.database
         http.headers["X-API-Key"] = create_key(database, "admin", None)
-        kiosk = {"X-API-Key": create_key(database, "match", None)}
+        kiosk = {"X-API-Key": create_key(database, "enroll", None)}
         _use_it(http, kiosk, keep)
         _provoke_errors(http, kiosk, keep)
     assert "ok" not in replies["any"], "a request that should fail was served"
@@ -73,6 +73,7 @@ def _use_it(http, kiosk, keep):
     for _ in range(20):
         if (response := send(http, "/verify", stranger[0], person_id="ann", headers=kiosk)).is_error:
             keep("verify", response)
+            keep("enroll", send(http, "/enroll", stranger[0], person_id="ann", headers=kiosk))
             break
 
     for operation, request, *body in [
@@ -125,6 +126,8 @@ def _provoke_errors(http, kiosk, keep):
     keep("any", send(http, "/identify", b"%PDF"))
     keep("any", http.post("/identify", content=bytes(runtime.settings.max_request_bytes + 1)))
     keep("any", http.post("/identify", headers={"Content-Encoding": "gzip"}))
+    with patch.object(runtime.service.database, "scrub", return_value=False):
+        keep("erase_person", http.delete("/people/ann"))
     with patch.object(runtime.settings, "max_queue", 0):
         keep("any", http.get("/people"))
     with patch("starlette.requests.Request.stream", side_effect=TimeoutError):
