@@ -128,7 +128,9 @@ def _check_env_file() -> None:
             raise Refusal("invalid_request", f"{where}Write it as NAME=value, and close any quote.")
         if not name:
             continue
-        _refuse_unknown(name, where)
+        # The file may be a copy of the environment, where Kubernetes' LBPH_PORT is a URL.
+        if not _KUBERNETES.fullmatch(name) or (name == "LBPH_PORT" and "://" not in str(value)):
+            _refuse_unknown(name, where)
         defined = {*os.environ, *values}
         if name.upper().startswith("LBPH_") and (why := _lost_value(value or "", values.get(name), defined)):
             raise Refusal("invalid_request", where + why)

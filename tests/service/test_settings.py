@@ -52,6 +52,8 @@ def test_the_variables_of_kubernetes_and_of_other_programs_pass(monkeypatch):
     monkeypatch.setenv("LBPH_KEY", "the kiosk example's")
     Path(".env").write_text('PORT=80\nPASSED_ON\nNOTE="two\nlines"\nexport lbph_max_images = "3" # few\n')
     assert load_settings().max_images == 3
+    Path(".env").write_text("LBPH_PORT=tcp://10.0.0.1:80\nLBPH_SERVICE_PORT=80\nLBPH_MAX_IMAGES=4")
+    assert load_settings().max_images == 4
 
 
 def test_a_comment_is_not_the_admin_key():
