@@ -94,9 +94,9 @@ class Bench:
         self._folder, self._lifetime = folder, lifetime
         self.database, self.baseline = cache(self._database), cache(self._baseline)
 
-    def _database(self, kind: str, profile: str, size: int) -> str:
+    def _database(self, kind: str, profile: str, size: int, ready_made: bool = False) -> str:
         url = self._lifetime.enter_context(fresh_database(kind, self._folder))
-        fill(url, profile, size)
+        fill(url, profile, size, ready_made)
         os.sync()
         return url
 
@@ -128,7 +128,9 @@ class Bench:
         with self.ours() as ours:
             beside_baseline("identify among 10,000, 640x480", ours, photo, 25)
             beside_baseline("identify among 10,000, crop", ours, crop, 40)
-            with self.ours(profile="classic") as classic:
+            # Classic would cut a crop again, and search for each cut, in a gallery of detected faces.
+            crops = self.database("sqlite", "classic", SIZE, ready_made=True)
+            with Server(self._folder, database_url=crops) as classic:
                 beside_baseline("identify among 10,000, crop, classic", classic, crop, 40)
             beside_baseline("identify among 10,000, 12 MP", ours, ("/identify", "12 MP"), 6)
             with self.ours("postgresql") as postgres:

@@ -48,19 +48,23 @@ def gallery_crop(number: int) -> Crop:
     return Crop(cv2.flip(pixels, 1) if random.random() < 0.5 else pixels, _BOX, 0.0, detected=True)
 
 
+def ready_made_crop(number: int) -> Crop:
+    """The same face as a caller would send it with `detect=false`, and as the baseline holds it."""
+    pixels = cv2.resize(gallery_crop(number).pixels[_BOX.slices], (100, 100))
+    return Crop(pixels, Box(0, 0, 100, 100), 0.0, detected=False)
+
+
 def save_baseline_crops(path: Path, size: int) -> None:
-    np.save(
-        path, [cv2.resize(gallery_crop(number).pixels[_BOX.slices], (100, 100)) for number in range(size)]
-    )
+    np.save(path, [ready_made_crop(number).pixels for number in range(size)])
 
 
-def fill(url: str, profile_name: str, size: int) -> None:
+def fill(url: str, profile_name: str, size: int, ready_made: bool = False) -> None:
     settings = Settings(database_url=url, model_dir=DATA / "models")
     with closing(Database(url)) as database:
-        restore(open_service(settings, database), _records(profile_name, size, settings.threads))
+        restore(open_service(settings, database), _records(profile_name, size, settings.threads, ready_made))
 
 
-def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
+def _records(profile_name: str, size: int, threads: int, ready_made: bool = False) -> Iterator[Record]:
     profile, now = profile_for(settle_options({"profile": profile_name})), datetime.now(UTC)
     yield CollectionRecord(
         name="default",
@@ -87,7 +91,7 @@ def _records(profile_name: str, size: int, threads: int) -> Iterator[Record]:
         return Description(shuffled, profile.vector(shuffled))
 
     def sample(number: int) -> SampleRecord:
-        crop = gallery_crop(number)
+        crop = (ready_made_crop if ready_made else gallery_crop)(number)
         return SampleRecord(
             person_id=f"p{number // SAMPLES_EACH}",
             sample_id=f"{number:032x}",
