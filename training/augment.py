@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.vision.geometry import BOX_CENTRE, FRAME_SIDE, Similarity
-from app.vision.warp import sample
 
 Light = NDArray[np.float32]
 
@@ -49,7 +48,7 @@ def shadow_edge(shape: tuple[int, ...], rng: np.random.Generator, pose: Similari
 def cast_shadows(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
     """Return a gain for each pixel that draws a made-up head's shading and shadows under one lamp."""
     lamp = _lamp(int(rng.integers(_LAMPS)))
-    direct = cast(Light, sample(cast(Grey, lamp), pose.inverse().matrix, (shape[1], shape[0])))
+    direct = _sample(lamp, pose.inverse().matrix, (shape[1], shape[0]))
     ambient = float(np.exp(rng.uniform(np.log(0.015), np.log(0.35))))
     return direct * rng.uniform(0.6, 1.4) + ambient
 
@@ -110,7 +109,11 @@ def _lamp(number: int) -> Light:
     hidden = np.zeros(depth.shape, bool)
     for distance in range(2, 50, 2):
         towards_lamp = Similarity(1, complex(x, y) * distance).matrix
-        hidden |= (
-            sample(cast(Grey, depth), towards_lamp, (FRAME_SIDE, FRAME_SIDE)) > depth + z * distance + 0.3
-        )
+        hidden |= _sample(depth, towards_lamp, (FRAME_SIDE, FRAME_SIDE)) > depth + z * distance + 0.3
     return blur((shading * ~hidden).astype(np.float32), rng.uniform(0.6, 1.5))
+
+
+def _sample(light: Light, to_source: NDArray[np.float64], size: tuple[int, int]) -> Light:
+    """Sample at the places where a 2x3 matrix sends the result's pixels."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cast(Light, cv2.warpAffine(light, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))

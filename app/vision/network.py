@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
+from app.vision.bilinear import ONE, interpolate
 from app.vision.geometry import Similarity
 from app.vision.uniform_lbp import uniform_histograms
 
@@ -69,31 +70,18 @@ def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> 
 
 @kernel()
 def _sampled(pixels: Grey, corner: complex, step: complex, size: int) -> Grey:
-    """Bilinear sampling in 16.16 fixed point: for so few pixels it is quicker than a call to OpenCV.
-
-    Only fetching the pixels cannot be vectorised, so it has a loop to itself.
-    """
-    flat, width = pixels.ravel(), pixels.shape[1]
-    last_x, last_y = ((width - 1) << 16) - 1, ((len(pixels) - 1) << 16) - 1
-    step_x, step_y = int(step.real * 65536), int(step.imag * 65536)
-    first_x, first_y = int(corner.real * 65536), int(corner.imag * 65536)
-    places, fractions = np.empty(size * size, np.uint32), np.empty(size * size, np.uint32)
-    for i in range(size * size):
+    """A square of `size` pixels a side, which lie `step` apart."""
+    last_x, last_y = np.int32((pixels.shape[1] - 1) * ONE - 1), np.int32((len(pixels) - 1) * ONE - 1)
+    step_x, step_y = int(step.real * ONE), int(step.imag * ONE)
+    first_x, first_y = int(corner.real * ONE), int(corner.imag * ONE)
+    xs, ys = np.empty(size * size, np.int32), np.empty(size * size, np.int32)
+    for i in range(size * size):  # one long loop vectorises better than a loop a row
         row = np.int32((np.float32(i) + np.float32(0.5)) / np.float32(size))
         column = np.int32(i - row * size)
-        x = min(max(np.int32(first_x - row * step_y + column * step_x), np.int32(0)), np.int32(last_x))
-        y = min(max(np.int32(first_y + row * step_x + column * step_y), np.int32(0)), np.int32(last_y))
-        places[i], fractions[i] = (y >> 16) * width + (x >> 16), y << 16 | x & 65535
-    right, below, beyond = np.uint64(1), np.uint64(width), np.uint64(width + 1)
-    for i in range(size * size):
-        at = np.uint64(places[i])
-        places[i] = (flat[at] | flat[at + right] << 8) | (flat[at + below] | flat[at + beyond] << 8) << 16
+        xs[i] = min(max(np.int32(first_x - row * step_y + column * step_x), np.int32(0)), last_x)
+        ys[i] = min(max(np.int32(first_y + row * step_x + column * step_y), np.int32(0)), last_y)
     view = np.empty(size * size, np.uint8)
-    for i in range(size * size):
-        four, across, down = places[i], fractions[i] & 65535, fractions[i] >> 16
-        upper = np.uint32((four & 255) * (65536 - across) + (four >> 8 & 255) * across)
-        lower = np.uint32((four >> 16 & 255) * (65536 - across) + (four >> 24) * across)
-        view[i] = (upper * np.uint32(65536 - down) + lower * np.uint32(down) + np.uint32(1 << 31)) >> 32
+    interpolate(pixels, xs, ys, view)
     return view.reshape(size, size)
 
 

@@ -5,9 +5,9 @@ from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
+from app.vision.bilinear import sample_affine
 from app.vision.geometry import Similarity
 
 # The blur, in pixels, that a sharp image already has, and that a shrunken one is given.
@@ -24,12 +24,6 @@ def halve(pixels: Grey) -> Grey:
     )
 
 
-def sample(pixels: Grey, to_source: NDArray[np.float64], size: tuple[int, int]) -> Grey:
-    """Plain bilinear sampling, at the places where a 2x3 matrix sends the result's pixels."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cast(Grey, cv2.warpAffine(pixels, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-
-
 def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: float = 1.0) -> Grey:
     """An image of `size` (width, height) whose pixel (x, y) shows `to_source` of (x, y * stretch)."""
     step = abs(to_source.factor) * min(1.0, stretch)
@@ -43,7 +37,7 @@ def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: fl
         pixels = cast(Grey, cv2.GaussianBlur(pixels, (taps, taps), blur, borderType=cv2.BORDER_REPLICATE))
     matrix = to_source.matrix
     matrix[:, 1] *= stretch
-    return sample(pixels, matrix, size)
+    return sample_affine(np.require(pixels, requirements="CW"), matrix, *size)
 
 
 def _part_in_view(

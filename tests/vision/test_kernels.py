@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.vision import cascade
+from app.vision.bilinear import sample_affine
 from app.vision.cascade import STAGES, WINDOW, find_windows
 from app.vision.geometry import CANONICAL, Box, Similarity
 from app.vision.uniform_lbp import (
@@ -31,7 +32,7 @@ def test_codes_compare_the_centre_with_points_on_a_circle(radius):
     centre, codes = image[radius:-radius, radius:-radius], eight_neighbour_codes(image, radius)
     for bit in range(8):
         offset = radius * np.exp(-2j * np.pi * bit / 8) + radius * (1 + 1j)
-        neighbour = warp(image.astype(np.float32), Similarity(1, offset), centre.shape[::-1])
+        neighbour = warp(image, Similarity(1, offset), centre.shape[::-1]).astype(int)
         clear = np.abs(neighbour - centre) > 8  # OpenCV places its samples to a 32nd of a pixel only
         assert np.array_equal((codes >> bit & 1)[clear], (neighbour > centre)[clear])
 
@@ -75,6 +76,17 @@ def test_the_cascades_windows_lie_inside_the_image(height, width):
     for x, y, *_ in find_windows([noise((height, width))], least_stages=[5]):
         assert x + WINDOW <= width
         assert y + WINDOW <= height
+
+
+@given(*[st.integers(1, 90)] * 4, st.integers(0, 99))
+def test_sampling_gives_opencvs_pixels(height, width, out_height, out_width, seed):
+    image = noise((height, width), seed)
+    matrix = np.random.default_rng(seed).normal([0, 0, 20], [0.8, 0.8, 30], (2, 3))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    theirs = cv2.warpAffine(
+        image, matrix, (out_width, out_height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    assert np.array_equal(sample_affine(image, matrix, out_width, out_height), theirs)
 
 
 @pytest.mark.parametrize("step", [2, 3, 7])
