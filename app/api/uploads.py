@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from io import BytesIO
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote_to_bytes
 
 from pydantic import ValidationError
@@ -109,8 +110,8 @@ def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], m
         add(field.field_name, field.value or b"", is_file=False)
 
     def on_file(file: File) -> None:
-        file.file_object.seek(0)
-        add(file.field_name, file.file_object.read(), is_file=bool(file.file_name))
+        content = cast(BytesIO, file.file_object).getvalue()  # which, unlike reading it, makes no copy
+        add(file.field_name, content, is_file=bool(file.file_name))
 
     try:
         in_memory = {"MAX_MEMORY_FILE_SIZE": len(body)}

@@ -130,9 +130,10 @@ def _orientation(image: Image.Image) -> int:
         return 1
     with suppress(Exception):  # viewers show a photo with broken EXIF as it is
         as_text = "".join(image.info.get("Raw profile type exif", "").split("\n")[3:])
-        exif = Image.Exif()
-        exif.load((image.info.get("exif") or bytes.fromhex(as_text))[:_MAX_EXIF_BYTES])
-        return int(exif.get(ExifTags.Base.Orientation, 1))
+        if stored := image.info.get("exif") or bytes.fromhex(as_text):
+            exif = Image.Exif()
+            exif.load(stored[:_MAX_EXIF_BYTES])
+            return int(exif.get(ExifTags.Base.Orientation, 1))
     return 1
 
 
@@ -158,6 +159,7 @@ def _read(image: PillowFile, data: bytes, reduction: int = 1) -> Grey:
     with _refusing_damage():
         if image.format in ("JPEG", "MPO"):
             image.draft("L", size)
+            image.decodermaxblock = len(data)  # one call to the decoder, and no copies of the file's parts
         image.load()
     return _to_grey(image)
 
