@@ -111,7 +111,7 @@ def template(tx: Transaction, key: int) -> Template | None:
 
 def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
     """Return the label of each of these samples by its key, leaving out those that have been erased."""
-    wanted, found = list(keys), {}
+    wanted, found = list(keys), dict[int, Label]()
     for start in range(0, len(wanted), _KEYS_PER_QUERY):
         part = wanted[start : start + _KEYS_PER_QUERY]
         # Repeating keys up to a power of two keeps the number of different statements small.

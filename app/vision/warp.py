@@ -37,7 +37,7 @@ def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: fl
         pixels = cast(Grey, cv2.GaussianBlur(pixels, (taps, taps), blur, borderType=cv2.BORDER_REPLICATE))
     matrix = to_source.matrix
     matrix[:, 1] *= stretch
-    return sample_affine(np.require(pixels, requirements="CW"), matrix, *size)
+    return sample_affine(np.require(pixels, requirements=["C", "W"]), matrix, *size)
 
 
 def _part_in_view(
