@@ -1,7 +1,6 @@
 """`lbph import`."""
 
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -73,9 +72,7 @@ def import_(
     listing = _listing(path, pattern, roster, about_roster) if path.is_dir() else None
     if dry_run:
         say("This is a dry run: nothing is written.")
-    with ExitStack() as opened:
-        with progress_shown("Opening the database"):
-            service = opened.enter_context(opened_service(dry_run=dry_run))
+    with opened_service(dry_run=dry_run) as service:
         if listing:
             _import_photos(service, listing, collection or DEFAULT_COLLECTION, cropped, force, dry_run)
         else:

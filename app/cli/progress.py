@@ -1,11 +1,10 @@
 """Showing that a long command is at work: a bar on a terminal, and a line now and then in a log."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-
-from app.cli.terminal import say
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -33,22 +32,22 @@ def progress_shown(description: str | None = None) -> Iterator["Progress"]:
         while not done.wait(_SECONDS_BETWEEN_LINES):
             for task in progress.tasks:
                 share = f"{task.percentage:.0f}%, " if task.total else ""
-                say(f"{task.description}: {share}{task.elapsed:.0f} s")
+                print(f"{task.description}: {share}{task.elapsed:.0f} s", file=sys.stderr, flush=True)
 
     if description:
         progress.add_task(description, total=None)
-    if not console.is_terminal:
-        threading.Thread(target=write_lines, daemon=True).start()
+    writer = threading.Thread(target=done.wait if console.is_terminal else write_lines, daemon=True)
+    writer.start()
     try:
         with progress:
             yield progress
     finally:
         done.set()
+        writer.join()  # the server forks afterwards
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that shows the bar, given how much is done and how much there is."""
-    with progress_shown() as progress:
-        bar = progress.add_task(title, total=None, visible=False)
-        yield lambda done, total: progress.update(bar, completed=done, total=total, visible=True)
+    """Yield a function that moves the bar, given how much is done and how much there is."""
+    with progress_shown(title) as progress:
+        yield lambda done, total: progress.update(progress.task_ids[0], completed=done, total=total)

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli.progress import progress_shown
 from app.cli.terminal import opened_service, say
 from app.machine import usable_bytes
 from app.settings import Settings, load_settings
@@ -63,8 +64,9 @@ def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
         needs_key = not (is_loopback(host) or settings.api_key or settings.allow_anonymous)
         if needs_key and (key := create_first_key(service.database)):
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
-        say("Starting. The first start compiles the engine, which can take a minute.")
-        compile_kernels(service)
+        say("Starting. The first start compiles the engine, which takes longer.")
+        with progress_shown("Compiling"):
+            compile_kernels(service, with_helper=settings.threads > 1)
     del service  # and with it any gallery that a rebuild has loaded, which no erasure would reach
     log_as_json(settings.log_level)
     import_module("app.main")

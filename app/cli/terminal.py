@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
+from app.cli.progress import progress_bar
 from app.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -62,8 +63,10 @@ def opened_service(
         with closing(named_database(settings)) as database:
             if read_only:
                 open_unmigrated(database)
-                yield Service(settings, database)
+                service = Service(settings, database)
             else:
-                yield (open_rehearsal if dry_run else open_service)(settings, database)
+                with progress_bar("Opening the database") as show:
+                    service = (open_rehearsal if dry_run else open_service)(settings, database, show)
+            yield service
     finally:
         logging.getLogger("app").removeHandler(handler)

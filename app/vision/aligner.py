@@ -38,6 +38,8 @@ _CERTAIN = 5.0
 # The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
 _JITTER_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
 _JITTER_SHIFTS = BOX_CENTRE * (1 - _JITTER_FACTORS) + np.array([0.7, -0.7, 0.7j, -0.7j])
+_JITTERS = np.column_stack([_JITTER_FACTORS, _JITTER_SHIFTS])
+_NO_JITTER = np.array([[1, 0j]])
 
 
 class Sighting(NamedTuple):
@@ -72,50 +74,48 @@ class Aligner:
         """The five points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend("fine", 1, patch, located.then(to_pixels.inverse()))
-        return to_pixels.apply(_mean_over_jitters(*self._stage("fine"), patch, *pose))
+        *_, points = _descend(*self._stage("fine"), patch, pose.factor, pose.shift, 1, _JITTERS)
+        return to_pixels.apply(points)
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
         """`locate` without the check, on pixels that are already at the scale of a patch."""
         return self._descend("medium", 2, patch, self._descend("coarse", 2, patch, pose))
 
     def _descend(self, stage: str, steps: int, patch: Grey, pose: Similarity) -> Similarity:
-        return Similarity(
-            *_descend(*self._stage(stage), patch, complex(pose.factor), complex(pose.shift), steps)
-        )
+        start = complex(pose.factor), complex(pose.shift)
+        factor, shift, _ = _descend(*self._stage(stage), patch, *start, steps, _NO_JITTER)
+        return Similarity(factor, shift)
 
     def _stage(self, name: str) -> tuple[Network, Window]:
         return self.networks[name], WINDOWS[name]
 
 
 @kernel()
-def _step(network: Network, window: Window, patch: Grey, factor: complex, shift: complex) -> Points:
-    moves, points = ask(network, window, patch, factor, shift), CANONICAL.copy()
-    for point in range(len(points)):
-        points[point] = (points[point] + complex(moves[2 * point], moves[2 * point + 1])) * factor + shift
-    return points
-
-
-@kernel()
 def _descend(
-    network: Network, window: Window, patch: Grey, factor: complex, shift: complex, steps: int
-) -> tuple[complex, complex]:
+    network: Network,
+    window: Window,
+    patch: Grey,
+    factor: complex,
+    shift: complex,
+    steps: int,
+    jitters: Points,
+) -> tuple[complex, complex, Points]:
+    """Return the pose after so many steps, and the landmarks that the last of them saw.
+
+    Each step averages the views from the pose moved by each row of `jitters`, a factor and a shift.
+    """
+    points = CANONICAL.copy()
     for _ in range(steps):
-        factor, shift = fit_pose(_step(network, window, patch, factor, shift))
-    return factor, shift
-
-
-@kernel()
-def _mean_over_jitters(
-    network: Network, window: Window, patch: Grey, factor: complex, shift: complex
-) -> Points:
-    mean = np.zeros(len(CANONICAL), np.complex128)
-    for jitter in range(len(_JITTER_FACTORS)):
-        seen = _step(
-            network, window, patch, _JITTER_FACTORS[jitter] * factor, _JITTER_SHIFTS[jitter] * factor + shift
-        )
-        for point in range(len(mean)):
-            mean[point] += seen[point] / len(_JITTER_FACTORS)
-    return mean
+        for point in range(len(points)):
+            points[point] = 0
+        for jitter in range(len(jitters)):
+            view_factor, view_shift = jitters[jitter, 0] * factor, jitters[jitter, 1] * factor + shift
+            moves = ask(network, window, patch, view_factor, view_shift)
+            for point in range(len(points)):
+                seen = CANONICAL[point] + complex(moves[2 * point], moves[2 * point + 1])
+                points[point] += (seen * view_factor + view_shift) / len(jitters)
+        factor, shift = fit_pose(points)
+    return factor, shift, points
 
 
 def cut_patch(pixels: Grey, pose: Similarity, units_per_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:

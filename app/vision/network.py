@@ -48,7 +48,7 @@ class Network(NamedTuple):
         return {f"{name}.{field}": array for field, array in self._asdict().items()}
 
 
-@kernel()
+@kernel(inline="always")
 def ask(
     network: Network, window: Window, pixels: Grey, factor: complex, shift: complex
 ) -> NDArray[np.float64]:
@@ -56,7 +56,7 @@ def ask(
     return _predict(_features(pixels, window, factor, shift), network)
 
 
-@kernel()
+@kernel(inline="always")
 def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> Grey:
     cells = window.cells
     size = cells * window.cell_side + 2

@@ -67,7 +67,7 @@ def cell_histograms(codes: Grey, bin_of_code: Grey, bins: int, rows: int, column
     return counts
 
 
-@kernel()
+@kernel(inline="always")
 def uniform_histograms(image: Grey, radius: int, rows: int, columns: int) -> Grey:
     """`rows * columns * UNIFORM_BINS` counts over `image` less a border of `radius`."""
     return cell_histograms(

@@ -3,7 +3,7 @@
 The nose stands out from the eyes, so how far it lies from its usual place tells how the head is turned.
 """
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -68,8 +68,9 @@ def frontal_face(pixels: Grey, head: Head) -> Grey:
 @kernel(nogil=False)
 def _blank_unseen(face: Grey, x: Floats, y: Floats, factor: complex, shift: complex, pixels: Grey) -> None:
     """Streaks in place of what a tight crop lacks would make all tight crops look alike."""
-    top, bottom = _distinct_rows(pixels)
-    left, right = _distinct_rows(pixels.T)
+    (height, width), flat, one = pixels.shape, pixels.ravel(), np.intp(1)
+    top, bottom = _distinct_lines(flat, height, width, width, one)
+    left, right = _distinct_lines(flat, width, height, one, width)
     for row in range(face.shape[0]):
         for column in range(face.shape[1]):
             place = complex(x[row, column], y[row, column]) * factor + shift
@@ -78,11 +79,15 @@ def _blank_unseen(face: Grey, x: Floats, y: Floats, factor: complex, shift: comp
 
 
 @kernel()
-def _distinct_rows(pixels: Grey) -> tuple[int, int]:
-    """The first and the last row, less the repeats with which a crop was continued past its photo's edge."""
-    first, last = 0, len(pixels) - 1
-    while first < last and (pixels[first] == pixels[first + 1]).all():
-        first += 1
-    while first < last and (pixels[last] == pixels[last - 1]).all():
-        last -= 1
+def _distinct_lines(flat: Grey, lines: int, length: int, apart: Any, step: Any) -> tuple[int, int]:
+    """The first and the last line, less the repeats with which a crop was continued past its photo's edge.
+
+    Lines start `apart` and their pixels lie a `step` apart, so one compiled form serves rows and columns.
+    """
+    first, last, at = 0, lines - 1, 0
+    while first < last and flat[first * apart + at * step] == flat[(first + 1) * apart + at * step]:
+        first, at = (first + 1, 0) if at == length - 1 else (first, at + 1)
+    at = 0
+    while first < last and flat[last * apart + at * step] == flat[(last - 1) * apart + at * step]:
+        last, at = (last - 1, 0) if at == length - 1 else (last, at + 1)
     return first, last

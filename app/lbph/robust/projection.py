@@ -103,8 +103,11 @@ def _reduce(weights: Bytes, gains: Longs, lengths: Longs, trust: Longs, values: 
     half = 1 << FRACTION_BITS - 1
     reduced = np.empty(gains.shape, np.int16)
     for cell in range(len(values)):
-        products = (multiply(weights[cell], values[cell]) * gains[cell] + half) >> FRACTION_BITS
-        length = int(np.sqrt(np.float64((products * products).sum())))
+        products, squares = multiply(weights[cell], values[cell]), 0
+        for row in range(len(products)):
+            products[row] = (products[row] * gains[cell, row] + half) >> FRACTION_BITS
+            squares += products[row] * products[row]
+        length = int(np.sqrt(np.float64(squares)))
         # A cell that is mostly out of the picture is short, and stretching it would only magnify noise.
         scale = trust[cell] * lengths[cell] // max(length, lengths[cell] // 2, 1)
         for row in range(len(products)):

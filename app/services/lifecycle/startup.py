@@ -10,7 +10,7 @@ from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
-from app.services.lifecycle.rebuild import described_under
+from app.services.lifecycle.rebuild import Progress, described_under
 from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
 from app.services.releases import is_outdated
 from app.services.service import Service
@@ -24,7 +24,7 @@ from app.storage.rehearsal import Rehearsal
 log = logging.getLogger(__name__)
 
 
-def open_service(settings: Settings, database: Database) -> Service:
+def open_service(settings: Settings, database: Database, progress: Progress | None = None) -> Service:
     """Migrate the database, make `default`, run any rebuild that is due, and return the service."""
     # Requests run side by side, so the libraries' own threads would only fight them.
     cv2.setNumThreads(1)
@@ -36,14 +36,14 @@ def open_service(settings: Settings, database: Database) -> Service:
     for row in usable:
         if _is_installed(service, row) and is_outdated(row):
             log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
-            with described_under(service, row.name, lambda latest: latest.options):
+            with described_under(service, row.name, lambda latest: latest.options, progress):
                 pass
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
     return service
 
 
-def open_rehearsal(settings: Settings, database: Database) -> Service:
+def open_rehearsal(settings: Settings, database: Database, progress: Progress | None = None) -> Service:
     """Open the service on a copy in memory. The database is only read, and need not exist."""
     copy = Rehearsal()
     try:
@@ -56,7 +56,7 @@ def open_rehearsal(settings: Settings, database: Database) -> Service:
         outdated = [row.key for row in _usable_collections(database) if is_outdated(row)]
         with database.snapshot() as tx:
             copy.fill(tx, outdated)
-    return open_service(settings, copy)
+    return open_service(settings, copy, progress)
 
 
 def disagreement(settings: Settings, options: Options) -> str | None:

@@ -1,51 +1,57 @@
 """Doing once, before the first request, everything that is slow the first time."""
 
-from contextlib import suppress
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
-import cv2
-import numpy as np
-
-from app.errors import Refusal
-from app.matching.gallery import Gallery
-from app.matching.matcher import Matcher, Probe
-from app.matching.profile import Profile
-from app.profiles import PROFILES, profile_class
-from app.search.index import Entry
-from app.services.pipeline import describe
+from app.kernels.jit import compiling
+from app.services.lifecycle import warm_profiles
 from app.services.service import Service
-from app.vision.decode import open_photo
-from app.vision.finder import whole_image
+from app.vision.face import Face
 
-_SIDE = 120
-# These are enough for an index to search as it does in a large gallery.
-_SAMPLES = 40
+log = logging.getLogger(__name__)
 
 
 def warm_up(service: Service) -> None:
     """Compile the kernels and load the galleries."""
     compile_kernels(service)
+    log.info("loading the galleries")
     service.galleries.refresh_all()
 
 
-def compile_kernels(service: Service) -> None:
-    """Run every kernel once, which compiles it or reads it from the cache."""
-    noise = np.random.default_rng(0).integers(0, 256, (_SIDE, _SIDE), dtype=np.uint8)
-    image = cv2.imencode(".png", cv2.blur(noise, (3, 3)))[1].tobytes()
-    service.faces.warm_up(image)
-    for name in PROFILES:
-        for profile in profile_class(name).variants():
-            with suppress(Refusal):  # its model is not installed
-                _exercise(profile.with_models(service.settings.model_dir), image)
+def compile_kernels(service: Service, with_helper: bool = False) -> None:
+    """Run every kernel once, which compiles it or reads it from the cache.
+
+    Numba compiles on one thread, so a helper process can take half. What it does not leave in the cache is
+    compiled here after all.
+    """
+    models = service.settings.model_dir
+    with compiling() as compiled, _helper(models) if with_helper else nullcontext() as helper:
+        _warm_vision(service)
+        if helper and compiled:  # or else the cache is full already
+            helper.wait()
+        warm_profiles.warm_profiles(models)
 
 
-def _exercise(profile: Profile, image: bytes) -> None:
-    face = whole_image(open_photo(image, _SIDE**2), profile.crop_side)
-    face.quality  # noqa: B018
-    histograms, vector = describe(face, profile)
-    gallery, stored = Gallery(profile), profile.read_vector(vector.tobytes())
-    gallery.add([Entry(key, key % 3, stored) for key in range(_SAMPLES)])
-    Matcher(gallery).identify(Probe(vector))
-    gallery.nearest_each([vector] * _SAMPLES, 1)
-    gallery.remove([1])
-    with suppress(Refusal):  # not every profile can explain
-        profile.explain(profile.align(face), profile.read_histograms(histograms.tobytes()))
+@contextmanager
+def _helper(models: Path) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", warm_profiles.__name__, models],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stderr=subprocess.DEVNULL,  # any error will happen again here
+    ) as helper:
+        try:
+            yield helper
+        finally:
+            helper.kill()
+
+
+def _warm_vision(service: Service) -> None:
+    crop = warm_profiles.made_up_crop()
+    service.faces.warm_up(crop.to_png())
+    face = Face(crop)
+    face.landmarks, face.quality  # noqa: B018
