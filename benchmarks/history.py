@@ -43,13 +43,13 @@ FROM numbers, (SELECT min(collection_key) AS collection_key, min(key) AS first_s
 
 
 class Door:
-    """A server with 60 people, two sources and so many events."""
+    """A server of one process with 60 people, two sources and so many events."""
 
     def __init__(self, lifetime: ExitStack, folder: Path, kind: str, size: int | None) -> None:
         url = lifetime.enter_context(fresh_database(kind, folder))
         fill(url, "robust", 5 * PEOPLE)
         self.database = lifetime.enter_context(closing(Database(url)))
-        self.server = lifetime.enter_context(Server(folder, database_url=url))
+        self.server = lifetime.enter_context(Server(folder, "--workers", 1, database_url=url))
         if size is None:
             return
         self.server.http.patch("/collections/default", json={"history_days": 400}).raise_for_status()

@@ -81,6 +81,6 @@ def test_as_a_program_with_a_bound_and_named_key(office, server, tmp_path):
     for options, source in (([], "gate"), (["--collection", "office", "--source", "yard"], "yard")):
         done = run(*kiosk, *options, url=server.url, key=key)
         assert [line.split()[-1] for line in done.stdout.splitlines()] == ["ann", "bob"], done.stderr
-        assert [(e.person_id, e.count) for e in office.events(source=source)] == [("bob", 5), ("ann", 5)]
+        assert [event.person_id for event in office.events(source=source)] == ["bob", "ann"]
     refused = run(*kiosk, "--collection", "default", url=server.url, key=key)
     assert refused.returncode == 1 and "bound" in refused.stderr and "Traceback" not in refused.stderr

@@ -1,10 +1,7 @@
 """Nothing acknowledged is lost, and nothing is half stored."""
 
 import itertools
-import random
 import sqlite3
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 import httpx
@@ -16,7 +13,7 @@ from harness.servers import Server
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import picture
 from tests.postgres_rigs import Postgres
-from tests.soak.rigs import small_disk
+from tests.soak.rigs import kill_twenty_times, small_disk
 
 PHOTOS = range(3)
 
@@ -45,20 +42,14 @@ def assert_whole(http, acknowledged):
 
 
 def test_twenty_kills_during_concurrent_enrolment(database_url, tmp_path):
-    numbers, rng, acknowledged = itertools.count(), random.Random(0), []
+    numbers, acknowledged = itertools.count(), []
 
     def enrol_until_killed(server):
         with server.client() as http, suppress(httpx.TransportError):
             for number in itertools.islice(numbers, 2000):
                 acknowledged.append(ok(try_to_enrol(http, number), 201))
 
-    for _ in range(20):
-        with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(6) as pool:
-            clients = [pool.submit(enrol_until_killed, server) for _ in range(6)]
-            time.sleep(rng.uniform(0.3, 1.2))
-            server.kill()
-            for client in clients:
-                client.result()
+    kill_twenty_times(tmp_path, database_url, enrol_until_killed)
     with Server(tmp_path, database_url=database_url) as server:
         assert len(acknowledged) > 100
         assert_whole(server.http, acknowledged)

@@ -1,9 +1,6 @@
 """No acknowledged visit is lost."""
 
 import itertools
-import random
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
@@ -11,10 +8,11 @@ import httpx
 from app.client import Client
 from harness.servers import Server
 from tests.calls import enrol, identify, ok
+from tests.soak.rigs import kill_twenty_times
 
 
 def test_twenty_kills_lose_no_acknowledged_visit(database_url, tmp_path):
-    numbers, rng, acknowledged = itertools.count(), random.Random(0), []
+    numbers, acknowledged = itertools.count(), []
 
     def visit_until_killed(server):
         with server.client() as http, suppress(httpx.TransportError):
@@ -27,13 +25,7 @@ def test_twenty_kills_lose_no_acknowledged_visit(database_url, tmp_path):
         enrol(server.http, "ann", 0)
         enrol(server.http, "bob", 1)
         ok(server.http.patch("/collections/default", json={"history_days": 1}))
-    for _ in range(20):
-        with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(6) as pool:
-            clients = [pool.submit(visit_until_killed, server) for _ in range(6)]
-            time.sleep(rng.uniform(0.3, 1.2))
-            server.kill()
-            for client in clients:
-                client.result()
+    kill_twenty_times(tmp_path, database_url, visit_until_killed)
     with Server(tmp_path, database_url=database_url) as server:
         stored = {(e.event_id, e.person_id, e.source) for e in Client(server.url, http=server.http).events()}
     assert len(set(acknowledged)) > 100 and set(acknowledged) <= stored
