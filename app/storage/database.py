@@ -49,6 +49,7 @@ _SQLITE_PRAGMAS = (
     "temp_store = MEMORY",  # no face in a temporary file
     f"busy_timeout = {WRITE_WAIT_SECONDS * 1000}",
 )
+_SQLITE_WRITE = "BEGIN IMMEDIATE"
 _POSTGRES_OPTIONS = {
     # A database that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
     "connect_timeout": "3",
@@ -77,6 +78,35 @@ def _parse(text: str) -> URL:
 def _prepare_sqlite(connection: Any, _record: Any) -> None:
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def _waiting_at_most(connection: Transaction, milliseconds: int) -> Iterator[None]:
+    """Shorten SQLite's wait for other connections."""
+    driver: Any = connection.connection.dbapi_connection
+    driver.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+
+
+def _begin_sqlite_write(connection: Transaction) -> None:
+    """Ask for the write lock every millisecond.
+
+    SQLite soon asks only ten times a second, and so can miss the gaps in another worker's writes for seconds.
+    """
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    with _waiting_at_most(connection, milliseconds=1):
+        while True:
+            try:
+                connection.exec_driver_sql(_SQLITE_WRITE)
+            except exc.OperationalError as error:
+                is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+            else:
+                return
 
 
 def read_json(stored: str | bytes) -> Any:
@@ -229,7 +259,10 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
         with self.connect() as connection:
-            connection.exec_driver_sql(begin)
+            if begin == _SQLITE_WRITE:
+                _begin_sqlite_write(connection)
+            else:
+                connection.exec_driver_sql(begin)
             yield connection
             connection.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
 
@@ -241,7 +274,7 @@ class Database:
     def write(self, lane: str = "") -> Iterator[Transaction]:
         """Yield a transaction that is committed when the block ends. Writers in one `lane` queue up here."""
         postgres = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
-        with self._turn(lane), self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as tx:
+        with self._turn(lane), self._transaction(_SQLITE_WRITE if self.is_sqlite else postgres) as tx:
             yield tx
 
     @contextmanager
@@ -298,10 +331,6 @@ class Database:
         return scrubbed
 
     def _truncate_log(self) -> bool:
-        with self._turn(""), self.connect() as connection:
-            # A waiting checkpoint holds up every writer, so it waits only briefly.
-            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
-            try:
-                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+        # A waiting checkpoint holds up every writer, so it waits only briefly.
+        with self._turn(""), self.connect() as connection, _waiting_at_most(connection, milliseconds=50):
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
