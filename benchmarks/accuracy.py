@@ -32,7 +32,7 @@ from benchmarks.accuracy_opencv import (
 )
 from benchmarks.engine_opencv import seconds_each
 from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
-from harness.galleries import COVERED, GROUPS, HARD, KIOSKS
+from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}
@@ -145,6 +145,7 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "guards": enrolment_guards,
     "conditions": conditions,
     "hard": lambda data: galleries.by_profile(data, HARD),
+    "outsiders": lambda data: galleries.by_profile(data, OUTSIDERS),
     "groups": lambda data: galleries.by_profile(data, GROUPS),
     "covers": lambda data: galleries.by_profile(data, COVERED),
     "targets": galleries.other_targets,

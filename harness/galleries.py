@@ -1,5 +1,6 @@
 """The galleries on which automatic thresholds are fitted, measured and tested."""
 
+import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +37,8 @@ class Trial(NamedTuple):
     used: Callable[[Presentation], bool] = lambda shot: True
     # If set, owners are probed only on the day of their enrolment, or only on other days.
     same_day: bool | None = None
+    # If set, the strangers are the people of this other set, whom another camera took.
+    strangers: str | None = None
     # If set, all strangers wear this kind of cover, and so do `wearers` of the enrolled people.
     cover: str | None = None
     wearers: int = 0
@@ -65,6 +68,14 @@ class Trial(NamedTuple):
                 or self.same_day is None
                 or self.same_day == (day(shot) == day(draw.enrolled[owner][0]))
             ]
+            if self.strangers:
+                outsiders = [
+                    shot for own in described(data / self.strangers, profile).values() for shot in own
+                ]
+                picked = random.Random(number).sample(outsiders, min(len(outsiders), self.plan.most_probes))
+                probes = [probe for probe in probes if probe[0] is not None] + [
+                    (None, shot) for shot in picked
+                ]
             yield Draw(draw.enrolled + others, probes)
 
     def _covered(self, draw: Draw, wearing: People) -> Draw:
@@ -137,6 +148,13 @@ HARD = [
     Trial("ORL", "orl", GalleryPlan(10, 8)),
     Trial("ORL, `detect=false`", "orl", _plan(20), detector=None),
     Trial("Yale B, `detect=false`", "yale-b", _plan(3), detector=None),
+]
+
+OUTSIDERS = [
+    Trial(
+        "NUAA, with strangers from FairFace", "nuaa", _enrolled_on("day1", 4), strangers="fairface/east-asian"
+    ),
+    Trial("London, with strangers from LFW", "london", _plan(10, 1), strangers="lfw"),
 ]
 
 GROUPS = [Trial(group, f"fairface/{group}", GalleryPlan(100, 1, spare=False)) for group in FAIRFACE_GROUPS]

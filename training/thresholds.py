@@ -45,6 +45,8 @@ class Aim(NamedTuple):
 
     target_share: float
     owner_weight: Callable[[Trial], float]
+    # Without this, far neighbours never raise a limit over the base.
+    relaxes: bool = True
 
 
 def _kiosks_first(trial: Trial) -> float:
@@ -59,8 +61,9 @@ def _badges_and_other_days_first(trial: Trial) -> float:
 
 DEFAULT_AIM = Aim(1, _kiosks_first)
 AIMS = {
-    # Classic distances hang much more on the camera, so it keeps a wider margin.
-    "classic": Aim(0.4, _kiosks_first),
+    # Classic distances hang much more on the camera, so it keeps a wider margin. A mask or glasses put a
+    # person far from their neighbours and near to every stranger who wears the like.
+    "classic": Aim(0.4, _kiosks_first, relaxes=False),
     "neural": Aim(1, _badges_and_other_days_first),
 }
 
@@ -187,7 +190,10 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
             options={"ftol": 1e-7, "maxiter": 50},
         ).x
     ceiling = np.quantile(np.concatenate([one.owners.scores for one in observed]), _OWNERS_UNDER_CEILING)
-    return _with_mismatch(rule_at(shares)._replace(ceiling=float(ceiling)), observed)
+    rule = rule_at(shares)
+    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in observed)
+    most_apart = farthest if aim.relaxes else rule.usual_apart
+    return _with_mismatch(rule._replace(ceiling=float(ceiling), most_apart=most_apart), observed)
 
 
 def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
@@ -232,6 +238,7 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
         samples_power=1,
         people_power=0.6,
         usual_apart=base + 4 * spread,
+        most_apart=math.inf,
         apart_weight=0.8,
         least_shift=spread / 4,
         shift_weight=3,

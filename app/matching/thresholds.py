@@ -71,6 +71,7 @@ class Rule(NamedTuple):
     samples_power: float  # a person's n samples divide the rate by n to this power
     people_power: float  # the same for people, up to the number whose distances the rule sees
     usual_apart: float  # a person this far from their neighbours keeps the base
+    most_apart: float  # neighbours who lie farther than this raise the limit no further
     apart_weight: float
     least_shift: float  # the probe may by chance be this much farther from the neighbours than the person
     shift_weight: float
@@ -116,7 +117,7 @@ class Rule(NamedTuple):
         chances = self._chances(samples) * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
         # Where other people lie near a person, strangers do too.
         trust = _trust(evidence)
-        apart = trust * (person_apart - self.usual_apart)
+        apart = trust * (np.minimum(person_apart, self.most_apart) - self.usual_apart)
         room = self.apart_weight * apart
         # Light that takes a probe away from the person's neighbours takes it away from the person as well.
         room += self.shift_weight * np.maximum(trust * (probe_apart - person_apart) - self.least_shift, 0)
