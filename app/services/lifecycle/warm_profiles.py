@@ -3,6 +3,7 @@
 They need none of the detector's or the aligner's, so the two halves can be compiled side by side.
 """
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -54,3 +55,4 @@ def _exercise(profile: Profile, face: Face) -> None:
 if __name__ == "__main__":
     with compiling():
         warm_profiles(Path(sys.argv[1]))
+    os._exit(0)  # the server is waiting, and freeing the compiler's objects would take a while
