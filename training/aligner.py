@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.aligner import FINE_PATCH_STEP, PATCH_STEP, WINDOWS, Aligner
+from app.vision.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, Aligner
 from app.vision.geometry import CANONICAL, Similarity
 from app.vision.network import Network
 from training.aligner_decoys import Decoy, find_decoys
@@ -62,14 +62,14 @@ def save_networks(networks: dict[str, Network], out: Path) -> None:
 
 def train_stage(name: str, scenes: Sequence[Scene], rng: np.random.Generator) -> Network:
     """Return the stage's network, which learns the landmarks' offsets from a slightly wrong pose."""
-    stage, window = STAGES[name], WINDOWS[name]
+    stage, region = STAGES[name], REGIONS[name]
     poses = [scene.pose for scene in scenes]
 
     def next_batch() -> Batch:
         features, offsets = [], []
         for chosen, error in zip(rng.integers(len(scenes), size=_BATCH), stage.errors(rng), strict=True):
             start = error.then(poses[chosen])
-            features.append(window.features(scenes[chosen].pixels, start))
+            features.append(region.features(scenes[chosen].pixels, start))
             offsets.append(start.inverse().apply(scenes[chosen].landmarks))
         return np.array(features), (np.array(offsets) - CANONICAL).view(np.float64).astype(np.float32)
 
@@ -85,7 +85,7 @@ def train_stage(name: str, scenes: Sequence[Scene], rng: np.random.Generator) ->
 
 def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random.Generator) -> Network:
     """Return the network that tells the scenes' faces from the decoys."""
-    stage, window = STAGES["check"], WINDOWS["check"]
+    stage, region = STAGES["check"], REGIONS["check"]
     faces = [(scene.pixels, scene.pose) for scene in scenes]
     targets = np.repeat(np.array([[1], [0]], np.float32), _BATCH // 2, axis=0)
 
@@ -93,7 +93,7 @@ def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random
         views = [kind[i] for kind in (faces, decoys) for i in rng.integers(len(kind), size=_BATCH // 2)]
         jittered = zip(views, stage.errors(rng), strict=True)
         return np.array(
-            [window.features(pixels, error.then(pose)) for (pixels, pose), error in jittered]
+            [region.features(pixels, error.then(pose)) for (pixels, pose), error in jittered]
         ), targets
 
     return fit_network(

@@ -1,4 +1,4 @@
-"""Fits where strangers lie under any classic parameters, in place: `python -m training.classic_scale DATA`.
+"""Fit where strangers lie under any classic parameters, in place: `python -m training.classic_scale DATA`.
 
 Run `python -m training.thresholds DATA classic` afterwards, because that rule works on this scale.
 """
@@ -102,7 +102,7 @@ def _measure(
 
 
 def _fit(by_parameters: list[list[Measurement]]) -> Law:
-    """The first row holds the cameras under the default parameters."""
+    """Return one metric's laws. The first row must hold the cameras under the default parameters."""
     terms, near, median = (
         np.array([[one[field] for one in row] for row in by_parameters])
         for field in range(len(Measurement._fields))

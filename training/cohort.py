@@ -28,8 +28,8 @@ def fit_cohort(directions: Shorts, labels: Labels, rng: np.random.Generator) -> 
 
     length = 127 / np.abs(_unit(means)).max()
     types = np.round(_unit(means) * length).astype(np.int8)
-    pulls = STRENGTH * np.linalg.norm(means, axis=1) * (DIRECTION_LENGTH * COHORT_UNIT / length)
-    return Cohort(types, pulls.round().astype(np.int64))
+    strengths = STRENGTH * np.linalg.norm(means, axis=1) * (DIRECTION_LENGTH * COHORT_UNIT / length)
+    return Cohort(types, strengths.round().astype(np.int64))
 
 
 def _unit(rows: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Fits a profile's automatic thresholds, in place: `python -m training.thresholds DATA PROFILE`.
+"""Fit a profile's automatic thresholds, in place: `python -m training.thresholds DATA PROFILE`.
 
 The constants are those that name the most owners while every gallery keeps to the default targets. Caltech is
 left out, so that it can show how they carry over to another camera.
@@ -80,7 +80,7 @@ class Probes(NamedTuple):
         return float(expit((limits - self.scores) / softness).sum()) / max(1, self.total)
 
 
-class Observed(NamedTuple):
+class TrialEvidence(NamedTuple):
     trial: Trial
     owners: Probes  # those whose nearest person is the right one
     strangers: Probes  # beside their nearest person
@@ -121,6 +121,7 @@ def main() -> None:
 
 
 def fitting_trials() -> Iterator[Trial]:
+    """Yield the trial galleries that the rule is fitted on."""
     for trial in (*KIOSKS, *HARD, *GROUPS):
         if trial.folder != HELD_OUT and trial.same_day is not True:
             # A small gallery's rates hang on who is drawn, so it is drawn more often.
@@ -129,16 +130,16 @@ def fitting_trials() -> Iterator[Trial]:
             yield plan._replace(crowd=min(trial.crowd, _CROWD), same_day=None)
 
 
-def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
+def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
     """Put the trial's probes to the service's own matcher, and record the evidence that it gathers."""
     owners, strangers, honest, misfiled = (_Recorder() for _ in range(4))
     for draw in trial.draws(data, profile):
         matcher = Matcher(draw.gallery(profile))
         searched = []
-        for owner, shot in draw.probes:
+        for owner, photo in draw.probes:
             (strangers if owner is None else owners).total += 1
-            if shot.vector is not None and shot.judgeable:
-                searched.append((owner, shot.vector, matcher.nearest(shot.vector)))
+            if photo.vector is not None and photo.judgeable:
+                searched.append((owner, photo.vector, matcher.nearest(photo.vector)))
         reach = np.quantile(
             [found[0].distance for owner, _, found in searched if owner is None], _NEAREST_SHARE
         )
@@ -151,10 +152,10 @@ def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
                 claims = misfiled if owner is None else honest
                 claims.record(matcher, vector, number % trial.plan.people if owner is None else owner, found)
                 claims.total += 1
-    return Observed(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
+    return TrialEvidence(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
 
 
-def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
+def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
     """Return the best rule that keeps these observations to a share of the default targets."""
     observed = _without_repeats(observed)
     start = _first_guess(observed)
@@ -196,7 +197,7 @@ def fit(observed: Sequence[Observed], aim: Aim) -> Rule:
     return _with_mismatch(rule._replace(ceiling=float(ceiling), most_apart=most_apart), observed)
 
 
-def _without_repeats(observed: Sequence[Observed]) -> list[Observed]:
+def _without_repeats(observed: Sequence[TrialEvidence]) -> list[TrialEvidence]:
     """FairFace holds a few people twice: take them to be the pairs nearer than most labelled strangers."""
     labelled = [one for one in observed if not one.trial.folder.startswith("fairface")]
     twice = np.quantile(
@@ -217,7 +218,7 @@ def _quantile(values: Floats, rate: float, probes: Probes) -> float:
     return float(np.sort(values)[int(rate * probes.total)])
 
 
-def _first_guess(observed: Sequence[Observed]) -> Rule:
+def _first_guess(observed: Sequence[TrialEvidence]) -> Rule:
     """Measure the spread and the least lead, and give the search for the rest a cautious start."""
     strangers = [one.strangers for one in observed]
     near, far = (
@@ -254,7 +255,7 @@ def _first_guess(observed: Sequence[Observed]) -> Rule:
     )
 
 
-def _loss(rule: Rule, observed: Sequence[Observed], aim: Aim, penalty: float) -> float:
+def _loss(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim, penalty: float) -> float:
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for one in observed:
@@ -267,7 +268,7 @@ def _loss(rule: Rule, observed: Sequence[Observed], aim: Aim, penalty: float) ->
     return loss
 
 
-def _with_mismatch(rule: Rule, observed: Sequence[Observed]) -> Rule:
+def _with_mismatch(rule: Rule, observed: Sequence[TrialEvidence]) -> Rule:
     """Return the rule with the enrolment guard that makes the fewest mistakes."""
 
     def rule_at(values: Floats) -> Rule:

@@ -1,1 +1,1 @@
-"""Measures a profile's accuracy on labelled photos, through the service's own pipeline."""
+"""This package measures a profile's accuracy on labelled photos, through the service's own pipeline."""

@@ -15,7 +15,7 @@ from app.search.index import Entry
 
 @dataclass
 class Guards:
-    """The shares refused."""
+    """The share of each kind of photo that enrolment refused."""
 
     honest: Share = NO_TRIALS
     strangers: Share = NO_TRIALS  # under the id of someone enrolled
@@ -24,21 +24,21 @@ class Guards:
 
 
 def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -> Guards:
-    """People enrol up to `photos_each` photos one by one, into a gallery that starts empty.
+    """Return the guards' rates when people enrol up to `photos_each` photos, one by one.
 
-    After each photo, one of each kind of mistake is tried, and not stored.
+    The gallery starts empty. After each photo, one of each kind of mistake is tried, and not stored.
     """
     rng, result = random.Random(SEED), Guards()
     for _ in range(draws):
         gallery, keys = Gallery(profile), count()
-        queue = [rng.sample(shots, len(shots)) for shots in rng.sample(list(people.values()), len(people))]
-        for person, shots in enumerate(queue):
-            for shot in shots[:photos_each]:
-                refused = _refused(gallery, shot, person)
+        queue = [rng.sample(photos, len(photos)) for photos in rng.sample(list(people.values()), len(people))]
+        for person, photos in enumerate(queue):
+            for photo in photos[:photos_each]:
+                refused = _refused(gallery, photo, person)
                 result.honest = result.honest.plus(refused)
-                if refused or shot.vector is None:
+                if refused or photo.vector is None:
                     continue
-                gallery.add([Entry(next(keys), person, shot.vector)])
+                gallery.add([Entry(next(keys), person, photo.vector)])
                 if later := queue[person + 1 :]:
                     result.strangers = result.strangers.plus(_refused(gallery, rng.choice(later)[0], person))
                 if spare := [other for earlier in queue[:person] for other in earlier[photos_each:]]:
@@ -48,7 +48,7 @@ def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -
     return result
 
 
-def _refused(gallery: Gallery, shot: Presentation, person: int) -> bool:
-    if shot.vector is None or not shot.enrollable:
+def _refused(gallery: Gallery, photo: Presentation, person: int) -> bool:
+    if photo.vector is None or not photo.enrollable:
         return True
-    return Matcher(gallery).screen(person, [shot.vector])[0].objection is not None
+    return Matcher(gallery).screen(person, [photo.vector])[0].objection is not None

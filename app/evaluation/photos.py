@@ -16,7 +16,7 @@ from app.vision.finder import rivals
 
 _MAX_FILE_BYTES = 200_000_000
 
-# Called with what is being done, the steps done and the steps in all.
+# This is called with what is being done, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]
 
 
@@ -34,15 +34,18 @@ People = Mapping[str, Sequence[Presentation]]
 
 @dataclass
 class Album:
+    """A folder's photos by person, and the files that could not be read."""
+
     people: dict[str, list[Presentation]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # file name -> why
 
 
 def no_progress(step: str, done: int, total: int) -> None:
-    """For callers that show none."""
+    """Do nothing, for callers that show no progress."""
 
 
 def presentation_of(name: str, faces: Sequence[Face], profile: Profile) -> Presentation:
+    """Describe the first of a photo's faces, which must be in order of size."""
     if not faces:
         return Presentation(name)
     quality = faces[0].quality
@@ -59,8 +62,8 @@ def read_album(
         relative = path.relative_to(folder)
         try:
             faces = reader.find(read_photo(path, _MAX_FILE_BYTES), profile, detect, box=None)
-            shot = presentation_of(str(folder.resolve() / relative), faces, profile)
-            album.people.setdefault(person_of(relative, None), []).append(shot)
+            photo = presentation_of(str(folder.resolve() / relative), faces, profile)
+            album.people.setdefault(person_of(relative, None), []).append(photo)
         except Refusal as refusal:
             album.skipped[(folder.resolve().name / relative).as_posix()] = refusal.detail
         on_progress("Reading photos", done, len(paths))

@@ -19,7 +19,7 @@ Tick = tuple[float, str]
 
 
 def distance_histograms(genuine: Distances, impostor: Distances) -> str:
-    """Each kind of pair adds up to 100%. Pairs that lack a face are left out."""
+    """Return the SVG of both kinds of distance, each adding up to 100%. Infinite ones are left out."""
     kinds = {"impostor": impostor[np.isfinite(impostor)], "genuine": genuine[np.isfinite(genuine)]}
     across = _round_ticks(max(float(distances.max(initial=0)) for distances in kinds.values()))
     edges = np.linspace(0, across[-1], _BARS + 1)
@@ -40,7 +40,7 @@ def distance_histograms(genuine: Distances, impostor: Distances) -> str:
 
 
 def det_curve(curve: Curve) -> str:
-    """Both axes are in normal deviates, as is usual. The dot is the equal error rate."""
+    """Return the SVG of the DET curve, on axes of normal deviates. The dot is the equal error rate."""
     rates = np.column_stack([curve.false_match, curve.false_non_match]).tolist()
     # Rounding to about half a pixel leaves a few hundred of the curve's many points.
     places = dict.fromkeys((round(_deviate(x), 3), round(_deviate(y), 3)) for x, y in rates)
@@ -58,7 +58,7 @@ def _deviate(rate: float) -> float:
 
 
 def _round_ticks(highest: float) -> list[float]:
-    """Up to seven equal, round steps from 0 that reach `highest`."""
+    """Return up to seven equal, round steps from 0 that reach `highest`."""
     highest = highest or 1.0
     unit = 10.0 ** math.floor(math.log10(highest / 7))
     step = next(unit * factor for factor in (1, 2, 5, 10, 20) if 7 * unit * factor >= highest)

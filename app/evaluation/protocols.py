@@ -37,9 +37,9 @@ class GalleryPlan(NamedTuple):
 
     people: int
     photos: int = 3
-    allowed: Callable[[Presentation], bool] = lambda shot: True
+    allowed: Callable[[Presentation], bool] = lambda photo: True
     draws: int = DRAWS
-    occasion: Callable[[Presentation], Hashable] = lambda shot: None
+    occasion: Callable[[Presentation], Hashable] = lambda photo: None
     spare: bool = True
     seed: int = SEED
     most_probes: int = MAX_PROBES_PER_DRAW
@@ -47,13 +47,13 @@ class GalleryPlan(NamedTuple):
     def choices(self, people: People) -> dict[str, list[list[Presentation]]]:
         """Return the people who can be enrolled, each with their usable photos by occasion."""
         choices = {}
-        for name, shots in people.items():
+        for name, theirs in people.items():
             occasions: dict[Hashable, list[Presentation]] = {}
-            for shot in shots:
-                if shot.enrollable and self.allowed(shot):
-                    occasions.setdefault(self.occasion(shot), []).append(shot)
+            for photo in theirs:
+                if photo.enrollable and self.allowed(photo):
+                    occasions.setdefault(self.occasion(photo), []).append(photo)
             enough = [usable for usable in occasions.values() if len(usable) >= self.photos]
-            if enough and len(shots) >= self.photos + self.spare:
+            if enough and len(theirs) >= self.photos + self.spare:
                 choices[name] = enough
         return choices
 
@@ -65,7 +65,7 @@ class Draw(NamedTuple):
     probes: list[tuple[int | None, Presentation]]
 
     def gallery(self, profile: Profile) -> Gallery:
-        vectors = [(person, shot.vector) for person, shots in enumerate(self.enrolled) for shot in shots]
+        vectors = [(person, photo.vector) for person, theirs in enumerate(self.enrolled) for photo in theirs]
         gallery = Gallery(profile)
         gallery.add([Entry(key, person, v) for key, (person, v) in enumerate(vectors) if v is not None])
         return gallery
@@ -90,11 +90,11 @@ def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) ->
     for _ in range(plan.draws):
         numbers = {name: number for number, name in enumerate(rng.sample(list(choices), plan.people))}
         enrolled = [rng.sample(rng.choice(choices[name]), plan.photos) for name in numbers]
-        taken = {shot.name for shots in enrolled for shot in shots}
+        taken = {photo.name for theirs in enrolled for photo in theirs}
         kinds: tuple[list[tuple[int | None, Presentation]], ...] = ([], [])
-        for name, shots in (probed_as or people).items():
+        for name, theirs in (probed_as or people).items():
             kinds[name in numbers].extend(
-                (numbers.get(name), shot) for shot in shots if shot.name not in taken
+                (numbers.get(name), photo) for photo in theirs if photo.name not in taken
             )
         yield Draw(
             enrolled,
@@ -103,7 +103,10 @@ def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) ->
 
 
 def kiosk(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Kiosk:
-    """Every photo that is not enrolled is identified, and verified as each enrolled person."""
+    """Return the open-set rates.
+
+    Each photo that is not enrolled is identified, and verified as each enrolled person.
+    """
     return run_draws(draws(people, plan, probed_as), profile, plan.people, plan.photos)
 
 
@@ -118,8 +121,8 @@ def run_draws(
     result = Kiosk(people, photos)
     for draw in trials:
         matcher = Matcher(draw.gallery(profile), *targets)
-        for person, shot in draw.probes:
-            named, verified = _try(matcher, shot, person, people)
+        for person, photo in draw.probes:
+            named, verified = _try(matcher, photo, person, people)
             claims = people - (person is not None)
             result.impostors_verified = result.impostors_verified.plus(len(verified - {person}), claims)
             if person is None:
@@ -132,24 +135,24 @@ def run_draws(
 
 
 def rank_one(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Share:
-    """How often an enrolled person's other photos have that person as their first candidate."""
+    """Return how often an enrolled person's other photos have that person as their first candidate."""
     right = NO_TRIALS
     for draw in draws(people, plan, probed_as):
         gallery = draw.gallery(profile)
-        for person, shot in draw.probes:
+        for person, photo in draw.probes:
             if person is not None:
                 right = right.plus(
-                    shot.vector is not None and gallery.nearest(shot.vector, 1)[0].person == person
+                    photo.vector is not None and gallery.nearest(photo.vector, 1)[0].person == person
                 )
     return right
 
 
-def distances_to(shot: Presentation, others: Sequence[Presentation], profile: Profile) -> Distances:
-    """Infinite where either photo has no face."""
+def distances_to(photo: Presentation, others: Sequence[Presentation], profile: Profile) -> Distances:
+    """Return the photo's distance to each of `others`, which is infinite where either has no face."""
     distances = np.full(len(others), np.inf)
     vectors = {at: other.vector for at, other in enumerate(others) if other.vector is not None}
-    if shot.vector is not None and vectors:
-        distances[list(vectors)] = profile.distances(shot.vector, list(vectors.values()))
+    if photo.vector is not None and vectors:
+        distances[list(vectors)] = profile.distances(photo.vector, list(vectors.values()))
     return distances
 
 
@@ -158,12 +161,12 @@ def genuine_by_photo(
 ) -> list[tuple[Presentation, Distances]]:
     """Return photos with their distances to the person's `probed_as`, or else to their earlier photos."""
     rng, found = random.Random(SEED), []
-    for name, shots in people.items():
-        kept = _some(shots, MAX_PAIRED_PHOTOS_EACH, rng)
+    for name, theirs in people.items():
+        kept = _some(theirs, MAX_PAIRED_PHOTOS_EACH, rng)
         probes = None if probed_as is None else _some(probed_as.get(name, []), MAX_PAIRED_PHOTOS_EACH, rng)
         found += [
-            (shot, distances_to(shot, kept[:at] if probes is None else probes, profile))
-            for at, shot in enumerate(kept)
+            (photo, distances_to(photo, kept[:at] if probes is None else probes, profile))
+            for at, photo in enumerate(kept)
         ]
     return found
 
@@ -176,15 +179,17 @@ def pair_distances(
 
     def labelled(side: People, most: int) -> list[tuple[str, Presentation]]:
         kept = [
-            (name, shot) for name, shots in side.items() for shot in _some(shots, MAX_PAIRED_PHOTOS_EACH, rng)
+            (name, photo)
+            for name, theirs in side.items()
+            for photo in _some(theirs, MAX_PAIRED_PHOTOS_EACH, rng)
         ]
         return _some(kept, most, rng)
 
     photos = labelled(people, math.isqrt(MAX_PAIRS * (2 if probed_as is None else 1)))
     probes = None if probed_as is None else labelled(probed_as, MAX_PAIRS // len(photos))
     impostor = [
-        distances_to(shot, [other for owner, other in probes or photos[:at] if owner != person], profile)
-        for at, (person, shot) in enumerate(photos)
+        distances_to(photo, [other for owner, other in probes or photos[:at] if owner != person], profile)
+        for at, (person, photo) in enumerate(photos)
     ]
     genuine = (distances for _, distances in genuine_by_photo(people, profile, probed_as))
     return np.concatenate([[], *genuine]), np.concatenate([[], *impostor])
@@ -194,15 +199,17 @@ def _some(items: Sequence[Item], most: int, rng: random.Random) -> list[Item]:
     return rng.sample(items, min(len(items), most))
 
 
-def _try(matcher: Matcher, shot: Presentation, owner: int | None, people: int) -> tuple[int | None, set[int]]:
+def _try(
+    matcher: Matcher, photo: Presentation, owner: int | None, people: int
+) -> tuple[int | None, set[int]]:
     """Return whom a photo is identified as, and those of the first `people` whom it is verified as.
 
     A match must lead the probe's other nearest people, so claims to be anybody farther need not be tried.
     Of the nearest, claims are tried until one fails.
     """
-    if shot.vector is None:
+    if photo.vector is None:
         return None, set()
-    probe = Probe(shot.vector, shot.judgeable)
+    probe = Probe(photo.vector, photo.judgeable)
     verdict, found = matcher.identify(probe)
 
     def accepted(person: int) -> bool:

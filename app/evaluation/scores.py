@@ -40,7 +40,7 @@ class Curve(NamedTuple):
 
 
 def error_curve(genuine: Distances, impostor: Distances) -> Curve:
-    """The detection error trade-off (DET), at every threshold where it changes."""
+    """Return the detection error trade-off (DET), at every threshold where it changes."""
     if not (len(genuine) and len(impostor)):
         raise ValueError("error rates take at least one pair of each kind")
     thresholds = np.unique(np.concatenate([genuine, impostor, [np.inf]]))
@@ -49,21 +49,22 @@ def error_curve(genuine: Distances, impostor: Distances) -> Curve:
 
 
 def equal_error_rate(curve: Curve) -> float:
-    """The mean of the two rates where they are closest."""
+    """Return the mean of the two rates where they are closest."""
     closest = np.abs(curve.false_match - curve.false_non_match).argmin()
     return float(curve.false_match[closest] + curve.false_non_match[closest]) / 2
 
 
 def match_rate_at(curve: Curve, false_match: float) -> float:
-    """The share of genuine pairs that match, at the loosest threshold within a false match rate."""
+    """Return the share of genuine pairs that match, at the loosest threshold within a false match rate."""
     return float(1 - curve.false_non_match[curve.false_match <= false_match].min())
 
 
 def best_threshold(curve: Curve) -> float:
-    """The threshold at which the two rates have their least sum."""
+    """Return the threshold at which the two rates have their least sum."""
     return float(curve.thresholds[(curve.false_match + curve.false_non_match).argmin()])
 
 
 def pair_accuracy(genuine: Distances, impostor: Distances, threshold: float) -> Share:
+    """Return the share of all pairs that this threshold decides rightly."""
     right = np.count_nonzero(genuine < threshold) + np.count_nonzero(impostor >= threshold)
     return Share(int(right), len(genuine) + len(impostor))

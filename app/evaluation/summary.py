@@ -87,8 +87,8 @@ def evaluate_album(
 ) -> Evaluation:
     """Enrol from `album`, and probe with its other photos or else with `probes`."""
     albums = [album] if probes is None else [album, probes]
-    shots = [shot for one in albums for own in one.people.values() for shot in own]
-    found = Share(sum(shot.vector is not None for shot in shots), len(shots))
+    photos = [photo for one in albums for own in one.people.values() for photo in own]
+    found = Share(sum(photo.vector is not None for photo in photos), len(photos))
     names = {name for one in albums for name in one.people}
     skipped = {name: why for one in albums for name, why in one.skipped.items()}
     people, probed_as = album.people, None if probes is None else probes.people
@@ -116,7 +116,7 @@ def evaluate_album(
     by_photo = genuine_by_photo(people, profile, probed_as)
     warnings = (
         too_few(len(names), IDENTIFY_RATE),
-        too_alike(profile, [(shot.vector, own) for shot, own in by_photo if shot.vector is not None]),
+        too_alike(profile, [(photo.vector, own) for photo, own in by_photo if photo.vector is not None]),
         struggling(profile, *kiosks[-1].named_rightly),
     )
     curve = error_curve(genuine, impostor)

@@ -18,7 +18,7 @@ _ROOT = Path(__file__).resolve().parents[2]
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
-    """Keyed on the kernel's file and on every file of this project that it imports, directly or not."""
+    """A cache keyed on the kernel's file and on every project file that it imports, directly or not."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)

@@ -18,7 +18,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """`numba.njit`, cached on disk wherever a cache folder can be written.
+    """Return `numba.njit` as a decorator that caches on disk wherever a cache folder can be written.
 
     A kernel of a few microseconds passes `nogil=False`: handing the GIL over would cost more than it frees.
     One that mostly calls other kernels passes `inline="always"`, or they are all compiled again for it.
@@ -35,7 +35,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
 @contextmanager
 def compiling() -> Iterator[Sized]:
-    """For a block that may compile many kernels. What it yields is empty while all came from the cache.
+    """Wrap a block that may compile many kernels. What it yields is empty while all came from the cache.
 
     The compiler makes millions of objects, so the garbage collector runs seldom meanwhile.
     """

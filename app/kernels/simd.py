@@ -21,7 +21,7 @@ _BYTES, _WORDS = ir.VectorType(_BYTE, CACHE_LINE), ir.VectorType(_WORD, LINE_WOR
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_lookups(_: Any, sums: Any, tables: Any, table: Any, words: Any, rows: Any, column: Any) -> Any:
-    """For each of the tuple `rows`, each nibble n and each c of the `LINE_WORDS` columns from `column`:
+    """Add, for each of the tuple `rows`, each nibble n and each c of `LINE_WORDS` columns from `column`:
 
     sums[n, c] += tables[table, words[row, c] >> 4 * n & 15]
 

@@ -15,7 +15,7 @@ _LEAST_TRIALS = 10
 
 
 def too_few(people: int, rate: float) -> str | None:
-    """Say so if this many people cannot show a false match rate, however many photos they have."""
+    """Return a warning if this many people cannot show a false match rate, however many photos they have."""
     pairs = math.comb(people, 2)
     if pairs * rate >= ERRORS_EXPECTED:
         return None
@@ -27,7 +27,7 @@ def too_few(people: int, rate: float) -> str | None:
 
 
 def too_alike(profile: Profile, genuine: Sequence[tuple[Vector, Distances]]) -> str | None:
-    """Say so if most photos are like frames of one moment.
+    """Return a warning if most photos are like frames of one moment.
 
     Each item is a photo, with its distances to other photos of the same person.
     """
@@ -41,7 +41,7 @@ def too_alike(profile: Profile, genuine: Sequence[tuple[Vector, Distances]]) -> 
 
 
 def struggling(profile: Profile, named: int, trials: int) -> str | None:
-    """Say so, and name the way out, if the automatic thresholds `named` too few of the owners' photos."""
+    """Return a warning, with advice, if the automatic thresholds `named` too few of the owners' photos."""
     if trials < _LEAST_TRIALS or named >= _STRUGGLING_RATE * trials:
         return None
     return f"Only {named / trials:.0%} of enrolled people's photos get their name. {profile.way_out}"

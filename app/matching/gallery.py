@@ -14,7 +14,7 @@ EXEMPLARS = 10
 
 
 class Gallery:
-    """One thread at a time may change it, while any number read it."""
+    """An index that also knows each person's samples. One thread may change it while any number read it."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile

@@ -1,4 +1,4 @@
-"""Gathers from a gallery the evidence on which one probe's threshold for one person rests."""
+"""Gathering from a gallery the evidence on which one probe's threshold for one person rests."""
 
 from collections.abc import Sequence
 from statistics import fmean

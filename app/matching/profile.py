@@ -63,16 +63,16 @@ class Profile(ABC):
     @property
     @abstractmethod
     def version(self) -> str:
-        """A name that changes whenever the same landmarks on a crop would give another description."""
+        """Return a name that changes whenever the same landmarks on a crop would give another description."""
 
     @property
     @abstractmethod
     def max_distance(self) -> float:
-        """The upper end of the range of distances, which starts at 0."""
+        """Return the upper end of the range of distances, which starts at 0."""
 
     @property
     def crop_side(self) -> int | None:
-        """The side in pixels to which a face may be shrunk, or None if it must keep its own."""
+        """Return the side in pixels to which a face may be shrunk, or None if it must keep its own."""
         return KEPT_SIDE
 
     def side_behind(self, stored_histograms: bytes) -> int | None:
@@ -114,7 +114,7 @@ class Profile(ABC):
 
     @property
     def rule(self) -> Rule:
-        """The constants of the automatic thresholds, which are kept in `rule.json` beside the subclass."""
+        """Return the constants of the automatic thresholds, from `rule.json` beside the subclass."""
         return _rule_of(type(self))
 
     def scale(self, sample: Vector | None) -> ScoreScale:

@@ -23,6 +23,7 @@ class Blocks(Generic[Item]):
         self._starts: Slots = np.zeros(1, np.int64)  # and the end of the last block
 
     def reserve(self, extent: int) -> None:
+        """Add blocks until there are at least `extent` slots."""
         while (capacity := int(self._starts[-1])) < extent:
             # Growing by half keeps a small gallery small, and a large one in few blocks.
             wanted = min(max(extent - capacity, capacity // 2), self._largest)

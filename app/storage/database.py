@@ -279,7 +279,7 @@ class Database:
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
-        """Like `write`, for filling a new database. It may keep every other connection out until it ends.
+        """Act as `write` does, to fill a new database. It may keep every other connection out until it ends.
 
         Through SQLite's log each page goes to the disk twice. A rollback journal is as safe, and holds only
         the few pages that were there before. The log stays in use if another process has the file open.

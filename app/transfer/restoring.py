@@ -229,7 +229,7 @@ class _Target:
         return other is not None and other.person in self._suspended
 
     def _templates(self, records: list[SampleRecord]) -> list[Template | None]:
-        """Only describing crops again is slow enough to gain from threads."""
+        """Make the templates. Only describing crops again is slow enough to gain from threads."""
         if self._outdated:
             return list(in_order(self._template, records, self._threads))
         return list(map(self._template, records))

@@ -14,26 +14,26 @@ import numpy as np
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
 from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose
-from app.vision.network import Network, Window, ask
+from app.vision.network import FaceRegion, Network, network_outputs
 from app.vision.warp import warp
 
 WEIGHTS = Path(__file__).parent / "weights" / "aligner.npz"
 
-WINDOWS = {
-    "coarse": Window(55.5 + 64j, side=116, cells=8, cell_side=6),
-    "medium": Window(55.5 + 66j, side=92, cells=8, cell_side=6),
-    "fine": Window(55.5 + 66j, side=70, cells=11, cell_side=6),
-    "check": Window(55.5 + 68j, side=80, cells=7, cell_side=6),
+REGIONS = {
+    "coarse": FaceRegion(55.5 + 64j, side=116, cells=8, cell_side=6),
+    "medium": FaceRegion(55.5 + 66j, side=92, cells=8, cell_side=6),
+    "fine": FaceRegion(55.5 + 66j, side=70, cells=11, cell_side=6),
+    "check": FaceRegion(55.5 + 68j, side=80, cells=7, cell_side=6),
 }
-# Units of the canonical frame to a pixel of the smooth patch that the windows are cut from.
+# A pixel of the smooth patch that the regions are cut from spans this many units of the canonical frame.
 PATCH_STEP = 1.6
 FINE_PATCH_STEP = 1.15
 _PATCH_SIDE = 96
 
-# An image that is said to be a face: the side of the face's box over the image's shorter side, and how far
-# down the image its centre lies. A head, a crop from brows to lips, a loose crop, head and shoulders.
+# A ready-made crop may show a head, brows to lips, a loose head, or head and shoulders. Each pair gives the
+# side of the face's box over the image's shorter side, and how far down the image its centre lies.
 _FRAMINGS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
-# A score that makes it pointless to try another framing.
+# This score makes it pointless to try another framing.
 _CERTAIN = 5.0
 # The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
 _JITTER_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
@@ -50,17 +50,19 @@ class Sighting(NamedTuple):
 
 
 class Aligner:
+    """The networks of the stages in `REGIONS`, by name. Images are grey, with shape (height, width)."""
+
     def __init__(self, networks: Mapping[str, Network]) -> None:
         self.networks = networks
 
     def locate(self, pixels: Grey, start: Similarity) -> Sighting:
-        """The face near `start`, which need be no better than a detector's roughest box."""
+        """Return the face near `start`, which need be no better than a detector's roughest box."""
         patch, to_pixels = cut_patch(pixels, start)
         pose = self.approach(patch, start.then(to_pixels.inverse()))
-        return Sighting(pose.then(to_pixels), float(ask(*self._stage("check"), patch, *pose)[0]))
+        return Sighting(pose.then(to_pixels), float(network_outputs(*self._stage("check"), patch, *pose)[0]))
 
     def locate_in_crop(self, pixels: Grey) -> Sighting:
-        """The face that fills `pixels`, however tightly."""
+        """Return the face that fills `pixels`, however tightly."""
         height, width = pixels.shape
         sightings = []
         for share, drop in _FRAMINGS:
@@ -71,14 +73,14 @@ class Aligner:
         return max(sightings, key=lambda sighting: sighting.score)
 
     def landmarks(self, pixels: Grey, located: Similarity) -> Points:
-        """The five points, given a pose as good as `locate`'s."""
+        """Return the five landmarks as complex points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend("fine", 1, patch, located.then(to_pixels.inverse()))
         *_, points = _descend(*self._stage("fine"), patch, pose.factor, pose.shift, 1, _JITTERS)
         return to_pixels.apply(points)
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
-        """`locate` without the check, on pixels that are already at the scale of a patch."""
+        """Do as `locate` does without the check, on pixels that are already at the scale of a patch."""
         return self._descend("medium", 2, patch, self._descend("coarse", 2, patch, pose))
 
     def _descend(self, stage: str, steps: int, patch: Grey, pose: Similarity) -> Similarity:
@@ -86,14 +88,14 @@ class Aligner:
         factor, shift, _ = _descend(*self._stage(stage), patch, *start, steps, _NO_JITTER)
         return Similarity(factor, shift)
 
-    def _stage(self, name: str) -> tuple[Network, Window]:
-        return self.networks[name], WINDOWS[name]
+    def _stage(self, name: str) -> tuple[Network, FaceRegion]:
+        return self.networks[name], REGIONS[name]
 
 
 @kernel()
 def _descend(
     network: Network,
-    window: Window,
+    region: FaceRegion,
     patch: Grey,
     factor: complex,
     shift: complex,
@@ -110,7 +112,7 @@ def _descend(
             points[point] = 0
         for jitter in range(len(jitters)):
             view_factor, view_shift = jitters[jitter, 0] * factor, jitters[jitter, 1] * factor + shift
-            moves = ask(network, window, patch, view_factor, view_shift)
+            moves = network_outputs(network, region, patch, view_factor, view_shift)
             for point in range(len(points)):
                 seen = CANONICAL[point] + complex(moves[2 * point], moves[2 * point + 1])
                 points[point] += (seen * view_factor + view_shift) / len(jitters)
@@ -119,7 +121,7 @@ def _descend(
 
 
 def cut_patch(pixels: Grey, pose: Similarity, units_per_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:
-    """A small smooth copy of the surroundings of `pose`, and the map from it back to `pixels`."""
+    """Return a small smooth copy of the surroundings of `pose`, and the map from it back to `pixels`."""
     step = abs(pose.factor) * units_per_pixel
     to_pixels = Similarity(step, pose.centre - step * (_PATCH_SIDE - 1) / 2 * (1 + 1j))
     return warp(pixels, to_pixels, (_PATCH_SIDE, _PATCH_SIDE)), to_pixels
@@ -127,5 +129,6 @@ def cut_patch(pixels: Grey, pose: Similarity, units_per_pixel: float = PATCH_STE
 
 @cache
 def load_aligner(weights: Path = WEIGHTS) -> Aligner:
+    """Return the aligner with these weights, which are read once."""
     with np.load(weights) as arrays:
-        return Aligner({name: Network.from_arrays(name, arrays) for name in WINDOWS})
+        return Aligner({name: Network.from_arrays(name, arrays) for name in REGIONS})

@@ -15,7 +15,7 @@ _TRACK_TABLES = (b"moov", b"trak", b"mdia", b"minf", b"stbl")
 
 
 class _Reader(MeteredFile):
-    """Its limit on reads bounds the whole walk."""
+    """A reader of boxes, whose limit on reads bounds the whole walk."""
 
     def number(self, size: int) -> int:
         return int.from_bytes(self.read(size))

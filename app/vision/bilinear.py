@@ -40,7 +40,7 @@ def interpolate(pixels: Grey, xs: Fixed, ys: Fixed, levels: Grey) -> None:
 
 @kernel()
 def sample_affine(pixels: Grey, to_source: NDArray[np.float64], width: int, height: int) -> Grey:
-    """What `cv2.warpAffine` gives with an inverse map and a repeated border, several times as fast.
+    """Return what `cv2.warpAffine` gives with an inverse map and a repeated border, but faster.
 
     Like OpenCV 4, it adds up each coordinate in 1,024ths of a pixel and rounds it to 32nds.
     """

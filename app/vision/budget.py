@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class MemoryBudget:
-    """Threads wait until what they need is free."""
+    """An allowance of bytes, for which threads wait until what they need is free."""
 
     def __init__(self, total_bytes: int) -> None:
         self._free = total_bytes

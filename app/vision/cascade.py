@@ -1,4 +1,4 @@
-"""Runs OpenCV's `alt2` Haar cascade (Viola and Jones, 2001; trained by Lienhart) in a kernel of our own.
+"""OpenCV's `alt2` Haar cascade (Viola and Jones, 2001; trained by Lienhart), in a kernel of our own.
 
 `cv2.CascadeClassifier` takes one window at a time through branches that cannot be predicted, skips dim
 windows, and says only yes or no. This takes neighbouring windows through each feature side by side, which is
@@ -21,7 +21,7 @@ from app.kernels.lanes import LANES, any_lane, as_float, load, spread, store, wh
 
 WINDOW = 20
 STAGES = 20
-# The standard deviation, in grey levels, under which a window holds nothing but noise.
+# Under this standard deviation, in grey levels, a window holds nothing but noise.
 _LEAST_CONTRAST = 2.0
 
 
@@ -36,7 +36,7 @@ _TREE = np.dtype(
     ],
     align=True,
 )
-_CORNERS_A_TREE = 2 * 3 * 4
+_CORNERS_PER_TREE = 2 * 3 * 4
 
 
 class Cascade(NamedTuple):
@@ -50,10 +50,11 @@ class Cascade(NamedTuple):
 
 
 def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0) -> NDArray[np.int64]:
-    """Rows of (x, y, stages passed, level) for the windows at even x and y that pass their level's least.
+    """Return the windows at even x and y that pass their level's `least_stages`, with shape (hits, 4).
 
-    Each level is first widened by `border` repeats of its edge, and x and y count from there. All go
-    through one call, since every return to Python is a wait for the GIL under load.
+    A row is (x, y, stages passed, level). Each level is first widened by `border` repeats of its edge, and x
+    and y count from there. All go through one call, since every return to Python is a wait for the GIL under
+    load.
     """
     layout = np.array([(*level.shape, least) for level, least in zip(levels, least_stages, strict=True)])
     return _scan_levels(
@@ -100,7 +101,7 @@ def _numbers(text: str | None) -> list[float]:
 
 @kernel()
 def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]:
-    """Running sums of the pixels and of their squares, and the pitch of a row and of a plane in them.
+    """Return running sums of the pixels and their squares, and the pitch of a row and of a plane in them.
 
     Each is split into four planes by the parity of x and y, so that the same corner of neighbouring windows
     lies side by side. The sums may wrap around, since their differences over a window do not.
@@ -122,7 +123,7 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
 
 @kernel()
 def _place(x: int, y: int, pitch: int, plane: int) -> np.uint64:
-    # Unsigned, or Numba would test every index for being negative.
+    # It is unsigned, or Numba would test every index for being negative.
     return np.uint64((2 * (y & 1) + (x & 1)) * plane + (y >> 1) * pitch + (x >> 1))
 
 
@@ -130,7 +131,7 @@ def _place(x: int, y: int, pitch: int, plane: int) -> np.uint64:
 def _contrasts(
     sums: Integral, squares: Integral, windows: int, pitch: int, plane: int
 ) -> NDArray[np.float32]:
-    """Each window's standard deviation times the area that it is taken over, or 0 if it is too faint."""
+    """Return each window's standard deviation times the area that it is taken over, or 0 if it is faint."""
     near, far, area = 1, WINDOW - 1, (WINDOW - 2) ** 2
     a, b = _place(near, near, pitch, plane), _place(far, near, pitch, plane)
     c, d = _place(near, far, pitch, plane), _place(far, far, pitch, plane)
@@ -146,7 +147,7 @@ def _contrasts(
 
 @kernel(forceinline=True)
 def _area(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any) -> Any:
-    """Reading the corners' places two at a time leaves the processor more time to read the sums."""
+    """Return a rectangle's sum. Reading two corners' places at once leaves more time to read the sums."""
     top, bottom = pairs[np.uint64(first)], pairs[np.uint64(first + 1)]
     return (
         load(integral, start + np.uint32(top))
@@ -182,7 +183,7 @@ def _count_stages(
                 break
             total = spread(np.float32(0))
             for number in range(cascade.stage_starts[stage], cascade.stage_starts[stage + 1]):
-                tree, at = cascade.trees[number], np.int64(number) * (_CORNERS_A_TREE // 2)
+                tree, at = cascade.trees[number], np.int64(number) * (_CORNERS_PER_TREE // 2)
                 weights, thresholds, votes = tree["weights"], tree["thresholds"], tree["votes"]
                 if tree["is_narrow"]:
                     first = _feature(narrow_sums, start, pairs, at, weights[0])

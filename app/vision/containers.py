@@ -54,6 +54,7 @@ _MAX_TIFF_VALUES = 3 * _MAX_PARTS
 
 
 def too_costly(cause: str) -> Refusal:
+    """Return the refusal for a file that would take too much time or memory to decode."""
     return Refusal("too_large", f"The image would cost too much to read: {cause}. Save it again as a JPEG.")
 
 
@@ -78,7 +79,7 @@ class Scan(NamedTuple):
 
 
 def jpeg_scans(data: bytes) -> Iterator[Scan]:
-    """The scans of a JPEG's first picture. Asking for the first one reads only the header."""
+    """Yield the scans of a JPEG's first picture. Asking for the first one reads only the header."""
     position = exif_segments = 0
     for _ in range(_MAX_JPEG_SEGMENTS):
         marker = _JPEG_MARKER.search(data, position)
@@ -96,7 +97,7 @@ def jpeg_scans(data: bytes) -> Iterator[Scan]:
 
 
 def has_every_scan(data: bytes, components: int) -> bool:
-    """Whether a JPEG's scans, if each is whole, give all of the picture."""
+    """Tell whether a JPEG's scans, if each is whole, give all of the picture."""
     finished: Counter[int] = Counter()
     for scan in jpeg_scans(data):
         finished.update(dict.fromkeys(scan.components, scan.finished))
@@ -104,7 +105,7 @@ def has_every_scan(data: bytes, components: int) -> bool:
 
 
 def bare_png(data: bytes) -> bytes:
-    """A PNG with only its first picture and its EXIF, which is moved to the front.
+    """Return a PNG with only its first picture and its EXIF, which is moved to the front.
 
     Pillow would unpack every compressed note and colour profile, and prepare an animation's whole canvas.
     """
@@ -140,7 +141,7 @@ def check_tiff_directory(data: bytes) -> None:
 
 
 def tiff_pixels(image: TiffImageFile, data: bytes) -> int:
-    """How many pixels a TIFF's decoder goes through. Refuses one that holds more than its picture needs."""
+    """Return how many pixels a TIFF's decoder goes through. Refuse one with more than its picture needs."""
     tags = image.tag_v2
     width, height = tags[IMAGEWIDTH], tags[IMAGELENGTH]
     tile_width, tile_height = tags.get(TILEWIDTH, 1), tags.get(TILELENGTH, 1)

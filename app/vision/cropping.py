@@ -1,4 +1,4 @@
-"""Cuts faces out of photos."""
+"""Cutting faces out of photos."""
 
 import math
 from typing import cast
@@ -13,7 +13,7 @@ from app.vision.geometry import FRAME_SIDE, Box, Similarity
 from app.vision.opencv_box import opencv_box
 from app.vision.warp import warp
 
-# The crop's side over the box's: room for the whole canonical frame, also when the face is tilted.
+# The crop's side is this many times the box's, which leaves room for the canonical frame at any tilt.
 _MARGIN = 1.5
 # A reduced decode whose face is this near to the wanted size is used as it is, which saves a second decode.
 NEAR_ENOUGH = 0.85
@@ -24,7 +24,7 @@ _SAME_SIDE = 0.97
 
 
 def cut_face(photo: Photo, pose: Similarity, face_side: int) -> Face:
-    """The face at `pose`, scaled down if its box is wider than `face_side`."""
+    """Return the face at `pose`, scaled down if its box is wider than `face_side`."""
     pixels, to_photo = photo.reduced(pose.side / face_side / NEAR_ENOUGH)
     inner = pose.then(to_photo.inverse())
     step = max(1.0, inner.side / face_side)
@@ -47,7 +47,7 @@ def cut_face(photo: Photo, pose: Similarity, face_side: int) -> Face:
 
 
 def whole_image(photo: Photo, face_side: int | None = 112) -> Face:
-    """The photo itself as a face, scaled down only if its shorter side is longer than `face_side`."""
+    """Return the photo itself as a face, scaled down only if its shorter side exceeds `face_side`."""
     pixels, to_photo = _part(photo, photo.bounds, face_side)
     return Face(_ready_made(pixels), photo.bounds, to_photo)
 

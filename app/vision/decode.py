@@ -14,9 +14,9 @@ from app.vision.geometry import Box, Similarity
 from app.vision.image_file import ImageFile
 from app.vision.warp import halve
 
-# What the search for faces keeps beside the photo's own pixels.
-_SEARCH_BYTES_A_PIXEL, _MAX_SEARCH_BYTES = 12, 80 * 2**20
-# For each EXIF orientation: whether to swap the axes, then whether to reverse x, and y.
+# The search for faces keeps this much beside the photo's own pixels.
+_SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES = 12, 80 * 2**20
+# Each EXIF orientation says whether to swap the axes, then whether to reverse x, and then y.
 _ORIENTATIONS = {
     2: (False, True, False),
     3: (False, True, True),
@@ -40,7 +40,7 @@ class Photo:
     @contextmanager
     def within_budget(self) -> Iterator["Photo"]:
         """Wait for the memory that the pixels need, and drop them at the end of the block."""
-        search_bytes = min(self.bounds.area * _SEARCH_BYTES_A_PIXEL, _MAX_SEARCH_BYTES)
+        search_bytes = min(self.bounds.area * _SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES)
         with PHOTO_BUDGET.holding(self._file.decoding_bytes + search_bytes):
             try:
                 yield self
@@ -52,11 +52,11 @@ class Photo:
         return Box(0, 0, self.width, self.height)
 
     def grey(self) -> Grey:
-        """The upright pixels at full size."""
+        """Return the upright pixels at full size, with shape (height, width)."""
         return self.reduced(1)[0]
 
     def reduced(self, at_most: float) -> tuple[Grey, Similarity]:
-        """The photo shrunk by a power of two up to `at_most`, and the map from there back to full size."""
+        """Return the photo shrunk by a power of two up to `at_most`, and the map back to full size."""
         reduction = 2 ** int(math.log2(max(1, min(at_most, self.width, self.height))))
         if reduction not in self._levels:
             finest = min(self._levels, default=reduction)
@@ -108,6 +108,9 @@ class TurnedPhoto(Photo):
 
 
 def open_photo(data: bytes, max_pixels: int) -> Photo:
-    """Read the header. Damage further in is refused in the same way when the pixels are first asked for."""
+    """Return a photo whose header has been read and checked.
+
+    Damage further in is refused in the same way when the pixels are first asked for.
+    """
     file = ImageFile(data, max_pixels)
     return Photo(file, file.orientation)

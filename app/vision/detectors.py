@@ -19,22 +19,22 @@ _MAX_HITS = 2000
 
 
 class Proposal(NamedTuple):
-    """`support` is the detector's own opinion, in the log-odds of the aligner's check."""
+    """A possible face. `support` is the detector's own opinion, in the log-odds of the aligner's check."""
 
     pose: Similarity
     support: float
 
 
 class Detector(Protocol):
-    """Not thread-safe."""
+    """A source of proposals. It is not thread-safe."""
 
-    # The side, in pixels, to which the smallest wanted face should be scaled.
+    # The smallest wanted face should be scaled to this side, in pixels.
     smallest_face: int
-    # The turns of the image, in degrees, that it takes to find tilted faces.
+    # Finding tilted faces takes these turns of the image, in degrees.
     turns: tuple[int, ...]
 
     def propose(self, pixels: Grey, largest_face: float) -> list[Proposal]:
-        """Faces of more than `largest_face` pixels may be left out."""
+        """Return likely faces in grey `pixels`. Those with a side over `largest_face` may be left out."""
 
 
 class Haar:
@@ -43,7 +43,7 @@ class Haar:
     smallest_face = 19
     turns: tuple[int, ...] = (-24, 24)
     _SCALE_STEP = 1.25
-    # Lets a window hang over the edge of the image, as the face in a tight crop does.
+    # This lets a window hang over the edge of the image, as the face in a tight crop does.
     _BORDER = 4
     # Large faces have few windows, so weak hits there are few enough to check. They are often backlit faces.
     _FEW_PIXELS = 8000
@@ -68,7 +68,7 @@ class Haar:
         ]
 
     def _pyramid(self, pixels: Grey, largest_face: float) -> Iterator[tuple[float, Grey]]:
-        """Ever smaller copies, each with the size of its pixels."""
+        """Yield ever smaller copies, each with the size of its pixels."""
         level, step = pixels, 1.0
         while min(level.shape) + 2 * self._BORDER >= WINDOW and WINDOW * step <= largest_face:
             yield step, level
@@ -78,7 +78,7 @@ class Haar:
 
 @kernel(nogil=False)
 def _grouped(hits: NDArray[np.int64], steps: NDArray[np.float64], border: int) -> NDArray[np.float64]:
-    """Each hit, best first, joins the first group whose leader is near it.
+    """Group the hits. Each, best first, joins the first group whose leader is near it.
 
     A row is a group's weighted sums of x, y and side, and then its weight.
     """

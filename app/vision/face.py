@@ -35,10 +35,12 @@ class Crop:
     detected: bool
 
     def to_png(self) -> bytes:
+        """Return the pixels as a PNG file."""
         return cv2.imencode(".png", self.pixels)[1].tobytes()
 
     @classmethod
     def from_png(cls, png: bytes, box: Box, roll: float, detected: bool) -> "Crop":
+        """Return a stored crop, or refuse one whose box or roll does not fit its picture."""
         # No setting limits it, since the crop may have been accepted under another.
         photo = open_photo(png, MAX_SIDE**2)
         if not box.area or box.intersection(photo.bounds) != box or not abs(roll) <= 180:
@@ -48,11 +50,14 @@ class Crop:
 
 
 class Face:
-    """`box` is in pixels of the upright, full-size photo, and `to_photo` leads there from the crop."""
+    """One face of a photo.
 
-    # Whether `quality` also asks for a real face, which a profile that takes any picture does not.
+    `box` is in pixels of the upright, full-size photo, where `to_photo` maps the crop.
+    """
+
+    # This makes `quality` ask for a real face too. A profile that takes any picture turns it off.
     must_be_real = True
-    # What to tell the caller if the face matches nobody.
+    # The caller is told this if the face matches nobody.
     hint: str | None = None
 
     def __init__(self, crop: Crop, box: Box | None = None, to_photo: Similarity = _UNCHANGED) -> None:
@@ -62,7 +67,7 @@ class Face:
 
     @cached_property
     def landmarks(self) -> NDArray[np.float64]:
-        """Five rows of (x, y) in the crop, in the order of `geometry.CANONICAL`."""
+        """Return (x, y) in the crop, with shape (5, 2), in the order of `geometry.CANONICAL`."""
         aligner, crop = load_aligner(), self.crop
         if crop.detected:
             start = Similarity.of_square(crop.box.centre, crop.box.width, crop.roll)
@@ -76,7 +81,7 @@ class Face:
 
     @property
     def is_seen(self) -> bool:
-        """Whether the aligner takes the crop for an upright face, as it does any that was detected."""
+        """Tell whether the aligner takes the crop for an upright face, as it does any that was detected."""
         return self.crop.detected or self._sighting.score >= _LEAST_FACE_SCORE
 
     def within(self, to_outer: Similarity) -> "Face":
@@ -105,7 +110,7 @@ class Face:
 
     @property
     def pose(self) -> Similarity:
-        """The map from the canonical frame to the crop."""
+        """Return the map from the canonical frame to the crop."""
         return Similarity.of_landmarks(as_points(self.landmarks))
 
     def aligned(
@@ -113,12 +118,12 @@ class Face:
         region: Region = (0, 0, FRAME_SIDE, FRAME_SIDE),
         size: tuple[int, int] = (FRAME_SIDE, FRAME_SIDE),
     ) -> Grey:
-        """A `region` (x, y, width, height) of the canonical frame, as an image of `size` (width, height)."""
+        """Return a `region` (x, y, width, height) of the canonical frame, in `size` (width, height)."""
         return align(self.crop.pixels, self.pose, region, size)
 
 
 def align(pixels: Grey, pose: Similarity, region: Region, size: tuple[int, int]) -> Grey:
-    """What `Face.aligned` gives for a face at `pose`."""
+    """Return what `Face.aligned` gives for a face that has this `pose` in `pixels`."""
     x, y, width, height = region
     step_x, step_y = width / size[0], height / size[1]
     to_frame = Similarity(step_x, complex(x + (step_x - 1) / 2, y + (step_y - 1) / 2))

@@ -1,4 +1,4 @@
-"""Finds the faces in a photo."""
+"""Finding the faces in a photo."""
 
 import threading
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _PLAIN_EVIDENCE = 5.0
 
 
 class FaceFinder:
-    """Uses YuNet if its file is in `model_dir`, and Haar otherwise. Any number of threads may share one."""
+    """A finder that uses YuNet if its file is in `model_dir`, and Haar otherwise. Threads may share one."""
 
     def __init__(self, model_dir: Path | None, min_face_fraction: float = 1 / 6) -> None:
         self._yunet_weights = YUNET.read(model_dir) if model_dir else None
@@ -57,7 +57,7 @@ class FaceFinder:
         return upright, _cut_faces(upright, searches[upright], face_side)
 
     def find_at(self, photo: Photo, box: Box, face_side: int = 112) -> Face | None:
-        """The face that overlaps `box` most, however small it is beside the others."""
+        """Return the face that overlaps `box` most, however small it is beside the others, or None."""
         wanted = box.intersection(photo.bounds)
         if not wanted.area:
             return None
@@ -112,6 +112,6 @@ def _cut_faces(photo: Photo, search: Search, face_side: int) -> list[Face]:
 
 
 def rivals(faces: Sequence[Face]) -> list[Face]:
-    """The largest face and those of comparable size."""
+    """Return the largest face and those of comparable size."""
     largest = max((face.box.area for face in faces), default=0)
     return [face for face in faces if face.box.area >= largest * _RIVAL_SHARE**2]

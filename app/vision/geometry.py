@@ -16,9 +16,9 @@ Points = NDArray[np.complex128]
 Region = tuple[float, float, float, float]
 
 FRAME_SIDE = 112
-# The viewer's right eye (outer, inner corner), the left eye (outer, inner), and the base of the nose.
+# These are the viewer's right eye (outer, inner corner), the left eye (outer, inner) and the nose's base.
 CANONICAL: Points = np.array([79.8 + 53.5j, 66.0 + 53.9j, 31.1 + 53.7j, 44.9 + 54.0j, 55.5 + 80.5j])
-# Where a face's box lies in the frame: about where the Haar cascade draws it.
+# A face's box lies here in the frame, about where the Haar cascade draws it.
 BOX_CENTRE = 55.5 + 64j
 BOX_SIDE = 92
 
@@ -35,6 +35,7 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, centre: complex, side: float) -> "Box":
+        """Return the square of this side whose centre is nearest to `centre`."""
         whole = max(1, round(side))
         return cls(round(centre.real - (whole - 1) / 2), round(centre.imag - (whole - 1) / 2), whole, whole)
 
@@ -48,7 +49,7 @@ class Box(NamedTuple):
 
     @property
     def slices(self) -> tuple[slice, slice]:
-        """`pixels[box.slices]` is what a box inside `pixels` holds."""
+        """Return the rows and columns, so that `pixels[box.slices]` is what the box holds."""
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
     def grown(self, margin: int) -> "Box":
@@ -61,14 +62,14 @@ class Box(NamedTuple):
         return Box(x, y, max(0, right - x), max(0, bottom - y))
 
     def hull(self, other: "Box") -> "Box":
-        """The smallest box that holds both."""
+        """Return the smallest box that holds both."""
         x, y = min(self.x, other.x), min(self.y, other.y)
         right = max(self.x + self.width, other.x + other.width)
         bottom = max(self.y + self.height, other.y + other.height)
         return Box(x, y, right - x, bottom - y)
 
     def overlap(self, other: "Box") -> float:
-        """Intersection over union."""
+        """Return the intersection over the union."""
         shared = self.intersection(other).area
         return shared / (self.area + other.area - shared) if shared else 0.0
 
@@ -81,18 +82,18 @@ class Similarity(NamedTuple):
 
     @classmethod
     def of_landmarks(cls, landmarks: Points) -> "Similarity":
-        """The pose that takes the canonical points nearest to `landmarks`."""
+        """Return the pose that takes the five canonical points nearest to `landmarks`."""
         return cls(*fit_pose(landmarks))
 
     @classmethod
     def of_square(cls, centre: complex, side: float, roll: float = 0.0) -> "Similarity":
-        """The pose of a face whose box is this square, turned `roll` degrees clockwise."""
+        """Return the pose of a face whose box is this square, turned `roll` degrees clockwise."""
         factor = cmath.rect(side / BOX_SIDE, math.radians(roll))
         return cls(factor, centre - factor * BOX_CENTRE)
 
     @classmethod
     def of_grid(cls, step: float, x: float = 0, y: float = 0) -> "Similarity":
-        """From pixels `step` wide, whose grid starts at the corner of pixel (x, y), to the pixels beneath."""
+        """Return the map from a grid of pixels `step` wide, starting at pixel (x, y), to those beneath."""
         return cls(step, complex(x, y) + (step - 1) / 2 * (1 + 1j))
 
     @property
@@ -120,12 +121,13 @@ class Similarity(NamedTuple):
         return points * self.factor + self.shift
 
     def moved_box(self, box: Box) -> Box:
-        """Where a box goes under a map that only shifts and turns by quarters."""
+        """Return where a box goes under a map that only shifts and turns by quarters."""
         width, height = (box.width, box.height) if self.factor.real else (box.height, box.width)
         corner = self.factor * box.centre + self.shift - complex(width - 1, height - 1) / 2
         return Box(round(corner.real), round(corner.imag), width, height)
 
     def then(self, other: "Similarity") -> "Similarity":
+        """Return the map that applies this one and then `other`."""
         return Similarity(self.factor * other.factor, self.shift * other.factor + other.shift)
 
     def inverse(self) -> "Similarity":
@@ -134,7 +136,7 @@ class Similarity(NamedTuple):
 
 @kernel(nogil=False)
 def fit_pose(landmarks: Points) -> tuple[complex, complex]:
-    """`Similarity.of_landmarks`, in a form that other kernels can call."""
+    """Return the factor and shift of `Similarity.of_landmarks`, in a form that other kernels can call."""
     factor = mean = 0j
     for point in range(len(landmarks)):
         factor += _LEAST_SQUARES[0, point] * landmarks[point]
@@ -143,9 +145,10 @@ def fit_pose(landmarks: Points) -> tuple[complex, complex]:
 
 
 def as_points(coordinates: NDArray[np.float64]) -> Points:
-    """Rows of (x, y) as complex numbers."""
+    """Convert (x, y) with shape (..., 2) to complex numbers with shape (...)."""
     return np.ascontiguousarray(coordinates, np.float64).view(np.complex128)[..., 0]
 
 
 def as_coordinates(points: Points) -> NDArray[np.float64]:
+    """Convert complex numbers with shape (...) to (x, y) with shape (..., 2)."""
     return np.ascontiguousarray(points)[..., None].view(np.float64)

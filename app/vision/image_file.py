@@ -16,7 +16,7 @@ from app.vision import containers
 from app.vision.avif import avif_pixels
 from app.vision.containers import JPEG_END, JPEG_START, PNG_START
 
-# Named one by one, because Pillow also opens formats such as EPS that run other programs.
+# These are named one by one, because Pillow also opens formats such as EPS that run other programs.
 FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 if find_spec("pillow_heif"):
     import pillow_heif
@@ -32,10 +32,10 @@ MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
 _MAX_EXIF_BYTES = 2**20
-# The most memory that decoding takes for each pixel, as measured. A JPEG in one colour scan takes the least.
-_BYTES_A_PIXEL = {"JPEG": 12, "MPO": 12, "PNG": 10, "GIF": 10, "BMP": 10}
-_LEAST_BYTES_A_PIXEL, _MOST_BYTES_A_PIXEL = 4, 20
-# Arbitrary coded data, around each of JPEG's eight restart markers. One filler might pass for blank blocks.
+# Decoding was measured to take at most this much memory. A JPEG in one colour scan takes the least.
+_BYTES_PER_PIXEL = {"JPEG": 12, "MPO": 12, "PNG": 10, "GIF": 10, "BMP": 10}
+_LEAST_BYTES_PER_PIXEL, _MOST_BYTES_PER_PIXEL = 4, 20
+# These put arbitrary data around JPEG's eight restart markers. One filler alone might pass for blank blocks.
 _JPEG_FILLERS = [
     b"".join(bytes(codes) + bytes([0xFF, 0xD0 + restart % 8]) for restart in range(9))
     for codes in (range(101, 250, 3), range(218, 0, -5))
@@ -43,7 +43,7 @@ _JPEG_FILLERS = [
 
 
 class ImageFile:
-    """Raises Refusal for a file that is unknown, damaged or too costly, from its header where it can."""
+    """An opened file. One that is unknown, damaged or too costly is refused, from its header if possible."""
 
     def __init__(self, data: bytes, max_pixels: int) -> None:
         if not data:
@@ -64,7 +64,7 @@ class ImageFile:
         self.orientation = _orientation(image)
         self.reductions = (8, 4, 2, 1) if first_scan else (1,)
 
-        bytes_a_pixel = _BYTES_A_PIXEL.get(str(image.format), _MOST_BYTES_A_PIXEL)
+        bytes_per_pixel = _BYTES_PER_PIXEL.get(str(image.format), _MOST_BYTES_PER_PIXEL)
         if isinstance(image, TiffImagePlugin.TiffImageFile):
             pixels = containers.tiff_pixels(image, data)
         elif image.format == "AVIF":
@@ -80,11 +80,11 @@ class ImageFile:
                 if scans * pixels > containers.MAX_SCANS_AT_FULL_SIZE * max_pixels:
                     raise containers.too_costly("it has too many scans")
             elif image.mode != "CMYK":
-                bytes_a_pixel = _LEAST_BYTES_A_PIXEL
-        self.decoding_bytes = pixels * bytes_a_pixel
+                bytes_per_pixel = _LEAST_BYTES_PER_PIXEL
+        self.decoding_bytes = pixels * bytes_per_pixel
 
     def grey(self, reduction: int) -> Grey:
-        """The pixels, shrunk by one of `reductions`."""
+        """Return the pixels as stored, with shape (height, width), shrunk by one of `reductions`."""
         image, self._unread = self._unread or _open(self._data), None
         if self._lacks_end:
             self._data, self._lacks_end = _ended(self._data, len(image.getbands())), False
@@ -111,7 +111,7 @@ def _damaged() -> Refusal:
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
-    """Only for the calls that parse a file, so that a fault elsewhere is not blamed on the image."""
+    """Turn a parser's errors into refusals. Wrap only parsing, so that no other fault blames the image."""
     try:
         yield
     except (Refusal, MemoryError, AttributeError, NameError, ImportError):
@@ -123,7 +123,7 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _orientation(image: Image.Image) -> int:
-    """EXIF's tag alone. `getexif` would fall back on XMP's, which browsers ignore."""
+    """Return EXIF's orientation alone. `getexif` would fall back on XMP's, which browsers ignore."""
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         # Pillow turns a TIFF itself as it loads it, so XMP's tag has to go.
         image.info.pop("xmp", None)
@@ -138,7 +138,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _ended(jpeg: bytes, components: int) -> bytes:
-    """A JPEG with the end marker that some small cameras leave out. Refuses one that lacks more than that.
+    """Add the end marker that some small cameras leave out of a JPEG. Refuse one that lacks more.
 
     The decoder makes up whatever is missing before the marker. So the picture is whole only if it comes out
     the same with other data put there.
@@ -165,7 +165,7 @@ def _read(image: PillowFile, data: bytes, reduction: int = 1) -> Grey:
 
 
 def _read_with_opencv(image: PillowFile, data: bytes) -> Grey:
-    """For run-length BMP and the rarer kinds of PPM, which Pillow decodes pixel by pixel in Python."""
+    """Decode run-length BMP and the rarer kinds of PPM, which Pillow reads pixel by pixel in Python."""
     with _refusing_damage():
         levels = cv2.imdecode(np.frombuffer(data + b"\n", np.uint8), cv2.IMREAD_ANYDEPTH)
     if levels is None or levels.shape[::-1] != image.size:
@@ -190,7 +190,7 @@ def _to_grey(image: Image.Image) -> Grey:
 
 
 def _from_deep_grey(values: np.ndarray) -> Grey:
-    """Pillow would clip these to white. Cameras put 8 to 16 bits in such files, and floats often end at 1."""
+    """Scale deep grey to bytes, which Pillow would clip. Cameras use 8 to 16 bits, and floats end at 1."""
     levels = values if values.dtype == np.uint16 else np.nan_to_num(values, posinf=0).clip(0)
     peak = float(levels.max())
     whites = (1, *_WHITES) if values.dtype.kind == "f" else _WHITES

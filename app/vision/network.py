@@ -1,4 +1,4 @@
-"""A small perceptron that reads the LBP histograms of a window on a face."""
+"""A small perceptron that reads the LBP histograms of a region of a face."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from app.vision.uniform_lbp import uniform_histograms
 ROOT_OF_COUNT = np.round(16 * np.sqrt(np.arange(256))).astype(np.uint8)
 
 
-class Window(NamedTuple):
+class FaceRegion(NamedTuple):
     """A square of the canonical frame, seen as `cells` x `cells` cells of `cell_side` pixels."""
 
     centre: complex
@@ -25,12 +25,15 @@ class Window(NamedTuple):
     cell_side: int
 
     def features(self, pixels: Grey, pose: Similarity) -> Grey:
-        """Square-rooted histograms of this window on a face at `pose`."""
+        """Return this region's square-rooted histograms, flat, on a face at `pose`."""
         return _features(pixels, self, complex(pose.factor), complex(pose.shift))
 
 
 class Network(NamedTuple):
-    """Two hidden layers. The first holds nearly all the weights, so it is in bytes with a scale a unit."""
+    """A perceptron with two hidden layers.
+
+    The first has nearly all the weights, as bytes with a scale a unit.
+    """
 
     first: NDArray[np.int8]
     first_scale: Floats
@@ -49,19 +52,19 @@ class Network(NamedTuple):
 
 
 @kernel(inline="always")
-def ask(
-    network: Network, window: Window, pixels: Grey, factor: complex, shift: complex
+def network_outputs(
+    network: Network, region: FaceRegion, pixels: Grey, factor: complex, shift: complex
 ) -> NDArray[np.float64]:
-    """What a network says of its window on a face at this pose."""
-    return _predict(_features(pixels, window, factor, shift), network)
+    """Return a network's outputs for its region of a face whose pose is `factor` and `shift`."""
+    return _predict(_features(pixels, region, factor, shift), network)
 
 
 @kernel(inline="always")
-def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> Grey:
-    cells = window.cells
-    size = cells * window.cell_side + 2
-    step = factor * window.side / size
-    corner = factor * window.centre + shift - step * (size - 1) / 2 * (1 + 1j)
+def _features(pixels: Grey, region: FaceRegion, factor: complex, shift: complex) -> Grey:
+    cells = region.cells
+    size = cells * region.cell_side + 2
+    step = factor * region.side / size
+    corner = factor * region.centre + shift - step * (size - 1) / 2 * (1 + 1j)
     features = uniform_histograms(_sampled(pixels, corner, step, size), 1, cells, cells)
     for i in range(features.size):
         features[i] = ROOT_OF_COUNT[features[i]]
@@ -70,7 +73,7 @@ def _features(pixels: Grey, window: Window, factor: complex, shift: complex) -> 
 
 @kernel()
 def _sampled(pixels: Grey, corner: complex, step: complex, size: int) -> Grey:
-    """A square of `size` pixels a side, which lie `step` apart."""
+    """Sample bilinearly in 16.16 fixed point, which for so few pixels is quicker than a call to OpenCV."""
     last_x, last_y = np.int32((pixels.shape[1] - 1) * ONE - 1), np.int32((len(pixels) - 1) * ONE - 1)
     step_x, step_y = int(step.real * ONE), int(step.imag * ONE)
     first_x, first_y = int(corner.real * ONE), int(corner.imag * ONE)

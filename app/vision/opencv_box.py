@@ -10,7 +10,7 @@ from app.vision.decode import Photo
 from app.vision.geometry import Box, Similarity
 from app.vision.warp import warp
 
-# The face's side in the copy that is scanned. Finer costs more and moves the box little.
+# The face has this side in the copy that is scanned. Finer costs more and moves the box little.
 _SIDE = 64
 _SURROUNDINGS = 106
 _LEAST_OVERLAP = 0.4

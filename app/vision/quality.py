@@ -24,7 +24,10 @@ ADVICE = {
 
 
 class Quality(NamedTuple):
-    """`reasons` are why enrolment refuses. A face that is not `judgeable` never matches."""
+    """A face's fitness.
+
+    `reasons` are why enrolment refuses, and one that is not `judgeable` never matches.
+    """
 
     reasons: tuple[str, ...]
     judgeable: bool
@@ -91,7 +94,7 @@ def judge(face: Grey, seen_as_face: bool | None = None) -> Quality:
 
 
 def measure(face: Grey) -> Measures:
-    """Taken on a small copy of the middle of the box, clear of hair, background and most sensor noise."""
+    """Measure a small copy of the middle of a face's box, clear of hair, background and most sensor noise."""
     height, width = face.shape
     middle = face[height // 10 : height - height // 10, width // 7 : width - width // 7]
     small = _small_copy(middle)
@@ -108,7 +111,7 @@ def _small_copy(pixels: Grey) -> NDArray[np.float32]:
 
 @kernel()
 def _tones(face: NDArray[np.float32]) -> tuple[int, int]:
-    """The 2nd and 98th percentiles."""
+    """Return the 2nd and 98th percentiles."""
     counts = np.zeros(256, np.int64)
     for value in face.flat:
         counts[int(value + 0.5)] += 1
@@ -122,7 +125,7 @@ def _tones(face: NDArray[np.float32]) -> tuple[int, int]:
 
 @kernel()
 def _sharpness_and_noise(face: NDArray[np.float32]) -> tuple[float, float]:
-    """Curvature over one pixel, and noise, each against the curvature over three pixels."""
+    """Return the curvature over one pixel, and the noise, each against the curvature over three."""
     fine_x = fine_y = coarse_x = coarse_y = noise = 0.0
     for y in range(3, _GRID - 3):
         for x in range(3, _GRID - 3):

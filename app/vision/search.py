@@ -22,7 +22,7 @@ _LEAST_EVIDENCE = 2.5
 _SHARE_OF_COMPANION = 0.5
 # Once there is a face, weaker proposals are not worth the aligner's time.
 _LEAST_SUPPORT_OF_EXTRA = -1.6
-# Stands in for a detector's support when the whole image is taken for a face.
+# This stands in for a detector's support when the whole image is taken for a face.
 _SUPPORT_OF_GUESS = -2.0
 _MAX_ROLL = 50
 # A view whose grey levels span less than this is blank.
@@ -39,7 +39,7 @@ class Search:
     def __init__(self, photo: Photo, detector: Detector) -> None:
         self._photo = photo
         self._detector = detector
-        # Each face under its box.
+        # Each face is kept under its box.
         self._sightings: dict[Box, Sighting] = {}
 
     @property
@@ -48,11 +48,11 @@ class Search:
 
     @property
     def evidence(self) -> float:
-        """The log-odds of the most believable face, or 0 if there is none."""
+        """Return the log-odds of the most believable face, or 0 if there is none."""
         return max((sighting.score for sighting in self._sightings.values()), default=0.0)
 
     def look(self, area: Box, smallest: float) -> None:
-        """For faces in `area` whose side is at least `smallest`."""
+        """Seek faces in `area` whose side is at least `smallest`."""
         self._consider(self._scan(self._detector, area, smallest))
         # Turned scans cost double, so beside a found face they seek only one that would put it in the shade.
         shorter = min(area.width, area.height)
@@ -90,7 +90,7 @@ class Search:
         return max([SMALL_FACE, *(share * pose.side for pose in self.poses)])
 
     def _guess_tight_crop(self) -> None:
-        """Detectors need the outline of a head, which a crop from brows to lips does not show."""
+        """Try the whole image as a face. Detectors need a head's outline, which a tight crop lacks."""
         shorter, longer = sorted((self._photo.width, self._photo.height))
         if shorter >= TINIEST_FACE and longer < 1.5 * shorter:
             pixels, to_photo = self._photo.reduced(shorter / 112)
@@ -148,7 +148,7 @@ class Search:
         return True
 
     def _is_usable(self, pose: Similarity) -> bool:
-        """Roughly upright, with both eyes and the nose in the picture."""
+        """Tell whether the face is roughly upright, with both eyes and the nose in the picture."""
         slack = 4 * abs(pose.factor)
         width, height = self._photo.width + slack, self._photo.height + slack
         in_view = all(

@@ -14,13 +14,16 @@ def _uniform_bins() -> Grey:
     return np.where(uniform, np.cumsum(uniform) - 1, UNIFORM_BINS - 1).astype(np.uint8)
 
 
-# A bin for each code with at most two changes around the circle, and a last one for all the others.
+# Each code with at most two changes around the circle has a bin, and all the others share the last.
 UNIFORM_BIN_OF_CODE = _uniform_bins()
 
 
 @kernel()
 def eight_neighbour_codes(image: Grey, radius: int) -> Grey:
-    """A byte of comparisons for each pixel at least `radius` from the edge. `image` is C-contiguous."""
+    """Return a byte of comparisons for each pixel of a C-contiguous image.
+
+    The result has shape (height - 2 radius, width - 2 radius).
+    """
     height, width = image.shape
     flat = image.ravel()
     # The image is walked as one long row, which vectorises well; the wrapped-around columns are cut after.
@@ -54,7 +57,10 @@ def eight_neighbour_codes(image: Grey, radius: int) -> Grey:
 
 @kernel()
 def cell_histograms(codes: Grey, bin_of_code: Grey, bins: int, rows: int, columns: int) -> Grey:
-    """Flat counts, cell by cell along each row. A cell may hold at most 255 pixels; leftovers are dropped."""
+    """Return `rows * columns * bins` counts, cell by cell along each row.
+
+    A cell may hold at most 255 pixels, and leftover pixels are dropped.
+    """
     cell_height, cell_width = codes.shape[0] // rows, codes.shape[1] // columns
     counts = np.zeros(rows * columns * bins, np.uint8)
     cell_start = np.empty(columns * cell_width, np.uint32)
@@ -69,7 +75,7 @@ def cell_histograms(codes: Grey, bin_of_code: Grey, bins: int, rows: int, column
 
 @kernel(inline="always")
 def uniform_histograms(image: Grey, radius: int, rows: int, columns: int) -> Grey:
-    """`rows * columns * UNIFORM_BINS` counts over `image` less a border of `radius`."""
+    """Return `rows * columns * UNIFORM_BINS` counts over `image` less a border of `radius`."""
     return cell_histograms(
         eight_neighbour_codes(image, radius), UNIFORM_BIN_OF_CODE, UNIFORM_BINS, rows, columns
     )

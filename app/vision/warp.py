@@ -10,14 +10,14 @@ from app.kernels.arrays import Grey
 from app.vision.bilinear import sample_affine
 from app.vision.geometry import Similarity
 
-# The blur, in pixels, that a sharp image already has, and that a shrunken one is given.
+# A sharp image already has this much blur, in pixels, and a shrunken one is given the same.
 _PIXEL_BLUR = 0.45
 # From this step on, halving first is cheaper than a wide blur and looks the same.
 _HALVE_FROM = 2.5
 
 
 def halve(pixels: Grey) -> Grey:
-    """The mean of each 2x2 block. An odd last row or column is dropped."""
+    """Return the mean of each 2x2 block. An odd last row or column is dropped."""
     height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
     return cast(
         Grey, cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
@@ -25,7 +25,7 @@ def halve(pixels: Grey) -> Grey:
 
 
 def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: float = 1.0) -> Grey:
-    """An image of `size` (width, height) whose pixel (x, y) shows `to_source` of (x, y * stretch)."""
+    """Return an image of `size` (width, height) whose pixel (x, y) shows `to_source` of (x, y * stretch)."""
     step = abs(to_source.factor) * min(1.0, stretch)
     if step > 1.1:
         pixels, to_source = _part_in_view(pixels, to_source, size[0], size[1] * stretch)
@@ -43,7 +43,7 @@ def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: fl
 def _part_in_view(
     pixels: Grey, to_source: Similarity, width: float, height: float
 ) -> tuple[Grey, Similarity]:
-    """Only what the warp reads need be smoothed."""
+    """Return the part that the warp reads, which is all that needs smoothing, and the map into it."""
     factor, shift = to_source
     centre = complex(width - 1, height - 1) / 2 * factor + shift
     margin = 2 * abs(factor)

@@ -51,11 +51,11 @@ class Metric:
 
     @property
     def maximum(self) -> float:
-        """The distance between two faces that fill one bin a cell, never the same."""
+        """Return the distance between two faces that fill one bin a cell, never the same."""
         return float(self.finish(np.array([(4.0 if self.term == CHI_SQUARE else 2.0) * self.cells]))[0])
 
     def check(self, counts: Vector) -> None:
-        """Kernels do not check their bounds, so nothing of another shape may reach them."""
+        """Raise ValueError for counts of another shape, since kernels do not check their bounds."""
         if counts.shape != (self.bins,) or counts.dtype.kind != "u":
             raise ValueError(
                 f"expected {self.bins} unsigned counts, not {counts.dtype} of shape {counts.shape}"
@@ -107,6 +107,7 @@ def pixel_share(area: Any) -> Any:
 
 @register_jitable(error_model="numpy")  # type: ignore[untyped-decorator]
 def term_of(term: int, a: Any, b: Any) -> Any:
+    """Return what one bin adds to the sum, given its normalised counts `a` and `b`."""
     difference = np.float64(a - b)
     if term == CHI_SQUARE:
         # The tiny addend changes no sum above zero, and makes 0/0 a 0 without a branch.
@@ -136,10 +137,10 @@ def _sum_terms(
     facing: Wide,
     sums: Distances,
 ) -> None:
-    """Terms are worked out only for the bins that both sides use.
+    """Sum each pair's terms, working out only those of the bins that both sides use.
 
-    Against an empty bin, a term is that of one pixel times the count's weight, so all the other bins
-    follow from whole-number totals. Those cancel exactly, and identical histograms give 0.0.
+    Against an empty bin, a term is that of one pixel times the count's weight, so all the other bins follow
+    from whole-number totals. Those cancel exactly, and identical histograms give 0.0.
     """
     for one in range(len(dense)):
         counts_a = dense[one]

@@ -8,7 +8,7 @@ import numpy as np
 from app.kernels.arrays import Grey
 from app.vision.face import Face
 
-# Regions of the canonical frame: brows to chin, and all of a detector's box.
+# These regions of the canonical frame are brows to chin, and all of a detector's box.
 _INNER_REGION = (22.0, 34.0, 68.0, 76.0)
 _BOX_REGION = (10.0, 18.0, 92.0, 92.0)
 _USUAL_SIDE = 100

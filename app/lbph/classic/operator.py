@@ -33,7 +33,7 @@ def pattern_codes(image: Grey, radius: int, neighbors: int) -> Codes:
 def _sampling_points(
     radius: int, neighbors: int, width: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each neighbour, the flat offsets of the four pixels around it and their bilinear weights."""
+    """Return the flat offsets of the four pixels around each neighbour, and their bilinear weights."""
     corners = np.empty((neighbors, 4), np.int64)
     weights = np.empty((neighbors, 4), np.float32)
     for point in range(neighbors):

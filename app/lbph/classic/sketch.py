@@ -130,7 +130,7 @@ class Sketch:
 
 
 def _new_block(rows: int, slots: int) -> Block:
-    """Each row starts on a cache line, so that reading it fetches nothing of its neighbours."""
+    """Return a block whose rows start on cache lines, so that reading one fetches no other."""
     memory = np.zeros(rows * slots // 2 + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start - CACHE_LINE].view(np.uint16).reshape(rows, -1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Histograms, Vector
 
-# Two rows, with a column for each bin in use: how far it lies past the previous one, and its count.
+# This has two rows, with a column for each bin in use: how far it lies past the previous one, and its count.
 Sparse = NDArray[np.unsignedinteger[Any]]
 # Whatever a sparse histogram's own type, kernels get this one, so that each is compiled once.
 Wide = NDArray[np.uint32]
@@ -37,6 +37,7 @@ def to_sparse(counts: Vector) -> Wide:
 
 
 def bins_of(sparse: Sparse) -> NDArray[np.int64]:
+    """Return the numbers of the bins in use, shape (used,)."""
     bins: NDArray[np.int64] = sparse[0].cumsum(dtype=np.int64)
     return bins
 
@@ -49,5 +50,6 @@ def to_dense(sparse: Sparse, bins: int) -> Histograms:
 
 
 def batch_of(histograms: Sequence[Sparse]) -> SparseBatch:
+    """Return the sparse histograms, each of shape (2, used), laid end to end."""
     gaps, counts = np.concatenate([np.empty((2, 0), np.uint32), *histograms], axis=1, dtype=np.uint32)
     return SparseBatch(gaps, counts, np.array([0, *(sparse.shape[1] for sparse in histograms)]).cumsum())

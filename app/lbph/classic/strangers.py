@@ -31,7 +31,7 @@ class Law(NamedTuple):
     doubt: float  # how much too far `near` may be, away from the default parameters
 
     def scale(self, terms: list[float], strangeness: float) -> ScoreScale:
-        """`strangeness` is the share of the doubt that applies."""
+        """Return the scale for these predictors. `strangeness` is the share of the doubt that applies."""
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
         unit = min(math.exp(log_width), 1.0)
         return ScoreScale(logarithmic=True, origin=near, unit=unit, doubt=strangeness * self.doubt / unit)

@@ -17,21 +17,21 @@ from app.kernels.jit import kernel
 ROWS, COLUMNS, CELL_SIDE, MARGIN = 13, 6, 7, 6
 FACE_SHAPE = (ROWS * CELL_SIDE + 2 * MARGIN, 2 * (COLUMNS * CELL_SIDE + MARGIN))
 HALF_WIDTH = COLUMNS * CELL_SIDE + 2 * MARGIN
-# Where the top-left pixel lies in the canonical frame.
+# The top-left pixel lies here in the canonical frame.
 FACE_CORNER = 8 + 16j
 
-# The tone of what the photo does not show. Black is a little above it.
+# This tone marks what the photo does not show. Black is a little above it.
 UNSEEN = 0
 
 
 def tones(grey: Floats) -> Grey:
-    """Square roots of grey levels, which keep the detail of a dark face through resampling."""
+    """Return the square roots of grey levels as bytes, which keep a dark face's detail through resampling."""
     return cast(Grey, np.round(255 * np.sqrt((np.clip(grey, 0, 255) + 0.5) / 255.5)).astype(np.uint8))
 
 
 TONE_OF_GREY = tones(np.arange(256, dtype=np.float32))
 GREY_OF_TONE = np.maximum((np.arange(256) / 255) ** 2 * 255.5 - 0.5, 0).astype(np.float32)
-# Tan and Triggs's (2010) gamma, under which a change of light is nearly a constant that differences drop.
+# Under Tan and Triggs's (2010) gamma, a change of light is nearly a constant, which differences drop.
 _COMPRESSED = (GREY_OF_TONE + 0.5) ** np.float32(0.2)
 
 
@@ -62,12 +62,15 @@ _MARGINS = np.array([channel.margin for channel in CHANNELS])
 
 
 def halves(face: Grey) -> Grey:
-    """The left half above the mirrored right half, each with a margin past the middle."""
+    """Return the left half above the mirrored right half, with shape (2 * height, `HALF_WIDTH`)."""
     return np.vstack([face[:, :HALF_WIDTH], face[:, : -HALF_WIDTH - 1 : -1]])
 
 
 def channel_codes(face: Grey) -> Grey:
-    """For each channel, the code of each pixel of `halves(face)`. Those in the margins mean nothing."""
+    """Return the codes of `halves(face)`, with shape (channels, 2 * height, `HALF_WIDTH`).
+
+    Those in the margins mean nothing.
+    """
     views = _views(cast(Floats, cv2.LUT(halves(_fill_unseen(face)), _COMPRESSED)))
     in_order = tuple(views[channel.view] for channel in CHANNELS)
     return _codes(in_order, _MARGINS * _middle_magnitude(views["band"]))
@@ -111,7 +114,7 @@ def _derivative(image: Floats, across: int, down: int) -> Floats:
 
 
 def _middle_magnitude(view: Floats) -> float:
-    """Taken from the brows to the mouth, which even the tightest crop shows."""
+    """Return the mean magnitude from the brows to the mouth, which even the tightest crop shows."""
     return float(np.abs(view.reshape(2, -1, HALF_WIDTH)[:, 24:84, 18:-MARGIN]).mean())
 
 

@@ -1,4 +1,4 @@
-"""Turns a face towards the camera, by draping it over one average head.
+"""Turning a face towards the camera, by draping it over one average head.
 
 The nose stands out from the eyes, so how far it lies from its usual place tells how the head is turned.
 """
@@ -17,12 +17,12 @@ from app.vision.warp import warp
 # Landmarks are noisy and noses differ, so only part of the turn that they suggest is undone.
 _TURN_DAMPING = 30.0
 _NOD_SHARE = 0.35
-# Room around the face for the pixels that a turn brings in.
+# This leaves room around the face for the pixels that a turn brings in.
 _PADDING = 12
 
 
 def _height(points: Points) -> Floats:
-    """How far the average head stands out at points of the canonical frame."""
+    """Return how far the average head stands out at points of the canonical frame."""
     x, y = points.real - 55.5, points.imag
     skull = 30 * np.sqrt(np.maximum(1 - (x / 54) ** 2 - ((y - 66) / 100) ** 2, 0.02))
     nose = 12 * np.exp(-((x / 7.5) ** 2 + ((y - 75) / np.where(y < 75, 13, 8.5)) ** 2) / 2)
@@ -47,6 +47,7 @@ class Head(NamedTuple):
 
     @classmethod
     def of_landmarks(cls, landmarks: Points) -> "Head":
+        """Return the pose and turn that five landmarks show."""
         flat = Similarity.of_landmarks(landmarks)
         seen = flat.inverse().apply(landmarks)
         full_turn = complex(_TURN_OF_LANDMARKS @ seen)
@@ -55,7 +56,7 @@ class Head(NamedTuple):
 
 
 def frontal_face(pixels: Grey, head: Head) -> Grey:
-    """The face as the robust profile takes it: see `app.lbph.robust.channels`."""
+    """Return the face in a grey crop as `channels` takes it: of `FACE_SHAPE`, in its tones."""
     to_pixels = Similarity(1, FACE_CORNER - _PADDING * (1 + 1j)).then(head.pose)
     size = (FACE_SHAPE[1] + 2 * _PADDING, FACE_SHAPE[0] + 2 * _PADDING)
     upright = warp(cast(Grey, cv2.LUT(pixels, TONE_OF_GREY)), to_pixels, size)
@@ -67,7 +68,7 @@ def frontal_face(pixels: Grey, head: Head) -> Grey:
 
 @kernel(nogil=False)
 def _blank_unseen(face: Grey, x: Floats, y: Floats, factor: complex, shift: complex, pixels: Grey) -> None:
-    """Streaks in place of what a tight crop lacks would make all tight crops look alike."""
+    """Mark what the crop lacks. Streaks in its place would make all tight crops look alike."""
     (height, width), flat, one = pixels.shape, pixels.ravel(), np.intp(1)
     top, bottom = _distinct_lines(flat, height, width, width, one)
     left, right = _distinct_lines(flat, width, height, one, width)
@@ -80,7 +81,7 @@ def _blank_unseen(face: Grey, x: Floats, y: Floats, factor: complex, shift: comp
 
 @kernel()
 def _distinct_lines(flat: Grey, lines: int, length: int, apart: Any, step: Any) -> tuple[int, int]:
-    """The first and the last line, less the repeats with which a crop was continued past its photo's edge.
+    """Return the first and last line, less the repeats that continued a crop past its photo's edge.
 
     Lines start `apart` and their pixels lie a `step` apart, so one compiled form serves rows and columns.
     """

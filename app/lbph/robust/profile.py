@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from app.vision.geometry import as_points
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.
 CODE_VERSION = 2
+# The file has these names for `Cohort`'s fields. Renaming one would change its digest, and so the version.
+_COHORT_ARRAYS = ("types", "pulls")
 
 
 class Weights(NamedTuple):
@@ -35,10 +37,9 @@ class Weights(NamedTuple):
     cohort: Cohort
 
     def save(self, path: Path) -> None:
+        cohort: dict[str, Any] = dict(zip(_COHORT_ARRAYS, self.cohort, strict=True))
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(
-            path, bin_of_code=self.bin_of_code, **self.projection._asdict(), **self.cohort._asdict()
-        )
+        np.savez_compressed(path, bin_of_code=self.bin_of_code, **self.projection._asdict(), **cohort)
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class RobustProfile(Profile):
 def _weights() -> Weights:
     with np.load(WEIGHTS) as arrays:
         projection = Projection(*(arrays[name] for name in Projection._fields))
-        return Weights(arrays["bin_of_code"], projection, Cohort(*(arrays[name] for name in Cohort._fields)))
+        return Weights(arrays["bin_of_code"], projection, Cohort(*(arrays[name] for name in _COHORT_ARRAYS)))
 
 
 def _by_cell(histograms: Histograms) -> Grey:

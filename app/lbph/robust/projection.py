@@ -32,7 +32,7 @@ DIRECTION_LENGTH = 4096
 
 
 class Projection(NamedTuple):
-    """Weights are bytes, and a row's gain says what one of its units is worth."""
+    """The learned weights of both steps. They are bytes, and a row's gain says what one unit is worth."""
 
     usual: NDArray[np.int32]  # (cells, bins): an average face's root of a bin, over that of the cell's total
     cell_weights: Bytes  # (cells, reduced, bins)
@@ -43,7 +43,7 @@ class Projection(NamedTuple):
     gains: Longs  # (dimensions,)
 
     def direction(self, counts: Grey) -> Shorts:
-        """The projection of `counts`, of shape (cells, bins), at `DIRECTION_LENGTH`."""
+        """Project counts of shape (cells, bins) to shape (dimensions,), at `DIRECTION_LENGTH`."""
         values = multiply(self.weights, self.reduced(counts).ravel()) * self.gains
         # Dropping low bits first keeps the sum of squares within an int64.
         values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
@@ -51,7 +51,7 @@ class Projection(NamedTuple):
         return rescaled(values, DIRECTION_LENGTH, length).astype(np.int16)
 
     def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
-        """A row for each cell. They add up to the direction, at length 1."""
+        """Return each cell's part, with shape (cells, dimensions). They add up to the unit direction."""
         reduced = self.reduced(counts)
         weights = self.weights.reshape(len(self.weights), *reduced.shape)
         parts = np.einsum("dcr,cr->cd", weights, reduced, dtype=np.int32) * self.gains.astype(np.float64)
@@ -59,21 +59,21 @@ class Projection(NamedTuple):
         return unit_parts
 
     def reduced(self, counts: Grey) -> Shorts:
-        """The first step: a row for each cell, whose length says how far the cell is trusted."""
+        """Return the first step, with shape (cells, reduced). A row's length says how far it is trusted."""
         values = deviations(counts, self.usual)
         trust = _trust(self.trust_weights, values)
         return _reduce(self.cell_weights, self.cell_gains, self.cell_lengths, trust, values)
 
 
 def rescaled(values: Longs, new: int, old: int) -> Longs:
-    """`values * new / old`, rounded. Zeros stay zeros."""
+    """Return `values * new / old`, rounded. Zeros stay zeros."""
     old = max(1, old)
     return (2 * new * values + old) // (2 * old)
 
 
 @kernel(nogil=False)
 def deviations(counts: Grey, usual: NDArray[np.int32]) -> Shorts:
-    """Root counts less an average face's. A cell that the photo does not show comes out as zeros."""
+    """Return root counts less an average face's, with shape (cells, bins). An unseen cell gives zeros."""
     result = np.empty(counts.shape, np.int16)
     for cell in range(len(counts)):
         # A square root is rounded the same way on every IEEE 754 machine.
@@ -117,6 +117,7 @@ def _reduce(weights: Bytes, gains: Longs, lengths: Longs, trust: Longs, values: 
 
 @kernel()
 def multiply(weights: Bytes, values: Shorts) -> Longs:
+    """Multiply weights of shape (rows, n) by values of shape (n,). Each sum must fit an int32."""
     products = np.empty(len(weights), np.int64)
     for row in range(len(weights)):
         total = np.int32(0)

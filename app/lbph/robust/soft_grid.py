@@ -31,8 +31,10 @@ _UNITS_PER_PIXEL = 2
 
 
 def _layout() -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint64]]:
-    """For each pixel under the grid: its place in `halves`, the square between cell centres that it lies
-    in, and its four votes, packed so that one addition casts them all.
+    """Return three arrays, with an item for each pixel under the grid.
+
+    They hold its place in `halves`, the square between cell centres that it lies in, and its four votes,
+    packed so that one addition casts them all.
     """
     half, y, x = np.indices((2, ROWS * CELL_SIDE, COLUMNS * CELL_SIDE)).reshape(3, -1)
     places = (half * FACE_SHAPE[0] + y + MARGIN) * HALF_WIDTH + x + MARGIN
@@ -49,7 +51,7 @@ GRID_PLACES, _SQUARES, _VOTES = _layout()
 
 
 def face_histograms(face: Grey, bin_of_code: Grey) -> Grey:
-    """Counts of shape (CELLS, CELL_BINS), given a row of 256 bins a channel. Unseen pixels do not count."""
+    """Return counts of shape (CELLS, CELL_BINS), given 256 bins a channel. Unseen pixels do not count."""
     codes = channel_codes(face).reshape(len(CHANNELS), -1)
     counts = _count(codes, halves(face).ravel(), bin_of_code, GRID_PLACES, _SQUARES, _VOTES)
     return counts.reshape(CELLS, CELL_BINS)
