@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from app.evaluation.guards import guards
 from app.evaluation.photos import People
-from app.evaluation.protocols import GalleryPlan, kiosk, pair_distances, rank_one
+from app.evaluation.protocols import MAX_PROBES_PER_DRAW, GalleryPlan, kiosk, pair_distances, rank_one
 from app.evaluation.scores import equal_error_rate, error_curve
 from app.evaluation.summary import percent
 from app.lbph.robust.profile import RobustProfile
@@ -140,7 +140,7 @@ def speed(data: Path) -> Table:
 
 TABLES: dict[str, Callable[[Path], Table]] = {
     "matching": matching,
-    "kiosks": lambda data: galleries.by_profile(data, KIOSKS),
+    "kiosks": lambda data: galleries.by_profile(data, KIOSKS, MAX_PROBES_PER_DRAW),
     "opencv": opencv_kiosks,
     "guards": enrolment_guards,
     "conditions": conditions,

@@ -19,11 +19,13 @@ from harness.galleries import KIOSKS, Trial
 Table = Iterator[list[str]]
 
 
-def by_profile(data: Path, trials: Sequence[Trial]) -> Table:
+def by_profile(data: Path, trials: Sequence[Trial], slow_probes: int = 60) -> Table:
+    """The classic profile is slow to search, so each of its draws takes only `slow_probes` of each kind."""
     yield ["Profile", "Gallery", *KIOSK_COLUMNS]
     for name, profile in profiles(data).items():
         for trial in trials:
-            yield [f"`{name}`", trial.label, *kiosk_row(trial.run(data, profile))]
+            sized = trial.with_plan(most_probes=slow_probes) if name == "classic" else trial
+            yield [f"`{name}`", trial.label, *kiosk_row(sized.run(data, profile))]
 
 
 def other_targets(data: Path) -> Table:

@@ -10,7 +10,7 @@ Objection = Literal["face_already_enrolled", "face_mismatch"]
 
 # Both are shares of the threshold, so that they hold for every metric.
 AMBIGUITY_MARGIN = 0.03
-NEAR_MISS_MARGIN = 0.35
+NEAR_MISS_MARGIN = 0.2
 
 
 class Verdict(NamedTuple):
