@@ -84,8 +84,10 @@ class Collection(BaseModel):
     threshold_source: ThresholdSource = Field(
         description="Where the thresholds in force come from. `setting` is `LBPH_THRESHOLD`."
     )
-    identify_threshold: float = Field(description="In force for `/identify`.")
-    verify_threshold: float = Field(description="In force for `/verify` and `/compare`.")
+    identify_threshold: float = Field(
+        description="For `/identify`. If automatic, it is the base that each face's own starts from."
+    )
+    verify_threshold: float = Field(description="The same for `/verify` and `/compare`.")
     identify_target: float
     verify_target: float
     history_days: int = 0
