@@ -57,9 +57,18 @@ class Firefox:
         self.find(f"//*[self::main or @id='news'][contains(., '{text}')]")
 
     def press(self, name):
-        self.find(
-            f"//*[self::button or self::a][.='{name}' or @aria-label='{name}' or strong='{name}']"
-        ).click()
+        from marionette_driver import Wait, errors
+
+        def clicked(_):
+            self.find(
+                f"//*[self::button or self::a][.='{name}' or @aria-label='{name}' or strong='{name}']"
+            ).click()
+            return True
+
+        # Good news may lie over the button for a few seconds.
+        Wait(
+            self.marionette, PATIENCE_MS / 1000, ignored_exceptions=errors.ElementClickInterceptedException
+        ).until(clicked)
 
     def type(self, label, text):
         field = self.find(f"//*[@id=//label[.='{label}']/@for]")

@@ -40,7 +40,8 @@ class Post {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("keyless"), profile="classic") as running:
+    """It has one worker, so that all connections share one queue."""
+    with Server(tmp_path_factory.mktemp("keyless"), "--workers", 1, profile="classic") as running:
         enrol(running.http, "ann", 0)
         yield running
 
@@ -155,6 +156,7 @@ def test_idle_connections_that_declare_large_bodies_lock_nobody_out(server):
             idle()
         time.sleep(1.1)
         ok(server.http.post("/detect", content=picture(0)))
+        oldest.settimeout(20)  # well before its upload would time out by itself
         assert b" 408 " in oldest.recv(1000)
 
 
