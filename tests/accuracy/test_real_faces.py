@@ -31,7 +31,7 @@ def run(profile, label, people, photos=3, draws=None):
         ("robust", ("ORL", 1, 1), 0.65),
         ("robust", ("ORL", 1), 0.88),
         ("robust", ("ORL", 20), 0.88),
-        ("robust", ("Caltech", 1, 1, 60), 0.78),
+        ("robust", ("Caltech", 1, 1, 60), 0.8),
         ("robust", ("Caltech", 6, 3, 20), 0.92),
         ("robust", ("LFW", 60), 0.4),
         ("robust", ("London", 51, 1), 0.95),
@@ -46,7 +46,6 @@ def run(profile, label, people, photos=3, draws=None):
         ("classic", ("Caltech", 3), 0.8),
         ("classic", ("NUAA, same day", 3), 0.8),
         ("classic", ("London", 10, 1), 0.7),
-        ("neural", ("NUAA, another day", 4, 3, 8), 0.93),
         ("neural", ("London", 51, 1), 0.97),
     ],
     ids=str,
@@ -54,6 +53,12 @@ def run(profile, label, people, photos=3, draws=None):
 def test_owners_are_let_in_and_strangers_are_not(profile, gallery, floor):
     result = run(profile, *gallery)
     assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
+
+
+def test_neural_knows_people_on_another_day():
+    result = run("neural", "NUAA, another day", 4, draws=8)
+    assert result.named_rightly.rate >= 0.97
+    assert result.owners_verified.rate >= 0.93
 
 
 def test_a_camera_is_not_lost_among_other_people():
