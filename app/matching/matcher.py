@@ -100,7 +100,7 @@ class Matcher:
         """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
         rule, (_, evidence, scale) = self.profile.rule, likeness
         if scale.doubt:
-            rule = rule._replace(base=rule.base - scale.doubt)
+            rule = rule.doubting(scale.doubt, evidence)
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 

@@ -93,6 +93,10 @@ class Rule(NamedTuple):
         rounded = {name: round(float(value), 4) for name, value in self._asdict().items()}
         path.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
 
+    def doubting(self, doubt: float, evidence: Evidence) -> "Rule":
+        """Return the rule for an uncertain scale. Neighbours show the true one, and lift some doubt."""
+        return self._replace(base=self.base - doubt * (1 - _trust(evidence) ** 2))
+
     def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
         limit = np.minimum(

@@ -1,13 +1,16 @@
 """Floors under the published accuracy, through the code that measures it."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from app.evaluation.guards import guards
+from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one, run_draws
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from harness.data import DATA, shared
-from harness.face_sets import described, frontal, lfw_pair_accuracy, profiles
+from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, profiles
 from harness.galleries import COVERED, HARD, KIOSKS
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
@@ -59,6 +62,23 @@ def test_neural_knows_people_on_another_day():
     result = run("neural", "NUAA, another day", 4, draws=8)
     assert result.named_rightly.rate >= 0.97
     assert result.owners_verified.rate >= 0.93
+
+
+@pytest.mark.parametrize("people", [1, 3])
+def test_classic_is_safe_on_the_full_size_crops_of_an_opencv_model(people):
+    profile, folder = ClassicProfile(face_size=None), shared("caltech")
+
+    def cropped(name, face):
+        crop = np.asarray(Image.open(folder / name).convert("L"))[face.box.slices]
+        return Presentation(name, profile.histograms(crop.copy()), judgeable=True, enrollable=True)
+
+    crops = {
+        person: [cropped(name, faces[0]) for name, faces in photos.items() if faces]
+        for person, photos in find_faces(folder).items()
+    }
+    result = kiosk(crops, profile, GalleryPlan(people, 5, most_probes=60))
+    assert result.strangers_named.rate <= 0.01
+    assert result.named_rightly.rate >= 0.4
 
 
 def test_a_camera_is_not_lost_among_other_people():

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 LAWS = Path(__file__).parent / "scale.json"
 # Larger crops lie nearer to each other, so this is the cautious guess at an unknown size.
 _LARGE_CROP = 200
+_USUAL_SIDE = 100
 
 
 class Law(NamedTuple):
@@ -29,12 +30,18 @@ class Law(NamedTuple):
     near: list[float]  # where the nearest few strangers of one camera lie
     log_width: list[float]  # the logarithm of how much farther the median stranger lies
     doubt: float  # how much too far `near` may be, away from the default parameters
+    size_doubt: float  # the same for large faces, for each unit of `enlargement`
 
     def scale(self, terms: list[float], strangeness: float) -> ScoreScale:
         """Return the scale for these predictors. `strangeness` is the share of the doubt that applies."""
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
         unit = min(math.exp(log_width), 1.0)
-        return ScoreScale(logarithmic=True, origin=near, unit=unit, doubt=strangeness * self.doubt / unit)
+        return ScoreScale(
+            logarithmic=True,
+            origin=near,
+            unit=unit,
+            doubt=max(strangeness * self.doubt, enlargement(terms) * self.size_doubt) / unit,
+        )
 
 
 def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
@@ -42,7 +49,7 @@ def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
     # The normalised metric is the Euclidean one over a constant.
     normalised = profile.metric == "normalized_euclidean"
     law = _laws()["euclidean" if normalised else profile.metric]
-    scale = law.scale(predictors(profile, counts), _strangeness(profile, counts))
+    scale = law.scale(predictors(profile, counts), _strangeness(profile))
     origin = scale.origin - normalised * math.log(profile.bins) / 2
     # Far from the measured parameters, the laws could overshoot the metric's range.
     return scale._replace(origin=min(origin, math.log(profile.max_distance / 2)))
@@ -55,18 +62,21 @@ def predictors(profile: "ClassicProfile", counts: Vector | None) -> list[float]:
     return [1.0, *map(math.log, (*texture, cells, profile.neighbors, profile.radius)), math.log(cells) ** 2]
 
 
-def _strangeness(profile: "ClassicProfile", counts: Vector | None) -> float:
-    """Return 0 for the default parameters, to which the rule is fitted, and 1 for any far from them.
+def enlargement(terms: list[float]) -> float:
+    """Return the logarithm of how many times more pixels a face has than by default, or 0 if it has fewer."""
+    _, _, _, log_area, log_cells, *_ = terms
+    return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
-    OpenCV's models differ only in the size of their crops, which counts by half if it is the usual one.
+
+def _strangeness(profile: "ClassicProfile") -> float:
+    """Return 0 for the default parameters, to which the rule is fitted, and 1 for others.
+
+    OpenCV's models differ only in the size of their crops, which counts by half.
     """
     usual = type(profile)()
     if profile == usual:
         return 0.0
-    if counts is None or replace(usual, face_size=None) != replace(profile, face_size=None):
-        return 1.0
-    area = int(counts[: 2**profile.neighbors].sum())
-    return min(1.0, 0.5 + abs(math.log2(area / _guessed_texture(usual)[2])))
+    return 0.5 if replace(usual, face_size=None) == replace(profile, face_size=None) else 1.0
 
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
