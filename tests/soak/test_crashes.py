@@ -38,6 +38,7 @@ def assert_whole(http, acknowledged):
             "person_id": reply["person_id"],
             "sample_id": samples[-1]["sample_id"],
             "distance": 0,
+            "active": True,
         }
 
 
