@@ -22,10 +22,12 @@ log = logging.getLogger(__name__)
 _Process = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn").Process  # type: ignore[attr-defined]
 _COULD_NOT_START = 3  # uvicorn's own status for it
 _WATCH_SECONDS = 0.2
+# A worker that could not start, as when the database is away, is tried again after this long.
+_RETRY_SECONDS = 10
 
 
 def run_workers(config: uvicorn.Config, count: int, log_level: str) -> None:
-    """Serve until a signal comes. A worker that dies is replaced, and one that cannot start ends them all."""
+    """Serve until a signal comes. A worker that dies is replaced, unless it could not start and was the last."""
     gc.collect()
     gc.freeze()  # so that no later collection walks the libraries' objects, or writes to their shared pages
     if count == 1:
@@ -39,21 +41,23 @@ def _supervise(config: uvicorn.Config, count: int, log_level: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda caught, _: signals.append(caught))
     workers: list[BaseProcess] = []
+    retry_at = 0.0
     try:
         with config.bind_socket() as listener:
             while not signals:
-                while len(workers) < count:
+                while len(workers) < count and (not workers or time.monotonic() >= retry_at):
                     worker = _Process(target=_work, args=(config, listener, log_level))
                     worker.start()
                     workers.append(worker)
                 time.sleep(_WATCH_SECONDS)
                 for worker in [worker for worker in workers if not (worker.is_alive() or signals)]:
-                    if worker.exitcode == _COULD_NOT_START:
-                        raise SystemExit(_COULD_NOT_START)
-                    log.error(
-                        "a worker has died, and is replaced", extra={"facts": {"status": worker.exitcode}}
-                    )
                     workers.remove(worker)
+                    if worker.exitcode == _COULD_NOT_START:
+                        if not workers:
+                            raise SystemExit(_COULD_NOT_START)
+                        retry_at = time.monotonic() + _RETRY_SECONDS
+                    facts = {"status": worker.exitcode}
+                    log.error("a worker has died, and is replaced", extra={"facts": facts})
     finally:
         for worker in workers:
             worker.terminate()

@@ -1,5 +1,7 @@
 """A database that freezes, drops its connections or stands behind a pooler, and what errors say of it."""
 
+import os
+import signal
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +26,13 @@ def postgres_url(tmp_path):
         yield url
 
 
+def wait_for_log(server, words, times):
+    deadline = time.monotonic() + 120
+    while server.log.read_text().count(words) < times:
+        assert server.process.poll() is None and time.monotonic() < deadline, server.log.read_text()
+        time.sleep(0.1)
+
+
 def close_connections(url):
     with psycopg.connect(url, autocommit=True) as connection:
         return connection.execute(
@@ -36,10 +45,13 @@ def test_a_frozen_database_gives_503_in_time_and_does_not_hold_up_the_end(tmp_pa
     with (
         tempfile.TemporaryDirectory() as folder,
         Postgres(folder) as postgres,
-        Server(tmp_path, database_url=postgres.url, profile="classic", api_key="key") as server,
+        Server(
+            tmp_path, "--workers", 2, database_url=postgres.url, profile="classic", api_key="key"
+        ) as server,
         server.client(headers={"X-API-Key": "key"}) as http,
         ThreadPoolExecutor(40) as pool,
     ):
+        wait_for_log(server, '"message": "ready"', 2)
         enrol(http, "ann", 0)
         requests = [
             lambda: http.get("/readyz"),
@@ -65,6 +77,22 @@ def test_a_frozen_database_gives_503_in_time_and_does_not_hold_up_the_end(tmp_pa
             server.process.terminate()
             refused(waiting.result(), 503, "database_unavailable")
             server.process.wait(10)
+
+
+def test_a_worker_that_cannot_start_during_an_outage_does_not_end_the_others(tmp_path):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres(folder) as postgres,
+        Server(tmp_path, "--workers", 2, database_url=postgres.url) as server,
+    ):
+        wait_for_log(server, '"message": "ready"', 2)
+        postgres.stop()
+        os.kill(server.workers()[0], signal.SIGKILL)
+        wait_for_log(server, "is replaced", 2)
+        ok(server.client().get("/healthz"))
+        postgres.start()
+        wait_for_log(server, '"message": "ready"', 3)
+        ok(server.client().get("/people"))
 
 
 def test_a_slow_statement_on_a_live_server_is_waited_for(postgres_url, monkeypatch):
