@@ -21,8 +21,6 @@ FAIRFACE_GROUPS = (
     "southeast-asian",
     "white",
 )
-# The weights were trained on none of these styles.
-_COVER_STYLES = range(4)
 
 
 class Trial(NamedTuple):
@@ -42,6 +40,8 @@ class Trial(NamedTuple):
     # If set, all strangers wear this kind of cover, and so do `wearers` of the enrolled people.
     cover: str | None = None
     wearers: int = 0
+    # The draws take these styles of cover in turn. Nothing was trained or fitted on the default ones.
+    styles: range = range(4)
 
     def with_plan(self, **changes: Any) -> "Trial":
         return self._replace(plan=self.plan._replace(**changes))
@@ -57,7 +57,7 @@ class Trial(NamedTuple):
         others = [list(shots) for shots in crowd if shots[0].enrollable][: self.crowd]
         for number, draw in enumerate(draws(people, self.plan)):
             if self.cover:
-                style = _COVER_STYLES[number % len(_COVER_STYLES)]
+                style = self.styles[number % len(self.styles)]
                 draw = self._covered(
                     draw, described_with_cover(data / self.folder, profile, self.cover, style)
                 )

@@ -6,7 +6,7 @@ left out, so that it can show how they carry over to another camera.
 
 import argparse
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,8 @@ from app.matching.thresholds import NEIGHBOURS, Evidence, Rule, deviations
 from app.profiles import PROFILES, profile_class
 from app.search.index import Neighbour
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
-from harness.galleries import GROUPS, HARD, KIOSKS, Trial
+from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, Trial
+from training.covers import FIRST_TRAINING_STYLE
 
 HELD_OUT = "caltech"
 # The benchmark draws its galleries with another seed.
@@ -31,6 +32,9 @@ SEED = 1
 # Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
 # guard at all without refusing many.
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
+# These targets, for identify and for verify, hold for strangers who wear the same cover as somebody enrolled.
+COVERED_TARGETS = (0.03, 0.003)
+_COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 24)
 _OWNERS_UNDER_CEILING = 0.99
 _CROWD = 500
 _PROBES_PER_DRAW = 120
@@ -47,6 +51,8 @@ class Aim(NamedTuple):
     owner_weight: Callable[[Trial], float]
     # Without this, far neighbours never raise a limit over the base.
     relaxes: bool = True
+    # With this, the constants that act on the profile's `imbalance` are fitted too, on covered faces.
+    covers: bool = False
 
 
 def _kiosks_first(trial: Trial) -> float:
@@ -63,7 +69,7 @@ DEFAULT_AIM = Aim(1, _kiosks_first)
 AIMS = {
     # Classic distances hang much more on the camera, so it keeps a wider margin. A mask or glasses put a
     # person far from their neighbours and near to every stranger who wears the like.
-    "classic": Aim(0.4, _kiosks_first, relaxes=False),
+    "classic": Aim(0.4, _kiosks_first, relaxes=False, covers=True),
     "neural": Aim(1, _badges_and_other_days_first),
 }
 
@@ -114,13 +120,14 @@ def main() -> None:
     options = parser.parse_args()
     kind = profile_class(options.profile)
     profile = kind().with_models(options.data / "models")
+    aim = AIMS.get(options.profile, DEFAULT_AIM)
     with threadpool_limits(1):
-        observed = [observe(trial, options.data, profile) for trial in fitting_trials()]
-        fit(observed, AIMS.get(options.profile, DEFAULT_AIM)).save(rule_file(kind))
+        observed = [observe(trial, options.data, profile) for trial in fitting_trials(aim)]
+        fit(observed, aim).save(rule_file(kind))
     print(f"Wrote {rule_file(kind)}")
 
 
-def fitting_trials() -> Iterator[Trial]:
+def fitting_trials(aim: Aim) -> Iterator[Trial]:
     """Yield the trial galleries that the rule is fitted on."""
     for trial in (*KIOSKS, *HARD, *GROUPS):
         if trial.folder != HELD_OUT and trial.same_day is not True:
@@ -128,6 +135,9 @@ def fitting_trials() -> Iterator[Trial]:
             draws = 10 if trial.plan.people > 9 else 30 if trial.plan.people > 1 else 60
             plan = trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)
             yield plan._replace(crowd=min(trial.crowd, _CROWD), same_day=None)
+    for trial in COVERED if aim.covers else ():
+        plan = trial.with_plan(seed=SEED, draws=2 * len(_COVER_STYLES))
+        yield plan._replace(styles=_COVER_STYLES)
 
 
 def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
@@ -138,17 +148,18 @@ def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
         searched = []
         for owner, photo in draw.probes:
             (strangers if owner is None else owners).total += 1
-            if photo.vector is not None and photo.judgeable:
+            # A gallery is empty if enrolment refused a cover on everybody.
+            if photo.vector is not None and photo.judgeable and matcher.gallery.sample_count:
                 searched.append((owner, photo.vector, matcher.nearest(photo.vector)))
-        reach = np.quantile(
-            [found[0].distance for owner, _, found in searched if owner is None], _NEAREST_SHARE
-        )
+        distances = [found[0].distance for owner, _, found in searched if owner is None]
+        # A cover can bring every stranger near.
+        reach = math.inf if trial.cover else np.quantile(distances, _NEAREST_SHARE)
         for number, (owner, vector, found) in enumerate(searched):
             if owner == found[0].person:
                 owners.record(matcher, vector, owner, found)
             elif owner is None and found[0].distance <= reach:
                 strangers.record(matcher, vector, found[0].person, found)
-            if trial.folder in INTOLERABLE_REFUSALS and not trial.crowd and number % 3 == 0:
+            if trial.folder in INTOLERABLE_REFUSALS and not (trial.crowd or trial.cover) and number % 3 == 0:
                 claims = misfiled if owner is None else honest
                 claims.record(matcher, vector, number % trial.plan.people if owner is None else owner, found)
                 claims.total += 1
@@ -157,7 +168,8 @@ def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
 
 def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
     """Return the best rule that keeps these observations to a share of the default targets."""
-    observed = _without_repeats(observed)
+    covered = [one for one in observed if one.trial.cover]
+    observed = _without_repeats([one for one in observed if not one.trial.cover])
     start = _first_guess(observed)
     base, spread = start.base, start.spread
     bounds = {
@@ -174,6 +186,31 @@ def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
         "variety_gain": (0, 0.5 / spread),
         "lead": (start.lead, start.lead + 4 * spread),
     }
+    rule = _search(start, bounds, observed, aim)
+    ceiling = np.quantile(np.concatenate([one.owners.scores for one in observed]), _OWNERS_UNDER_CEILING)
+    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in observed)
+    rule = rule._replace(ceiling=float(ceiling), most_apart=farthest if aim.relaxes else rule.usual_apart)
+    if covered:
+        rule = _with_covers(rule, [*observed, *covered], aim)
+    return _with_mismatch(rule, observed)
+
+
+def _with_covers(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
+    """Return the rule with the constants for covers. They only lower limits, so other targets hold."""
+    bounds = {
+        "least_imbalance": (0, 3 * rule.spread),
+        "imbalance_weight": (0, 8),
+        "odd_apart": (rule.base - 2 * rule.spread, rule.usual_apart + 2 * rule.spread),
+        "odd_weight": (0, 0.5 / rule.spread),
+    }
+    start = rule._replace(**{name: (low + high) / 2 for name, (low, high) in bounds.items()})
+    return _search(start, bounds, observed, aim)
+
+
+def _search(
+    start: Rule, bounds: Mapping[str, tuple[float, float]], observed: Sequence[TrialEvidence], aim: Aim
+) -> Rule:
+    """Return the rule with the best values for the constants that `bounds` names."""
     low, high = np.array(list(bounds.values()), float).T
 
     def rule_at(shares: Floats) -> Rule:
@@ -190,11 +227,7 @@ def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
             bounds=[(0, 1)] * len(low),
             options={"ftol": 1e-7, "maxiter": 50},
         ).x
-    ceiling = np.quantile(np.concatenate([one.owners.scores for one in observed]), _OWNERS_UNDER_CEILING)
-    rule = rule_at(shares)
-    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in observed)
-    most_apart = farthest if aim.relaxes else rule.usual_apart
-    return _with_mismatch(rule._replace(ceiling=float(ceiling), most_apart=most_apart), observed)
+    return rule_at(shares)
 
 
 def _without_repeats(observed: Sequence[TrialEvidence]) -> list[TrialEvidence]:
@@ -261,10 +294,14 @@ def _loss(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim, penalty: floa
     for one in observed:
         owners, strangers = one.owners, one.strangers
         weight = aim.owner_weight(one.trial) / len(observed)
-        for rate, people, claims in ((IDENTIFY_RATE, one.people, 1), (VERIFY_RATE, 1, one.trial.plan.people)):
+        identify, verify = COVERED_TARGETS if one.trial.cover else (IDENTIFY_RATE, VERIFY_RATE)
+        for rate, target, people, claims in (
+            (IDENTIFY_RATE, identify, one.people, 1),
+            (VERIFY_RATE, verify, 1, one.trial.plan.people),
+        ):
             loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
             admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
-            loss += penalty * np.log(max(1.0, admitted / claims / rate / aim.target_share)) ** 2
+            loss += penalty * np.log(max(1.0, admitted / claims / target / aim.target_share)) ** 2
     return loss
 
 

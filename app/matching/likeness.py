@@ -20,6 +20,7 @@ class Likeness(NamedTuple):
 
 def likeness_to_person(
     gallery: Gallery,
+    probe: Vector,
     own: Sequence[Vector],
     distances: Sequence[float],
     others: Sequence[Neighbour],
@@ -53,5 +54,8 @@ def likeness_to_person(
     if apart and apart[0][0] < profile.rule.base:
         del apart[0]
     person_apart, probe_apart = map(fmean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
-    evidence = Evidence(len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled))
+    imbalance = profile.imbalance(probe, nearest) / scale.unit
+    evidence = Evidence(
+        len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled), imbalance
+    )
     return Likeness(distances[order[0]], evidence, scale)

@@ -130,13 +130,13 @@ class Matcher:
 
         def automatic() -> float:
             if self.gallery.sample_count * len(probe.vector) > _CHEAP_SEARCH_VALUES:
-                alone = self._weigh(vectors, distances, [])
+                alone = self._weigh(probe.vector, vectors, distances, [])
                 threshold = self.threshold(alone, self.verify_target)
                 doubt = _DOUBTFUL_SPREADS * self.profile.rule.spread
                 if abs(alone.scale.score(distance) - alone.scale.score(threshold)) > doubt:
                     return threshold
             others = _without(person, found or self.nearest(probe.vector))
-            return self.threshold(self._weigh(vectors, distances, others), self.verify_target)
+            return self.threshold(self._weigh(probe.vector, vectors, distances, others), self.verify_target)
 
         verdict = decide([distance], override.threshold(automatic), probe.judgeable)
         return verdict, Neighbour(person, sample, distance)
@@ -193,7 +193,7 @@ class Matcher:
 
     def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Likeness:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""
-        return self._weigh(own, self.profile.distances(probe, own).tolist(), others)
+        return self._weigh(probe, own, self.profile.distances(probe, own).tolist(), others)
 
     def _unexpired(self, found: list[Neighbour], count: int) -> list[Neighbour]:
         return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
@@ -208,9 +208,11 @@ class Matcher:
         likeness = self.weigh(vector, own, others)
         return Screening(guard(likeness.distance, other, duplicate, self.mismatch_threshold(likeness)), other)
 
-    def _weigh(self, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]) -> Likeness:
+    def _weigh(
+        self, probe: Vector, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
+    ) -> Likeness:
         enrolled = self.gallery.people_count - len(self.expired)
-        return likeness_to_person(self.gallery, own, distances, others, enrolled)
+        return likeness_to_person(self.gallery, probe, own, distances, others, enrolled)
 
     def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
         own = self.gallery.exemplars(found[0]) if found else []

@@ -121,6 +121,13 @@ class Profile(ABC):
         """Return how distances to this sample map to the rule's scores. None stands for an unknown sample."""
         return ScoreScale()
 
+    def imbalance(self, probe: Vector, sample: Vector) -> float:
+        """Return the share by which two faces differ more above the mouth than on the whole, or 0 if unknown.
+
+        A profile whose distance counts a mask as part of the face gives this, so that the rule can see one.
+        """
+        return 0.0
+
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""
         raise Refusal("invalid_request", "This collection's profile cannot say where a distance comes from.")

@@ -61,6 +61,7 @@ class Evidence(NamedTuple):
     person_apart: Any = 0.0  # the mean score from the person's nearest sample to those people
     probe_apart: Any = 0.0  # the mean score from the probe to those people
     enrolled: Any = 1  # how many people the gallery holds
+    imbalance: Any = 0.0  # the profile's `imbalance` between the probe and the person's nearest sample
 
 
 class Rule(NamedTuple):
@@ -84,6 +85,11 @@ class Rule(NamedTuple):
     mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
     mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
     one_moment: float  # photos nearer to each other than this are like frames of one sitting
+    # The rest serve only a profile that measures an imbalance.
+    least_imbalance: float = 0.0  # bare faces may differ this much more above the mouth than on the whole
+    imbalance_weight: float = 0.0
+    odd_apart: float = 0.0  # the farther a person lies beyond this from their neighbours, the odder they look
+    odd_weight: float = 0.0
 
     @classmethod
     def load(cls, path: Path) -> "Rule":
@@ -106,7 +112,8 @@ class Rule(NamedTuple):
         # and the more so the more people there are. A claim to be one person also needs them to come first.
         seen = evidence.neighbours + 1
         lead = self.lead * (1 + 1 / evidence.enrolled) + self._caution(rate * seen / np.minimum(people, seen))
-        return np.where(evidence.neighbours, np.minimum(limit, evidence.probe_apart - lead), limit)
+        limit = np.where(evidence.neighbours, np.minimum(limit, evidence.probe_apart - lead), limit)
+        return limit - self._owed_to_cover(evidence)
 
     def mismatch_limit(self, evidence: Evidence) -> Any:
         """Return the score beyond which a new sample is more likely misfiled than the person's own."""
@@ -117,7 +124,7 @@ class Rule(NamedTuple):
         return np.maximum(limit, self.limit(evidence, DUPLICATE_RATE))
 
     def _allowance(self, evidence: Evidence, rate: float, people: Any) -> Any:
-        samples, variety, lag, _, person_apart, probe_apart, _ = evidence
+        samples, variety, lag, _, person_apart, probe_apart, *_ = evidence
         chances = self._chances(samples) * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
         # Where other people lie near a person, strangers do too.
         trust = _trust(evidence)
@@ -131,6 +138,14 @@ class Rule(NamedTuple):
         weight = self.variety_weight + self.variety_gain * apart
         support = weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
         return room + np.maximum(support, 0) - self._caution(rate / chances)
+
+    def _owed_to_cover(self, evidence: Evidence) -> Any:
+        """Return how much nearer two people may seem because they wear the same thing."""
+        # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
+        masked = np.maximum(evidence.imbalance - self.least_imbalance, 0)
+        # Glasses tip the balance the other way, as a smile does, but also set a person apart from the rest.
+        odd = _trust(evidence) * np.maximum(evidence.person_apart - self.odd_apart, 0)
+        return self.imbalance_weight * masked + self.odd_weight * odd * abs(evidence.imbalance)
 
     def _chances(self, samples: Any) -> Any:
         return np.minimum(samples, _DISTINCT_SAMPLES) ** self.samples_power

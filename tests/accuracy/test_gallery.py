@@ -158,6 +158,20 @@ def test_classic_limits_are_within_the_range_even_for_copies(metric, options):
         assert max(limits) < profile.max_distance
 
 
+@pytest.mark.parametrize("rows", [2, 3, 8])
+def test_classic_sees_which_half_of_two_faces_agrees(rows):
+    profile = ClassicProfile(grid_y=rows)
+    one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
+
+    def imbalance(face):
+        return profile.imbalance(profile.histograms(face), profile.histograms(one))
+
+    assert imbalance(one) == 0
+    assert abs(imbalance(other)) < 0.05
+    assert imbalance(np.vstack([other[:50], one[50:]])) > 0.3
+    assert imbalance(np.vstack([one[:50], other[50:]])) < -0.3
+
+
 def test_readers_never_see_a_half_made_change():
     samples, gallery = faces(0, 60), Gallery(ROBUST)
     done, failures = threading.Event(), []

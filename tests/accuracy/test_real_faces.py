@@ -49,6 +49,8 @@ def run(profile, label, people, photos=3, draws=None):
         ("classic", ("Caltech", 3), 0.8),
         ("classic", ("NUAA, same day", 3), 0.8),
         ("classic", ("London", 10, 1), 0.7),
+        ("classic", ("scarf, worn by 1", 10, 1, 20), 0.2),
+        ("classic", ("sunglasses, worn by 1", 10, 1, 8), 0.3),
         ("neural", ("London", 51, 1), 0.97),
     ],
     ids=str,

@@ -25,6 +25,8 @@ MAX_NEIGHBORS = 16
 MAX_GRID = 64
 MAX_FACE_SIZE = 1024
 MAX_BINS = 2**20
+# This share of a face's height lies above the mouth.
+_ABOVE_MOUTH = 5 / 8
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,11 @@ class ClassicProfile(Profile):
 
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
+
+    def imbalance(self, probe: Vector, sample: Vector) -> float:
+        rows = self._metric.cell_shares(probe, sample).reshape(self.grid_y, -1).sum(axis=1)
+        above = np.clip(_ABOVE_MOUTH * self.grid_y - np.arange(self.grid_y), 0, 1)
+        return float(np.average(rows, weights=above) / rows.mean() - 1) if rows.any() else 0.0
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)
