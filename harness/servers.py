@@ -80,6 +80,10 @@ class Server:
         """What all its processes hold, with shared pages counted once."""
         return sum(self._megabytes("smaps_rollup", "Pss"))
 
+    def allocated_mb(self):
+        """The same without mapped files, whose share moves as other programs start and end."""
+        return sum(self._megabytes("smaps_rollup", "Pss_Anon"))
+
     def peak_mb(self):
         """The most that any one of its processes has held."""
         return max(self._megabytes("status", "VmHWM"))

@@ -40,7 +40,7 @@ def test_64_clients_and_20_000_mixed_requests(database_url, tmp_path):
     def watch():
         while not finished.wait(0.25):
             ok(server.http.get("/healthz", timeout=5))
-            memory.append(server.memory_mb())
+            memory.append(server.allocated_mb())
 
     with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(CLIENTS + 1) as pool:
         watcher = pool.submit(watch)
