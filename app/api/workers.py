@@ -27,7 +27,7 @@ _RETRY_SECONDS = 10
 
 
 def run_workers(config: uvicorn.Config, count: int, log_level: str) -> None:
-    """Serve until a signal comes. A worker that dies is replaced, unless it could not start and was the last."""
+    """Serve until a signal comes. A dead worker is replaced, unless it was the last and could not start."""
     gc.collect()
     gc.freeze()  # so that no later collection walks the libraries' objects, or writes to their shared pages
     if count == 1:
