@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def progress_shown(description: str | None = None) -> Iterator["Progress"]:
     writer = threading.Thread(target=done.wait if console.is_terminal else write_lines, daemon=True)
     writer.start()
     try:
-        with progress:
+        # Older releases of rich end even a disabled display with an empty line.
+        with progress if console.is_terminal else nullcontext():
             yield progress
     finally:
         done.set()

@@ -15,6 +15,7 @@ LEFT_OUT = "--deselect=tests/neural/test_network.py::test_vectors_are_those_of_o
 
 def test_the_suite_passes_on_the_lowest_versions(tmp_path):
     env = os.environ | {
+        "CI": "",  # the tests that need the `dev` extra skip here
         "NUMBA_CACHE_DIR": str(tmp_path / "kernels"),  # another Numba would overwrite the checkout's
         "UV_NATIVE_TLS": "true",
         "VIRTUAL_ENV": str(tmp_path / "venv"),
