@@ -2,7 +2,8 @@
 
 `cv2.CascadeClassifier` takes one window at a time through branches that cannot be predicted, skips dim
 windows, and says only yes or no. This takes neighbouring windows through each feature side by side, which is
-several times as fast, sees dark faces, and tells how far each window got.
+several times as fast, sees dark faces, and tells how far each window got. The few windows that pass the early
+stages are then copied side by side, so that the long later stages waste no work on their failed neighbours.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from app.kernels.lanes import LANES, any_lane, as_float, load, spread, store, wh
 
 WINDOW = 20
 STAGES = 20
+_EARLY_STAGES = 6  # about one window in twenty passes these
+_CORNERS = (WINDOW + 1) ** 2
 # Under this standard deviation, in grey levels, a window holds nothing but noise.
 _LEAST_CONTRAST = 2.0
 
@@ -40,13 +43,13 @@ _CORNERS_PER_TREE = 2 * 3 * 4
 
 
 class Cascade(NamedTuple):
-    """Stages of trees, and where in a window each corner of each tree's rectangles lies."""
+    """Stages of trees. `corners` numbers each corner of their rectangles, row by row through a window."""
 
     stage_starts: NDArray[np.uint64]
     stage_thresholds: NDArray[np.float32]
     trees: NDArray[np.void]
-    corner_x: NDArray[np.uint8]
-    corner_y: NDArray[np.uint8]
+    corners: NDArray[np.uint32]
+    in_copies: NDArray[np.uint64]  # their places where windows are copied side by side, two to an item
 
 
 def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0) -> NDArray[np.int64]:
@@ -86,13 +89,10 @@ def _load_cascade() -> Cascade:
     trees["weights"], trees["thresholds"], trees["votes"] = weights, np.reshape(thresholds, (-1, 2)), votes
     # The pixels' weights add up to 0, so a value is furthest from 0 when only the inner rectangles are white.
     trees["is_narrow"] = (255 * ((weights - 1) * width * height)[..., 1:].sum(axis=2) < 2**15).all(axis=1)
-    return Cascade(
-        np.array(stage_starts, np.uint64),
-        np.array(stage_thresholds, np.float32),
-        trees,
-        np.stack([x, x + width, x, x + width], axis=3).astype(np.uint8).ravel(),
-        np.stack([y, y, y + height, y + height], axis=3).astype(np.uint8).ravel(),
-    )
+    top, bottom = y * (WINDOW + 1) + x, (y + height) * (WINDOW + 1) + x
+    corners = np.stack([top, top + width, bottom, bottom + width], axis=3).astype(np.uint32).ravel()
+    stages = np.array(stage_starts, np.uint64), np.array(stage_thresholds, np.float32)
+    return Cascade(*stages, trees, corners, (corners * np.uint32(LANES)).view(np.uint64))
 
 
 def _numbers(text: str | None) -> list[float]:
@@ -110,14 +110,21 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
     pitch = width // 2 + 1
     plane = pitch * (height // 2 + 2)
     sums, squares = np.zeros(4 * plane + LANES, np.int32), np.zeros(4 * plane + LANES, np.int32)
+    row = np.zeros(2 * pitch, np.int32)
     for y in range(height):
+        source = pixels[min(max(y - border, 0), len(pixels) - 1)]
+        for x in range(border):
+            row[1 + x], row[width - x] = source[0], source[-1]
+        for x in range(len(source)):
+            row[np.uint64(1 + border + x)] = source[x]
+        above, here = _place(0, y, pitch, plane), _place(0, y + 1, pitch, plane)
         row_sum = row_squares = np.int64(0)
-        row = pixels[min(max(y - border, 0), len(pixels) - 1)]
-        for x in range(width):
-            level = np.int64(row[min(max(x - border, 0), len(row) - 1)])
-            row_sum, row_squares = row_sum + level, row_squares + level * level
-            above, here = _place(x + 1, y, pitch, plane), _place(x + 1, y + 1, pitch, plane)
-            sums[here], squares[here] = sums[above] + row_sum, squares[above] + row_squares
+        for pair in range(pitch):
+            for parity in range(2):
+                level, at = np.int64(row[np.uint64(2 * pair + parity)]), np.uint64(parity * plane + pair)
+                row_sum, row_squares = row_sum + level, row_squares + level * level
+                sums[here + at] = sums[above + at] + row_sum
+                squares[here + at] = squares[above + at] + row_squares
     return sums, squares, pitch, plane
 
 
@@ -168,6 +175,8 @@ def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any, w
 @kernel(_nrt=False)  # Counting references to the arrays would cost more than the features do.
 def _count_stages(
     cascade: Cascade,
+    first_stage: int,
+    stop_stage: int,
     sums: Integral,
     narrow_sums: NDArray[np.int16],
     pairs: NDArray[np.uint64],
@@ -175,10 +184,12 @@ def _count_stages(
     passed: NDArray[np.int16],
 ) -> None:
     """Fill in how many stages each window passes. Neighbours go on together until the last of them fails."""
-    for start in range(0, len(contrasts) - LANES, LANES):
-        contrast, stages = load(contrasts, start), spread(np.int16(0))
+    for at in range(len(sums)):
+        narrow_sums[at] = sums[at]
+    for start in range(0, len(contrasts) - LANES + 1, LANES):
+        contrast, stages = load(contrasts, start), spread(np.int16(first_stage))
         alive = contrast >= 1
-        for stage in range(STAGES):
+        for stage in range(first_stage, stop_stage):
             if not any_lane(alive):
                 break
             total = spread(np.float32(0))
@@ -202,27 +213,59 @@ def _count_stages(
         store(passed, start, stages)
 
 
+@kernel(inline="always")
+def _stages_passed(
+    cascade: Cascade, sums: Integral, contrasts: NDArray[np.float32], pitch: int, plane: int
+) -> NDArray[np.int16]:
+    """Return how many stages each window passes."""
+    place_of_corner = np.zeros(_CORNERS, np.int32)
+    for corner in range(_CORNERS):
+        place_of_corner[corner] = _place(corner % (WINDOW + 1), corner // (WINDOW + 1), pitch, plane)
+    places = np.zeros(np.int64(cascade.stage_starts[_EARLY_STAGES]) * _CORNERS_PER_TREE, np.int32)
+    for at in range(len(places)):
+        places[at] = place_of_corner[cascade.corners[at]]
+    # As plain integers, or Numba would compile the kernel again for each constant.
+    none, early, every = np.int64(0), np.int64(_EARLY_STAGES), np.int64(STAGES)
+    passed, narrow = np.zeros(len(contrasts), np.int16), np.zeros(len(sums), np.int16)
+    _count_stages(cascade, none, early, sums, narrow, places.view(np.uint64), contrasts, passed)
+
+    survivors, count = np.zeros(len(passed), np.int32), 0
+    for window in range(len(passed)):
+        survivors[np.uint64(count)] = window
+        count += passed[window] == _EARLY_STAGES
+    copies, narrow = np.zeros(_CORNERS * LANES, np.int32), np.zeros(_CORNERS * LANES, np.int16)
+    their_contrasts, their_stages = np.zeros(LANES, np.float32), np.zeros(LANES, np.int16)
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
+        for lane in range(LANES):
+            their_contrasts[lane] = contrasts[survivors[first + lane]] if lane < lanes else 0
+        for corner in range(_CORNERS):
+            for lane in range(lanes):
+                place = survivors[np.uint64(first + lane)] + place_of_corner[corner]
+                copies[np.uint64(corner * LANES + lane)] = sums[np.uint64(place)]
+        _count_stages(cascade, early, every, copies, narrow, cascade.in_copies, their_contrasts, their_stages)
+        for lane in range(lanes):
+            passed[survivors[first + lane]] = their_stages[lane]
+    return passed
+
+
 @kernel()
 def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: Cascade) -> NDArray[np.int64]:
     most = 0
     for level in range(len(layout)):
         most += (layout[level, 0] // 2 + border + 1) * (layout[level, 1] // 2 + border + 1)
     hits, count, start = np.empty((most, 4), np.int64), 0, 0
-    places = np.empty(len(cascade.corner_x), np.uint32)
     for level in range(len(layout)):
         height, width, least = layout[level, 0], layout[level, 1], layout[level, 2]
         image, start = pixels[start : start + height * width].reshape(height, width), start + height * width
         sums, squares, pitch, plane = _integrals(image, border)
-        for corner in range(len(places)):
-            places[corner] = _place(cascade.corner_x[corner], cascade.corner_y[corner], pitch, plane)
         slack = 2 * border - WINDOW
         columns, rows = max(0, (width + slack) // 2 + 1), max(0, (height + slack) // 2 + 1)
         contrasts = _contrasts(sums, squares, rows * pitch, pitch, plane)
         for row in range(rows):
             for beyond_edge in range(row * pitch + columns, (row + 1) * pitch):
                 contrasts[beyond_edge] = 0
-        passed = np.empty(len(contrasts), np.int16)
-        _count_stages(cascade, sums, sums.astype(np.int16), places.view(np.uint64), contrasts, passed)
+        passed = _stages_passed(cascade, sums, contrasts, pitch, plane)
         for row in range(rows):
             for column, stages in enumerate(passed[row * pitch : row * pitch + columns]):
                 if stages >= least:
