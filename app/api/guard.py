@@ -17,6 +17,8 @@ from app.schemas.json_text import parse_json
 from app.services.access import Caller
 from app.services.service import Service
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 IMAGE_TAG = "Faces"
 # Other bodies are small JSON objects, which the framework parses on the event loop.
 _MAX_JSON_BYTES = 256 * 1024
@@ -43,7 +45,7 @@ Call = Annotated[Admitted, Depends(_admitted)]
 class GuardedRoute(APIRoute):
     """A route that admits a request before the framework sees its body."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handle, rule = super().get_route_handler(), RULES[self.name]
         if rule is OPEN:
             return handle
@@ -60,20 +62,32 @@ class GuardedRoute(APIRoute):
                     _check_query(request, query_names)
                     max_bytes = min(max_bytes, _MAX_JSON_BYTES)
                 body = await intake.body(place, request, max_bytes)
-                if body and not takes_images and "json" in request.headers.get("content-type", "").lower():
-                    json_body(body)  # the framework's own parsing has no bound, and names no cause
-
-                async def replay() -> Message:
-                    return {"type": "http.request", "body": body}
-
                 request.state.key_id = caller.key_id
-                request.state.admitted = Admitted(runtime, runtime.service, caller, request, body)
-                try:
-                    return await handle(Request(request.scope, replay))
-                finally:
-                    del request.state.admitted  # a cycle, which would hold the body until a collection
+                call = Admitted(runtime, runtime.service, caller, request, body)
+                return await (self._answer_directly(call) if takes_images else _hand_over(call, handle))
 
         return guarded
+
+    async def _answer_directly(self, call: Admitted) -> Response:
+        """Call an image route, which reads its own options, without the framework's slow dependencies."""
+        reply = await self.endpoint(call)
+        return Response(reply.model_dump_json(), self.status_code or 200, media_type="application/json")
+
+
+async def _hand_over(call: Admitted, handle: Handler) -> Response:
+    """Let the framework check the request's parameters and body, and call its route."""
+    request = call.request
+    if call.body and "json" in request.headers.get("content-type", "").lower():
+        json_body(call.body)  # the framework's own parsing has no bound, and names no cause
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": call.body}
+
+    request.state.admitted = call
+    try:
+        return await handle(Request(request.scope, replay))
+    finally:
+        del request.state.admitted  # a cycle, which would hold the body until a collection
 
 
 def guarded_router(tag: str) -> APIRouter:

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from app.schemas.system import Limits
 # An upload that has been silent for this long gives way to a request that needs its room.
 _STALLED_SECONDS = 1
 # Other values pass, since some clients put a character set in Content-Encoding.
-_COMPRESSIONS = ("gzip", "deflate", "br", "zstd", "compress")
+_COMPRESSIONS = re.compile("gzip|deflate|br|zstd|compress", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -48,7 +49,7 @@ class Intake:
 
     async def body(self, place: Place, request: Request, max_bytes: int) -> bytes:
         """Read the body into memory, never to disk. Only bytes that have arrived count against the queue."""
-        if any(name in request.headers.get("content-encoding", "").lower() for name in _COMPRESSIONS):
+        if _COMPRESSIONS.search(request.headers.get("content-encoding", "")):
             detail = "The body is compressed. Send it as it is, without Content-Encoding."
             raise Refusal("unsupported_encoding", detail)
 

@@ -151,7 +151,9 @@ def _write_codes(view: Floats, radius: int, margin: np.float32, codes: Grey) -> 
     first, slant = radius * (width + 1), int(radius * np.sqrt(0.5) + 0.5)
     centre, out = flat[first:], codes.ravel()[first:]
     across = (radius, slant, 0, -slant, -radius, -slant, 0, slant)
-    for point in range(8):
-        neighbour, bit = flat[first + across[point] + across[(point + 2) % 8] * width :], np.uint8(1 << point)
-        for at in range(flat.size - 2 * first):
-            out[at] |= bit if neighbour[at] > centre[at] + margin else np.uint8(0)
+    for at in range(flat.size - 2 * first):
+        code, level = 0, centre[at] + margin
+        for point in range(8):
+            neighbour = np.uint64(first + across[point] + across[(point + 2) % 8] * width)
+            code |= (flat[neighbour + np.uint64(at)] > level) << point
+        out[at] = code

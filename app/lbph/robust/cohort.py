@@ -22,22 +22,26 @@ class Cohort(NamedTuple):
 
     def vector(self, direction: Shorts) -> Bytes:
         """Return the searched vector for a `Projection.direction`. Both have shape (dimensions,)."""
-        values = direction.astype(np.int64) * COHORT_UNIT - self._typical(direction)
-        return rescaled(values, 127, int(np.abs(values).max())).astype(np.int8)
-
-    def _typical(self, direction: Shorts) -> Longs:
-        """Return the mean of the nearest types. The last of them has no weight, so the mean never jumps."""
         similarities = multiply(self.types, direction)
-        weights = np.maximum(similarities - np.partition(similarities, -NEAREST_TYPES)[-NEAREST_TYPES], 0)
-        return _weighted_sum(self.types, weights * self.strengths) // max(1, int(weights.sum()))
+        ranked = similarities.copy()
+        ranked.partition(-NEAREST_TYPES)
+        vector = np.empty(len(direction), np.int8)
+        _less_typical(direction, self.types, self.strengths, similarities - ranked[-NEAREST_TYPES], vector)
+        return vector
 
 
 @kernel(nogil=False)
-def _weighted_sum(rows: Bytes, weights: Longs) -> Longs:
-    total = np.zeros(rows.shape[1], np.int64)
-    for row in range(len(rows)):
-        weight = weights[row]
-        if weight != 0:
-            for at in range(len(total)):
-                total[at] += weight * rows[row, at]
-    return total
+def _less_typical(direction: Shorts, types: Bytes, strengths: Longs, weights: Longs, vector: Bytes) -> None:
+    """Take off the mean of the types with positive weights. The last one's is 0, so the mean never jumps."""
+    values, total = np.zeros(len(direction), np.int64), 0
+    for row in range(len(types)):
+        if weights[row] > 0:
+            total += weights[row]
+            for at in range(len(values)):
+                values[at] += weights[row] * strengths[row] * types[row, at]
+    largest = 0
+    for at in range(len(values)):
+        values[at] = direction[at] * COHORT_UNIT - values[at] // max(1, total)
+        largest = max(largest, abs(values[at]))
+    for at in range(len(values)):
+        vector[at] = rescaled(values[at], 127, largest)

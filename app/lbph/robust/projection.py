@@ -44,11 +44,7 @@ class Projection(NamedTuple):
 
     def direction(self, counts: Grey) -> Shorts:
         """Project counts of shape (cells, bins) to shape (dimensions,), at `DIRECTION_LENGTH`."""
-        values = multiply(self.weights, self.reduced(counts).ravel()) * self.gains
-        # Dropping low bits first keeps the sum of squares within an int64.
-        values >>= max(0, int(np.abs(values).max()).bit_length() - 24)
-        length = math.isqrt(int(values @ values))
-        return rescaled(values, DIRECTION_LENGTH, length).astype(np.int16)
+        return _direction(multiply(self.weights, self.reduced(counts).ravel()), self.gains)
 
     def cell_parts(self, counts: Grey) -> NDArray[np.float64]:
         """Return each cell's part, with shape (cells, dimensions). They add up to the unit direction."""
@@ -65,10 +61,31 @@ class Projection(NamedTuple):
         return _reduce(self.cell_weights, self.cell_gains, self.cell_lengths, trust, values)
 
 
-def rescaled(values: Longs, new: int, old: int) -> Longs:
-    """Return `values * new / old`, rounded. Zeros stay zeros."""
+@kernel(inline="always")
+def rescaled(value: int, new: int, old: int) -> int:
+    """Return `value * new / old`, rounded. Zero stays zero."""
     old = max(1, old)
-    return (2 * new * values + old) // (2 * old)
+    return (2 * new * value + old) // (2 * old)
+
+
+@kernel(nogil=False)
+def _direction(values: Longs, gains: Longs) -> Shorts:
+    largest = shift = squares = 0
+    for at in range(len(values)):
+        values[at] *= gains[at]
+        largest = max(largest, abs(values[at]))
+    # Dropping low bits first keeps the sum of squares within an int64.
+    while largest >> shift >= 2**24:
+        shift += 1
+    for value in values:
+        squares += (value >> shift) * (value >> shift)
+    length = int(math.sqrt(squares)) + 1
+    while length * length > squares:  # a float holds too few of the sum's digits
+        length -= 1
+    direction = np.empty(len(values), np.int16)
+    for at in range(len(values)):
+        direction[at] = rescaled(values[at] >> shift, DIRECTION_LENGTH, length)
+    return direction
 
 
 @kernel(nogil=False)
