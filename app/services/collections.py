@@ -89,8 +89,8 @@ def list_collections(service: Service, caller: Caller, after: int, limit: int) -
         try:
             items.append(get_collection(service, row.name))
         except Refusal as refusal:
-            # It was deleted a moment ago, or it waits for a model to be rebuilt and must not hide the rest.
-            if refusal.code not in ("collection_not_found", "model_unavailable"):
+            # It was deleted a moment ago, or it waits for a model or is damaged, and must not hide the rest.
+            if refusal.code not in ("collection_not_found", "model_unavailable", "internal_error"):
                 raise
     return Page[Collection](items=items, next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None)
 

@@ -26,18 +26,23 @@ def current_profile(row: CollectionRow, model_dir: Path) -> Profile:
     return profile
 
 
-def is_outdated(row: CollectionRow) -> bool:
-    """Tell whether the collection is due for a rebuild. Refuse one that a newer release has described.
-
-    Releases are ordered by their versions, and builds of one version by the numbers in their pipelines.
-    """
+def stored_profile(row: CollectionRow) -> Profile:
+    """Return the profile that the collection's options stand for, or refuse options that cannot be read."""
     try:
-        pipeline = pipeline_version(profile_for(row.options))
+        return profile_for(row.options)
     except (KeyError, TypeError, ValueError, Refusal):
         if _release_order(row.release) > _release_order(__version__):  # such as a profile that came later
             raise _mismatch(row, "a newer") from None
         detail = f"The stored options of the collection {row.name} are damaged. Restore it from a backup."
         raise Refusal("internal_error", detail) from None
+
+
+def is_outdated(row: CollectionRow) -> bool:
+    """Tell whether the collection is due for a rebuild. Refuse one that a newer release has described.
+
+    Releases are ordered by their versions, and builds of one version by the numbers in their pipelines.
+    """
+    pipeline = pipeline_version(stored_profile(row))
     if row.pipeline == pipeline:
         return False
     if _build_order(row.release, row.pipeline) > _build_order(__version__, pipeline):

@@ -1,14 +1,18 @@
 """Events to and from the records of an export."""
 
+import logging
 from collections.abc import Callable, Container, Iterable, Iterator
-from functools import cache
 from itertools import islice
+
+from pydantic import ValidationError
 
 from app.storage import events
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.events import EventRow, KeptFace
 from app.transfer.export_format import EventRecord, KeptCrop
+
+log = logging.getLogger(__name__)
 
 _RESTORED_AT_ONCE = 500
 
@@ -19,10 +23,20 @@ def event_records(
     """Yield the events of these people, and those that name nobody."""
     for row in events.stream(tx, collection):
         if row.person_id is None or row.person_id in person_ids:
-            found = events.kept_face(tx, collection, row.time) if row.has_face else None
             times = {"time": events.moment_of(row.time), "last_time": events.moment_of(row.last_time)}
-            crop = KeptCrop(**found[0]._asdict()) if found else None
+            crop = _crop(tx, collection, row.time) if row.has_face else None
             yield EventRecord(**row._asdict() | times, count=row.occurrences, crop=crop)
+
+
+def _crop(tx: Transaction, collection: CollectionRow, event: int) -> KeptCrop | None:
+    found = events.kept_face(tx, collection, event)
+    try:
+        return KeptCrop(**found[0]._asdict()) if found else None
+    except ValidationError:
+        log.error(
+            "a near miss's damaged crop is passed over", extra={"facts": {"collection": collection.name}}
+        )
+        return None
 
 
 def restore_events(
@@ -32,11 +46,7 @@ def restore_events(
 
     `key_of` gives the key of a person whom the file names.
     """
-    since, faces_since, key_of = (
-        events.kept_since(collection),
-        events.faces_kept_since(collection),
-        cache(key_of),
-    )
+    since, faces_since = events.kept_since(collection), events.faces_kept_since(collection)
     keeps_faces = collection.keep_misses_hours and collection.options["keep_faces"]
     added = expired = 0
     remaining = iter(records)

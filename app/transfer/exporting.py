@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.services.access import COMMAND
+from app.services.releases import stored_profile
 from app.services.service import Service
 from app.services.templates import report_damage
 from app.storage import collections, events, people, samples
@@ -59,6 +60,8 @@ def exported_collections(tx: Transaction, name: str | None) -> list[CollectionRo
     rows = [row for row in collections.every(tx) if name in (None, row.name)]
     if name and not rows:
         raise Refusal("collection_not_found", f"There is no collection named {name}.")
+    for row in rows:
+        stored_profile(row)  # a backup that left a damaged collection out would replace the one that holds it
     return rows
 
 

@@ -12,6 +12,7 @@ from app.schemas.people import PersonChange
 from app.storage import events
 from tests.history.conftest import client_of, facts, nearly, show
 from tests.pictures import picture
+from tests.service.test_damage import run_sql
 
 
 @pytest.fixture
@@ -84,3 +85,8 @@ def test_a_persons_zip_holds_their_events_and_no_face_that_may_be_anothers(door,
     archive = zipfile.ZipFile(io.BytesIO(door.export_person("ann")))
     assert json.loads(archive.read("events.json")) == theirs and len(theirs) == 2
     assert door.event_face(missed) not in map(archive.read, archive.namelist())
+
+
+def test_a_damaged_crop_of_a_near_miss_stops_no_backup(door, missed, http, database_url, lbph):
+    run_sql(http, "UPDATE event_faces SET framing = '{}'")
+    assert "5 events" in lbph("export", "all.lbph", database_url=database_url).out

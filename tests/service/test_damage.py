@@ -1,5 +1,7 @@
 """One damaged row is reported by its id, and takes nothing else with it."""
 
+from pathlib import Path
+
 import pytest
 from sqlalchemy import text
 
@@ -91,3 +93,18 @@ def test_a_damaged_time_hides_nobody_and_erases_nobody(start, lbph, capsys, junk
     assert ok(http.get("/people/p1"))["samples"][0]["created_at"].startswith("1970")
     assert "time is damaged" in capsys.readouterr().err
     assert "2 people and 2 samples" in lbph("export", "backup.lbph").out
+
+
+@pytest.mark.parametrize("damage", ["{", "{}", '{"profile": "unheard of"}'])
+def test_damaged_options_hide_no_other_collection_and_spare_the_last_backup(start, lbph, damage):
+    fill(http := start(profile="classic"))
+    ok(http.post("/collections", json={"name": "kiosk"}), 201)
+    lbph("export", "backup.lbph")
+    backup = Path("backup.lbph").read_bytes()
+    run_sql(http, "UPDATE collections SET options = :damage WHERE name = 'kiosk'", damage=damage)
+    for options in ([], ["--format", "opencv", "--collection", "kiosk"]):
+        stopped = lbph("export", "backup.lbph", *options)
+        assert (stopped.status, "kiosk are damaged" in stopped.err) == (1, True)
+    assert Path("backup.lbph").read_bytes() == backup
+    assert "3 people" in lbph("export", "rest.lbph", "--collection", "default").out
+    assert [found["name"] for found in ok(start().get("/collections"))["items"]] == ["default"]

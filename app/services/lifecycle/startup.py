@@ -12,7 +12,7 @@ from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
 from app.services.lifecycle.rebuild import Progress, described_under
 from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
-from app.services.releases import is_outdated
+from app.services.releases import is_outdated, stored_profile
 from app.services.service import Service
 from app.settings import Settings
 from app.storage import collections
@@ -102,7 +102,7 @@ def _ensure_default(service: Service) -> None:
         ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
         _ensure_default(service)  # another process may have made it first
         return
-    is_outdated(row)  # refuses options that cannot be read
+    stored_profile(row)  # refuses options that cannot be read
     _check_applicable(given.get("profile", row.options["profile"]), given)
     if name := disagreement(settings, row.options):
         raise Refusal(
