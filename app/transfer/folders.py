@@ -8,6 +8,8 @@ from pathlib import Path
 from app.errors import Refusal
 
 _JUNK = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r", "$recycle.bin"}
+# These lie at the top of a disk, and only its system may read them.
+_JUNK |= {"lost+found", "system volume information"}
 # OpenCV's tutorials call person 7's photo 12 `User.7.12.jpg`.
 _TUTORIAL_NAME = re.compile(r"user\.(.+)\.\d+", re.IGNORECASE)
 # File managers call a second file `ann (2).jpg`, `ann - Copy.jpg` or `ann copy 2.jpg`.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from os.path import realpath
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from pydantic import TypeAdapter, ValidationError
@@ -58,7 +59,8 @@ def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster
     """Give each row the files that its photo cell names or, with no such column, those named after its id."""
     listing = Listing(folder)
     own_files = (roster.path.resolve(), roster.path.resolve().with_name(f"~${roster.path.name}"))
-    found = {path: real for path in photos_in(folder) if (real := path.resolve()) not in own_files}
+    # Before Python 3.13, `resolve` raises on a link that loops.
+    found = {path: real for path in photos_in(folder) if (real := Path(realpath(path))) not in own_files}
     root = folder.resolve()
     inside = [path for path, real in found.items() if real.is_relative_to(root)]
     files = _Files(folder, inside, pattern)

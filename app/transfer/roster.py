@@ -1,7 +1,7 @@
 """A roster: a table with a row for each person, and columns for their id, their photo and their metadata."""
 
 import re
-from collections import Counter
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,8 @@ def read_roster(path: Path, options: RosterOptions) -> Roster:
     photo_place = _column(header, options.photo_column, _USUAL_PHOTO, "--photo-column")
     assert id_place is not None
     names = _column_names(header, body)
-    id_name, photo_name = names.pop(id_place), None if photo_place is None else names.pop(photo_place)
+    id_name, photo_name = names[id_place], None if photo_place is None else names[photo_place]
+    names = {place: name for place, name in names.items() if place not in (id_place, photo_place)}
     rows = []
     for row in body:
         cells = dict(enumerate(row.cells))
@@ -116,12 +117,12 @@ def _column_names(header: Row, body: list[Row]) -> dict[int, str]:
     used = {place for row in [header, *body] for place, cell in enumerate(row.cells) if cell}
     if len(used) > _MAX_COLUMNS:
         raise Refusal("too_large", f"The roster has over {_MAX_COLUMNS} columns. Delete those not needed.")
-    headings, names, uses = dict(enumerate(header.cells)), {}, Counter[str]()
+    headings, places = dict(enumerate(header.cells)), dict[str, int]()
     for place in sorted(used):
-        name = " ".join(headings.get(place, "").split()) or f"Column {place + 1}"
-        uses[name] += 1
-        names[place] = name if uses[name] == 1 else f"{name} ({uses[name]})"
-    return names
+        heading = " ".join(headings.get(place, "").split()) or f"Column {place + 1}"
+        numbered = (f"{heading} ({number})" for number in count(2))
+        places[next(name for name in chain([heading], numbered) if name not in places)] = place
+    return {place: name for name, place in places.items()}
 
 
 def _no_column(header: Row, asked: str | None, option: str) -> Refusal:

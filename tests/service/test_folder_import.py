@@ -159,3 +159,9 @@ def test_a_dry_run_rebuilds_only_its_copy_of_an_outdated_collection(lbph, monkey
     foretold = lbph("import", folder_of({"bob.jpg": photo(0, brightness=0.9)}), "--dry-run").out
     assert "Skipped bob.jpg: face_already_enrolled" in foretold
     assert contents("sqlite:///lbph.db") == before
+
+
+def test_the_folders_that_a_disk_keeps_for_itself_are_passed_over(lbph):
+    system = {f"{name}/1.png": picture(1) for name in ("lost+found", "System Volume Information")}
+    done = lbph("import", folder_of({"ann.png": picture(0)} | system), "--cropped", profile="classic")
+    assert "Files: 1. People: 1." in done.err

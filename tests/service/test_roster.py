@@ -193,3 +193,21 @@ def test_a_roster_enrols_reports_and_later_updates(database_url, http, lbph):
         ("007", False, {"Name": "Holm", "desk": 4}),
         ("7", True, {"Name": 'Renée "Ren" Müller'}),
     ]
+
+
+def test_the_photo_column_may_be_the_id_column_too():
+    path = saved([["File", "Team"], ["1005", "Ops"]])
+    for options in ({}, {"photo_column": "File"}):
+        assert rows_of(path, id_column="File", **options) == [("1005", "1005", {"Team": "Ops"})]
+
+
+def test_a_numbered_heading_takes_no_other_columns_cell():
+    [(_, _, metadata)] = rows_of(saved([["id", "Phone", "Phone", "Phone (2)"], ["7", "a", "b", "c"]]))
+    assert list(metadata.values()) == ["a", "b", "c"]
+
+
+def test_a_link_to_itself_is_one_unused_file():
+    Path("photos").mkdir()
+    Path("photos/loop.png").symlink_to("loop.png")
+    people, listing = listed([["id"], ["7"]], ["7.png"])
+    assert (people, [path.name for path in listing.unused]) == ({"7": ["7.png"]}, ["loop.png"])
