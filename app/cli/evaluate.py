@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.progress import progress_shown
-from app.cli.terminal import say
+from app.cli.terminal import printable, say
 from app.errors import Refusal
 from app.profiles import PROFILES, profile_class
 from app.settings import load_settings
@@ -75,7 +75,7 @@ def evaluate(
     setup = f"Profile {', '.join(profiles)}; "
     setup += "images taken as face crops." if cropped else f"detector {reader.detector}."
     setup += f" Probes from {probes.resolve().name}." if probes else ""
-    print(setup)
+    print(printable(setup))
     _print_results(evaluations)
     if report:
         page = html_report(evaluations, f"Accuracy on {folder.resolve().name}", setup)

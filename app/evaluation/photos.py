@@ -1,5 +1,6 @@
 """Labelled photos, read and described as the service would."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,7 +64,9 @@ def read_album(
         try:
             faces = reader.find(read_photo(path, _MAX_FILE_BYTES), profile, detect, box=None)
             photo = presentation_of(str(folder.resolve() / relative), faces, profile)
-            album.people.setdefault(person_of(relative, None), []).append(photo)
+            # macOS spells accents apart, and a name must be the same person in both folders.
+            person = unicodedata.normalize("NFC", person_of(relative, None).strip())
+            album.people.setdefault(person, []).append(photo)
         except Refusal as refusal:
             album.skipped[(folder.resolve().name / relative).as_posix()] = refusal.detail
         on_progress("Reading photos", done, len(paths))

@@ -117,3 +117,14 @@ def test_probes_must_be_other_photos_of_someone_enrolled(tmp_path):
             cli, ["evaluate", str(tmp_path / "badges"), "--probes", str(tmp_path / probes)]
         )
         assert why in done.exception.detail
+
+
+def test_names_are_compared_as_ids_are_and_printed_as_text(tmp_path):
+    badges, door = tmp_path / "badges", tmp_path / "door\x1b[2J"
+    for at, (folder, spelling) in enumerate([(badges, "Jos\xe9"), (door, "Jose\u0301")]):
+        for person, name in (("s1", spelling), ("s2", "bob")):
+            (folder / name).mkdir(parents=True)
+            shutil.copyfile(photos_by_person("orl")[person][at], folder / name / "1.pgm")
+    done = CliRunner().invoke(cli, ["evaluate", str(badges), "--probes", str(door), "--cropped"])
+    assert "People: 2\n" in done.stdout
+    assert "Probes from door\\x1b[2J." in done.stdout
