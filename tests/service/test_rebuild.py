@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from threading import Event
+from unittest.mock import patch
 
 import pytest
 from sqlalchemy import func, select
@@ -180,3 +181,9 @@ def test_the_command_shows_a_bar_and_minds_the_settings(start, lbph, monkeypatch
     assert result.status == 0 and "Unset LBPH_PROFILE" in result.err
     assert "100%" in result.err
     assert ok(http.get(DEFAULT))["profile"] == "robust"
+
+
+def test_the_samples_are_not_counted_again_for_each_batch(http):
+    with patch.object(rebuild.rebuilds, "progress", wraps=rebuild.rebuilds.progress) as count:
+        assert rebuild_with(http, lambda: None) == [2, 4, 6]
+    assert count.call_count == 1

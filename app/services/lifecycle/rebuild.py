@@ -109,6 +109,8 @@ class _Rebuild:
         with self._service.database.connect() as reader:
             if (last := self._last_staged(reader)) is None:
                 return
+            # Counting reads every sample, so it is not done again for each batch.
+            done, total = rebuilds.progress(reader, self._key, last)
             described = self._describe(reader, last)
             while batch := dict(islice(described, BATCH)):
                 with self._service.galleries.changing(self._name) as (tx, _):
@@ -117,11 +119,13 @@ class _Rebuild:
                         return
                     if staged < last:  # it was abandoned and begun again, so this batch would leave a gap
                         described, last = self._describe(reader, staged), staged
+                        done, total = rebuilds.progress(tx, self._key, last)
                         continue
                     rebuilds.stage(tx, self._key, batch)
                     rebuilds.mark(tx, self._key, active=True)
-                last = max(batch)
-                done, total = rebuilds.progress(reader, self._key, last)
+                last, done = max(batch), done + len(batch)
+                if done > total:  # more have been enrolled meanwhile
+                    done, total = rebuilds.progress(reader, self._key, last)
                 if progress:
                     progress(done, total)
                 elif done == total or time.monotonic() - logged_at > _SECONDS_BETWEEN_LOG_LINES:
