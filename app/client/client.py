@@ -10,7 +10,7 @@ import httpx
 
 from app.client.connection import Connection, Model
 from app.client.images import AnyBox, Image, form_fields, image_bytes
-from app.client.names import checked_collection, event_path, person_path, sample_path
+from app.client.names import checked_collection, checked_person, event_path, person_path, sample_path
 from app.schemas.collections import (
     Audit,
     Calibration,
@@ -170,8 +170,8 @@ class Client:
 
     def merge_person(self, person_id: str | int, source: str | int) -> Person:
         """Give `person_id` the samples of `source`, which ceases to exist."""
-        path = f"{person_path(person_id)}/merge"
-        return self._api.ask(Person, "POST", path, params=self._query, json={"from": source})
+        path, body = f"{person_path(person_id)}/merge", {"from": checked_person(source, "from")}
+        return self._api.ask(Person, "POST", path, params=self._query, json=body)
 
     def export_person(self, person_id: str | int) -> bytes:
         """Return a zip of all that is held on the person."""
@@ -207,7 +207,8 @@ class Client:
         self, event_id: str, person_id: str | int, *, force: bool | Sequence[Check] = False
     ) -> Enrolment:
         """Add a near miss's crop to this person, under the checks of `enroll`."""
-        path, body = f"{event_path(event_id)}/enroll", {"person_id": person_id, "force": force}
+        path = f"{event_path(event_id)}/enroll"
+        body = {"person_id": checked_person(person_id), "force": force}
         return self._api.ask(Enrolment, "POST", path, params=self._query, json=body)
 
     def collections(self) -> Iterator[Collection]:
@@ -258,6 +259,8 @@ class Client:
     def _upload(
         self, reply: type[Model], path: str, images: Sequence[tuple[str, Image]], /, **options: object
     ) -> Model:
+        if "person_id" in options:
+            options["person_id"] = checked_person(options["person_id"])
         files = [(name, ("image", image_bytes(image))) for name, image in images]
         # Options go in the form, which keeps ids out of a proxy's access log.
         fields = [(name, (None, text)) for name, text in form_fields(options).items()]

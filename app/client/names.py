@@ -1,4 +1,4 @@
-"""Names on their way into a URL, where an empty one, `.` or `..` would reach another route."""
+"""Checking names before they are sent. In a URL, an empty one, `.` or `..` would reach another route."""
 
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +16,7 @@ _COLLECTION: TypeAdapter[str] = TypeAdapter(CollectionName)
 
 
 def person_path(person_id: str | int) -> str:
-    return "/people/" + quote(_checked("person_id", _PERSON, person_id), safe="")
+    return "/people/" + quote(checked_person(person_id), safe="")
 
 
 def sample_path(sample_id: str) -> str:
@@ -25,6 +25,11 @@ def sample_path(sample_id: str) -> str:
 
 def event_path(event_id: str) -> str:
     return "/events/" + _checked("event_id", _EVENT, event_id)
+
+
+def checked_person(person_id: object, field: str = "person_id") -> str:
+    """Return the id, or refuse an invalid one. A form would turn any value into text."""
+    return _checked(field, _PERSON, person_id)
 
 
 def checked_collection(name: str) -> str:

@@ -69,12 +69,18 @@ def test_a_page_from_a_proxy_is_an_error_with_a_code(status):
 
 
 @pytest.mark.parametrize("name", ["", " ", ".", "..", " .. ", None])
-def test_a_name_that_would_reach_another_route_is_never_sent(name):
+def test_an_invalid_name_is_never_sent(name):
     script = Script()
     client = script.client
     for call in (client.person, client.erase_person, client.erase_sample, client.sample_face, client.using):
         with pytest.raises(ApiError, match="invalid_request"):
             call(name)
+    for call in (client.enroll, client.verify, client.explain):
+        with pytest.raises(ApiError, match="invalid_request"):
+            call(name, b"photo")
+    for call in (client.merge_person, client.enroll_event):
+        with pytest.raises(ApiError, match="invalid_request"):
+            call("e1", name)
     assert script.requests == []
 
 
