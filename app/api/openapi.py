@@ -130,6 +130,8 @@ def _usual_errors(operation: Schema) -> list[str]:
     takes_images = "multipart/form-data" in operation.get("requestBody", {}).get("content", {})
     if takes_images:
         codes.append("invalid_image")
+    if takes_images and operation["operationId"] != "detect":  # which describes no face
+        codes.append("model_unavailable")
     if takes_images or any(one["name"] in ("collection", "name") for one in operation.get("parameters", [])):
         codes.append("collection_not_found")
     return codes

@@ -152,8 +152,9 @@ def describe_errors(errors: ValidationError | list[Any]) -> str:
     """Say what is wrong with each field, without echoing its value."""
     sentences = []
     for error in (errors.errors() if isinstance(errors, ValidationError) else errors)[:5]:
-        where = () if error["type"] == "json_invalid" else error["loc"]
-        path = [str(part)[:40] for part in where if part not in ("body", "query", "path")]
+        path = [] if error["type"] == "json_invalid" else [str(part)[:40] for part in error["loc"]]
+        if isinstance(errors, list) and path[:1] in (["body"], ["query"], ["path"]):  # as FastAPI begins them
+            del path[0]
         message = _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         if error.get("ctx", {}).get("pattern") == _NAME:
             message = NAME_RULE

@@ -10,7 +10,9 @@ from fastapi.testclient import TestClient
 
 from app.api.openapi import REPLIES_FILE
 from app.main import create_app
-from app.services.access import create_key
+from app.schemas.collections import CollectionChange
+from app.services.access import ADMIN, create_key
+from app.services.collections import change_collection
 from app.settings import Settings
 from app.storage.database import Database
 from harness.data import photos_by_person
@@ -31,13 +33,15 @@ def record(folder):
         replies[operation][body["code"] if response.is_error else "ok"] = _shortened(body)
         return body
 
-    app = create_app(Settings(_env_file=None, database_url=f"sqlite:///{folder}/lbph.db", log_level="error"))
+    database_url = f"sqlite:///{folder}/lbph.db"
+    app = create_app(Settings(_env_file=None, database_url=database_url, model_dir=folder, log_level="error"))
     with TestClient(app) as http:
         database = app.state.runtime.service.database
         http.headers["X-API-Key"] = create_key(database, "admin", None)
         kiosk = {"X-API-Key": create_key(database, "enroll", None)}
         _use_it(http, kiosk, keep)
         _provoke_errors(http, kiosk, keep)
+        _change_profiles(http, keep)
     assert "ok" not in replies["any"], "a request that should fail was served"
     return replies
 
@@ -140,6 +144,21 @@ def _provoke_errors(http, kiosk, keep):
     ):
         keep("any", http.get("/people"))
         keep("readyz", http.get("/readyz"))
+
+
+def _change_profiles(http, keep):
+    service = http.app.state.runtime.service
+    http.post("/collections", json={"name": "gate"})
+
+    def call_off(*_):
+        change_collection(service, ADMIN, "gate", CollectionChange(profile="robust"))
+
+    with patch("app.services.lifecycle.rebuild._Rebuild.stage", call_off):
+        keep("change_collection", http.patch("/collections/gate", json={"profile": "classic"}))
+    # As on a replica that lacks the file, when another has made the collection.
+    with patch("app.services.collections.require_installed"):
+        http.post("/collections", json={"name": "badges", "profile": "neural"})
+    keep("any", send(http, "/identify", photo(0), collection="badges"))
 
 
 if __name__ == "__main__":

@@ -52,3 +52,24 @@ def test_the_stated_bounds_are_the_real_ones(http, schema, name):
         body = {"name": f"c{bound}", "profile": "classic", "grid_x": 1, "grid_y": 1}
         refused(http.post("/collections", json=body | {name: bound + step}), 422, "invalid_request")
         ok(http.post("/collections", json=body | {name: bound}), 201)
+
+
+@pytest.mark.parametrize(
+    ("path", "method", "status", "code"),
+    [
+        *((f"/{route}", "post", "503", "model_unavailable") for route in ("enroll", "identify", "compare")),
+        ("/collections/{name}", "patch", "409", "superseded"),
+    ],
+)
+def test_rare_refusals_have_examples(schema, path, method, status, code):
+    [content] = schema["paths"][path][method]["responses"][status]["content"].values()
+    assert content["examples"][code]["value"]["code"] == code
+
+
+@pytest.mark.parametrize("name", ["path", "body", "query"])
+def test_an_unknown_option_is_named_even_if_a_part_of_a_request_has_its_name(http, name):
+    for response in (
+        http.post("/identify", json={name: "a", "image": "YQ=="}),
+        http.patch("/people/a", json={name: 1}),
+    ):
+        assert refused(response, 422, "invalid_request")["detail"] == f"{name}: unknown option."
