@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from importlib.util import find_spec
+from itertools import dropwhile
 
 import pytest
 
@@ -73,7 +74,9 @@ def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
     assert 'lbph_stage_seconds_count{stage="describe"} 25.0' in metrics
     assert 'lbph_gallery_people{collection="default"} 1.0' in metrics
     log = server.log.read_text()
-    entries = [json.loads(line) for line in log.splitlines()[2:]]
+    # Until the server starts, the command speaks plainly, and adds lines of progress if it is slow.
+    plain = re.compile(r"Database: |Starting\. |(Opening the database|Compiling): ")
+    entries = [json.loads(line) for line in dropwhile(plain.match, log.splitlines())]
     assert sum(entry.get("request_id") == "trace-1" for entry in entries) == 34
     assert not re.search("secret|hush", log + metrics)
 
