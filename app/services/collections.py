@@ -19,7 +19,7 @@ from app.services.profile_options import (
 )
 from app.services.releases import made_by_this_release
 from app.services.service import Service
-from app.storage import collections, events, keys, people, samples
+from app.storage import collections, event_expiry, events, keys, near_misses, people, samples
 from app.storage.collections import CollectionRow
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
@@ -129,7 +129,7 @@ def change_collection(
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)
-            events.erase_faces(tx, row.key)
+            near_misses.erase_faces(tx, row.key)
         retention = retention_columns(change, row.history_days)
         collections.change(tx, row.key, options=options, **columns, **retention)
         events.add(tx, row, "change_collection", caller.origin())
@@ -148,7 +148,7 @@ def erase_collection(service: Service, caller: Caller, name: str, confirm: str) 
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
-            events.erase_all(tx, row.key)
+            event_expiry.erase_all(tx, row.key)
             collections.empty(tx, row)
             events.add(tx, row, "erase", caller.origin())
         else:

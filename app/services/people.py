@@ -10,7 +10,7 @@ from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary,
 from app.services.access import Caller
 from app.services.history.reading import up_to_date
 from app.services.service import Service
-from app.storage import collections, events, people, samples
+from app.storage import collections, event_lists, events, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.people import PersonRow
@@ -207,7 +207,9 @@ def find_person(tx: Transaction, collection: CollectionRow, person_id: str) -> P
 
 def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Person:
     theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
-    matched, misses = events.attendance(tx, collection, row.key) if collection.history_days else (None, None)
+    matched, misses = (
+        event_lists.attendance(tx, collection, row.key) if collection.history_days else (None, None)
+    )
     return Person(
         **row._asdict(),
         collection=collection.name,

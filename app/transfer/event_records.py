@@ -6,10 +6,11 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from app.storage import events
+from app.storage import event_imports, event_lists, events, near_misses
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.storage.events import EventRow, KeptFace
+from app.storage.event_lists import EventRow
+from app.storage.near_misses import KeptFace
 from app.transfer.export_format import EventRecord, KeptCrop
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ def event_records(
     tx: Transaction, collection: CollectionRow, person_ids: Container[str]
 ) -> Iterator[EventRecord]:
     """Yield the events of these people, and those that name nobody."""
-    for row in events.stream(tx, collection):
+    for row in event_lists.stream(tx, collection):
         if row.person_id is None or row.person_id in person_ids:
             times = {"time": events.moment_of(row.time), "last_time": events.moment_of(row.last_time)}
             crop = _crop(tx, collection, row.time) if row.has_face else None
@@ -29,7 +30,7 @@ def event_records(
 
 
 def _crop(tx: Transaction, collection: CollectionRow, event: int) -> KeptCrop | None:
-    found = events.kept_face(tx, collection, event)
+    found = near_misses.kept_face(tx, collection, event)
     try:
         return KeptCrop(**found[0]._asdict()) if found else None
     except ValidationError:
@@ -58,7 +59,7 @@ def restore_events(
                 crop = record.crop if keeps_faces and row.time >= faces_since else None
                 person = None if record.person_id is None else key_of(record.person_id)
                 live.append((row, person, KeptFace(**crop.model_dump()) if crop else None))
-        added += events.restore(tx, collection.key, live)
+        added += event_imports.restore(tx, collection.key, live)
         expired += len(batch) - len(live)
     return added, expired
 

@@ -12,10 +12,11 @@ from typing import NamedTuple
 from app.schemas.events import Action
 from app.schemas.recognition import Outcome
 from app.services.templates import framing_of
-from app.storage import collections, events, people
+from app.storage import collections, events, near_misses, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
-from app.storage.events import KeptFace, Origin, Repeats
+from app.storage.events import Origin, Repeats
+from app.storage.near_misses import KeptFace
 from app.vision.face import Face
 
 REPEAT_WINDOW = 60 * events.SECOND
@@ -147,7 +148,7 @@ def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple
         events.extend(tx, collection.key, {event: Repeats(1, now, one.distance)})
     # The first crop is never replaced, so what an admin has looked at is what they enrol.
     if one.near_miss and not near_miss:
-        events.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
+        near_misses.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
     return _OpenEvent(event, near_miss or bool(one.near_miss), now + _TRUSTED_FOR), bool(found)
 
 

@@ -10,10 +10,10 @@ from app.services.history.reading import time_of
 from app.services.releases import current_profile
 from app.services.service import Service
 from app.services.templates import crop_of
-from app.storage import events
+from app.storage import near_misses
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.storage.events import KeptFace
+from app.storage.near_misses import KeptFace
 from app.vision.face import Face
 from app.vision.geometry import Box
 
@@ -47,7 +47,7 @@ def enrol_event(
         return sample_of(face, profile, collection, options, digest)
 
     def give_up(tx: Transaction, collection: CollectionRow) -> None:
-        if not events.erase_face(tx, collection.key, time_of(event_id)):
+        if not near_misses.erase_face(tx, collection.key, time_of(event_id)):
             raise _no_crop()
 
     enrolment = enrol_faces(service, caller, options, [digest], described, give_up)
@@ -57,7 +57,7 @@ def enrol_event(
 
 def _find(service: Service, collection: CollectionRow, event_id: str) -> tuple[KeptFace, int]:
     with service.database.connect() as tx:
-        if found := events.kept_face(tx, collection, time_of(event_id)):
+        if found := near_misses.kept_face(tx, collection, time_of(event_id)):
             return found
     raise _no_crop()
 

@@ -6,9 +6,9 @@ from app.errors import Refusal
 from app.schemas.common import Page
 from app.schemas.events import Event, EventFilter
 from app.services.service import Service
-from app.storage import events, people
+from app.storage import event_lists, events, people
 from app.storage.collections import CollectionRow
-from app.storage.events import EventRow
+from app.storage.event_lists import EventRow
 
 
 def event_id(event_time: int) -> str:
@@ -33,7 +33,7 @@ def list_events(service: Service, name: str, wanted: EventFilter, after: int, li
     collection = up_to_date(service, name)
     with service.database.connect() as tx:
         person = people.key_of(tx, collection.key, wanted.person_id) if wanted.person_id else None
-        rows = events.page(tx, collection, wanted, person, after, limit + 1)
+        rows = event_lists.page(tx, collection, wanted, person, after, limit + 1)
     next_cursor = str(rows[limit - 1].time) if len(rows) > limit else None
     return Page[Event](items=[event_of(row) for row in rows[:limit]], next_cursor=next_cursor)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.services.service import Service
-from app.storage import collections, events
+from app.storage import collections, event_expiry
 from app.storage.collections import CollectionRow
 
 _EVENTS_AT_ONCE = 200
@@ -31,14 +31,14 @@ def expire(service: Service, collection: CollectionRow, seconds: float) -> bool:
     latest: CollectionRow | None = collection
     while latest:
         with service.database.connect() as tx:
-            if not events.has_expired(tx, latest):
+            if not event_expiry.has_expired(tx, latest):
                 break
         if time.monotonic() > deadline:
             return False
         with service.database.write(collection.name) as tx:
             began = time.monotonic()
             if latest := collections.hold(tx, collection.key):
-                events.erase_expired(tx, latest, _EVENTS_AT_ONCE)
+                event_expiry.erase_expired(tx, latest, _EVENTS_AT_ONCE)
         service.database.needs_scrub = True
         # The lock is free for most of the time, so that a visit's first event finds its turn at once.
         if service.stopping.wait(max(_LEAST_PAUSE_SECONDS, 2 * (time.monotonic() - began))):
