@@ -171,3 +171,16 @@ def test_what_is_tried_in_the_console_is_not_taken_for_a_door(console, server, c
     expect(console.verdict).to_have_text("ann")
     visits = ok(server.http.get("/events", params={"collection": collection, "outcome": "match"}))["items"]
     assert {event["source"] for event in visits} == {"console"}
+
+
+def test_try_and_settings_say_what_becomes_of_near_misses(console, server, collection):
+    page = console.page
+    console.says("No photo is stored unless you enrol it.")
+    ok(server.http.patch(f"/collections/{collection}", json={"history_days": 30, "keep_misses_hours": 12}))
+    page.reload()
+    console.says("may keep the face of a near miss")
+    console.go("Settings")
+    page.get_by_label("Days to keep events").fill("10")
+    page.get_by_label("Hours to keep near misses").fill("0")
+    console.press("Save history")
+    expect(console.dialog).to_contain_text("Events older than 10 days and all near misses' faces are erased")

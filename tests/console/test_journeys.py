@@ -38,6 +38,7 @@ def test_enrol_identify_explain_tune_and_erase(console, server, collection):
 
     console.go("Tune")
     console.says("A rough guide only")
+    console.says("there are 2. More photos of the same people do not make up for it")
     console.says("Nothing suspect")
     page.get_by_role("slider").press("End")
     expect(page.locator(".tile.bad")).to_contain_text("Strangers named100%")
@@ -132,3 +133,19 @@ def test_by_keyboard_alone_at_phone_width(console):
     page.keyboard.press("Enter")
     use(console.button("Erase for good"))
     console.says("Nobody is enrolled yet")
+
+
+def test_explain_is_not_offered_under_a_profile_without_cells(console, server, collection):
+    page, path = console.page, f"/collections/{collection}"
+    ok(send(server.http, "/enroll", photo(0), person_id="ann", collection=collection), 201)
+    shown = ok(server.http.get(path)) | {"profile": "neural"}
+    page.route(f"**{path}", lambda route: route.fulfill(json=shown))
+    page.reload()
+    console.says("No photo is stored")
+    console.mode("Identify")
+    console.choose(photo(0, brightness=0.8))
+    expect(console.verdict).to_have_text("ann")
+    assert page.get_by_role("button", name="Explain").count() == 0
+    console.ask("Verify", "ann")
+    expect(console.verdict).to_have_text("Yes, this is ann")
+    assert page.get_by_role("button", name="Explain").count() == 0

@@ -9,10 +9,11 @@ const period = (value, max) => h("input", { type: "number", value, min: 0, max, 
 
 /** What a change would erase, in words, or nothing. */
 function loss(before, { history_days: days, keep_misses_hours: hours }) {
-  if (days < before.days) return days ? `Events older than ${count(days, "day")}` : "All events";
-  if (hours < before.hours)
-    return hours ? `Near misses' faces older than ${count(hours, "hour")}` : "All near misses' faces";
-  return null;
+  if (!days) return before.days > 0 && "All events";
+  const events = days < before.days && `Events older than ${count(days, "day")}`;
+  if (hours >= before.hours) return events;
+  const faces = hours ? `near misses' faces older than ${count(hours, "hour")}` : "near misses' faces";
+  return events ? `${events} and all ${faces}` : `All ${faces}`;
 }
 
 export function historyCard({ days, hours, keepsFaces }) {

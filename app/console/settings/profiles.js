@@ -8,6 +8,9 @@ const NOTES = {
   neural: "for changing light; needs a model",
 };
 
+/** A network has no grid of cells among which to split a distance. */
+export const canExplain = (profile) => profile !== "neural";
+
 export async function profileNames(signal) {
   const { schemas } = (await request("GET", "openapi.json", { signal })).components;
   const { profile } = schemas.Collection.properties;

@@ -31,6 +31,7 @@ export class Desk {
   receipt = h("div.stack");
   explained = h("div");
   keepsFaces = true;
+  explains = can("admin");
   naming = false;
   #asked = false;
   #nextLook;
@@ -95,7 +96,7 @@ export class Desk {
   }
 
   explainButton(picture, personId, box) {
-    if (!can("admin")) return null;
+    if (!this.explains) return null;
     const explain = async () => {
       try {
         const reply = await sendPicture(

@@ -47,7 +47,7 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
     qualityAdvice(face.quality),
     rows.length > 0 && distanceChart(rows, face.threshold),
     !still &&
-      can("admin") &&
+      desk.explains &&
       rows.length > 0 &&
       h("small.muted", "Freeze the picture to have a distance explained."),
   );

@@ -4,6 +4,7 @@ import { field, fill, form, h, heading, submit } from "../lib/dom.js";
 import { loaded } from "../lib/loading.js";
 import { note } from "../lib/place.js";
 import { can } from "../lib/session.js";
+import { canExplain } from "../settings/profiles.js";
 import { Desk } from "./desk.js";
 import { enrol } from "./enrol.js";
 import { verify } from "./verify.js";
@@ -29,6 +30,12 @@ const FIRST_STEPS = [
   "Identify them in another photo",
 ];
 
+const STORED = "No photo is stored unless you enrol it";
+
+/** Only an admin key can tell whether the collection keeps near misses. */
+const whatIsStored = (mayKeepMisses) =>
+  mayKeepMisses ? `${STORED}, but the history may keep the face of a near miss.` : `${STORED}.`;
+
 const welcome = () =>
   h(
     "section.welcome",
@@ -40,6 +47,7 @@ const welcome = () =>
   );
 
 export function tryView(viewSignal, place) {
+  const title = heading("Try it", can("admin") ? "\u00a0" : whatIsStored(true));
   const banner = h("div");
   const question = h("div");
   const desk = new Desk(viewSignal, pickedMode);
@@ -76,6 +84,8 @@ export function tryView(viewSignal, place) {
   async function greet(signal) {
     const collection = await onCollection("GET", "", { signal });
     desk.keepsFaces = collection.keep_faces;
+    desk.explains = canExplain(collection.profile);
+    fill(title.lastChild, whatIsStored(collection.keep_faces && collection.keep_misses_hours > 0));
     fill(banner, collection.person_count === 0 && welcome());
     if (!picked && collection.person_count === 0) setMode("enrol");
     picked = true;
@@ -88,7 +98,7 @@ export function tryView(viewSignal, place) {
   const modes = h("div.segments", { role: "radiogroup", "aria-label": "What to do" }, choices);
   const answers = [desk.preview, desk.result, desk.receipt];
   return [
-    heading("Try it", "No photo is stored unless you enrol it."),
+    title,
     can("admin") && loaded(viewSignal, banner, greet, null).element,
     h(
       "div.workbench",

@@ -25,7 +25,8 @@ function inForce({ threshold_source: source, identify_threshold: identify, verif
 function tiles(rates, calibration, target) {
   const tile = (tone, title, rate, meaning) =>
     h(`div.tile.${tone}`, h("dt", title), h("dd.rate", measured(rate)), h("dd.muted", meaning));
-  const trusted = rates.strangers.most !== null && calibration.samples_used >= facesNeeded(target);
+  const enough = calibration.samples_used >= facesNeeded(target) && !calibration.warnings.length;
+  const trusted = rates.strangers.most !== null && enough;
   const tone = rates.strangers.most > target ? "bad" : trusted ? "good" : "warn";
   return h(
     "dl.tiles",
@@ -55,6 +56,12 @@ function tooFew({ samples_used: faces }, target) {
     `These rates come from ${count(faces, "photo")}, too few to check a rate of ${percent(target)}. ` +
     "Even at 0%, real strangers may be named, so the automatic threshold is safer.";
   return faces < facesNeeded(target) && notice("warn", "A rough guide only", detail);
+}
+
+/** A warning of the service's, whose first words say what is wrong. */
+function caveat(warning) {
+  const [, title = warning, initial, rest] = warning.match(/^(.*?)[:.] (.)(.*)$/) ?? [];
+  return notice("warn", title, initial && initial.toUpperCase() + rest);
 }
 
 const store = (threshold) => onCollection("PATCH", "", { json: { threshold } });
@@ -118,7 +125,8 @@ function explorer(input, collection, calibration) {
     h("small", "Stricter: more people missed"),
     h("small", "Looser: more strangers named"),
   );
-  return [readings, h("div", drawing.element, slider, ends), tooFew(calibration, target)];
+  const doubts = [tooFew(calibration, target), calibration.warnings.map(caveat)];
+  return [readings, h("div", drawing.element, slider, ends), doubts];
 }
 
 export function thresholdCard(collection, calibration) {
