@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.progress import progress_shown
-from app.cli.terminal import opened_service, printable, say
-from app.cli.transfer import checked_name
+from app.cli.terminal import checked_collection, opened_service, printable, say
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
@@ -38,7 +37,7 @@ def import_(
         Path, typer.Argument(exists=True, help="A folder of photos, an export or an OpenCV model.")
     ],
     collection: Annotated[
-        str | None, typer.Option(callback=checked_name, help="Where to put it; made if need be.")
+        str | None, typer.Option(callback=checked_collection, help="Where to put it; made if need be.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show who would be enrolled from what, and write nothing.")
@@ -109,10 +108,10 @@ def _import_photos(
     if ensure_collection(service, name, CollectionChange()):
         say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
     say(f"Files: {listing.file_count}. People: {len(listing.people)}.")
-    job = FolderImport(service, listing, name, not cropped, force)
     counts: Counter[str] = Counter()
     with progress_shown() as progress:
         task = progress.add_task("Importing", total=listing.file_count)
+        job = FolderImport(service, listing, name, not cropped, force)
         for path, person_id, status, reason in job.run():
             progress.advance(task)
             counts[status] += 1

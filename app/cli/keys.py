@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.cli.progress import progress_shown
 from app.cli.terminal import named_database, printable, say
 from app.schemas.common import Role, clean_person_id
 from app.settings import load_settings
@@ -21,7 +22,8 @@ def _database(read_only: bool = False) -> Iterator["Database"]:
     from app.storage.migrate import migrate, open_unmigrated
 
     with closing(named_database(load_settings())) as database:
-        (open_unmigrated if read_only else migrate)(database)
+        with progress_shown("Opening the database"):
+            (open_unmigrated if read_only else migrate)(database)
         yield database
 
 

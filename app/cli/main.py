@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from app import __version__
-from app.cli import keys, serve, transfer
+from app.cli import keys, serve
 from app.cli.evaluate import evaluate
+from app.cli.exporting import export
 from app.cli.importing import import_
 from app.cli.models import models
 from app.cli.rebuild import rebuild
@@ -42,7 +43,7 @@ def migrate() -> None:
 
 cli.command()(serve.serve)
 cli.command("import")(import_)
-cli.command()(transfer.export)
+cli.command()(export)
 cli.command()(evaluate)
 cli.command()(rebuild)
 cli.command()(migrate)

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
+import typer
+from pydantic import TypeAdapter, ValidationError
+
 from app.cli.progress import progress_bar
+from app.schemas.common import NAME_RULE, CollectionName
 from app.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -24,6 +28,14 @@ def printable(text: object) -> str:
 def say(text: str) -> None:
     """Print a line on standard error, which keeps standard output for results."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def checked_collection(name: str | None) -> str | None:
+    """Return a collection's name, or reject an invalid one as a bad parameter."""
+    try:
+        return name if name is None else TypeAdapter(CollectionName).validate_python(name)
+    except ValidationError:
+        raise typer.BadParameter(NAME_RULE) from None
 
 
 def named_database(settings: Settings) -> "Database":

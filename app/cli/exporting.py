@@ -5,26 +5,17 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from app.cli.progress import progress_shown
-from app.cli.terminal import opened_service, printable
+from app.cli.terminal import checked_collection, opened_service, printable
 from app.errors import Refusal
-from app.schemas.common import DEFAULT_COLLECTION, NAME_RULE, CollectionName
-
-
-def checked_name(name: str | None) -> str | None:
-    """Return a collection's name, or reject an invalid one as a bad parameter."""
-    try:
-        return name if name is None else TypeAdapter(CollectionName).validate_python(name)
-    except ValidationError:
-        raise typer.BadParameter(NAME_RULE) from None
+from app.schemas.common import DEFAULT_COLLECTION
 
 
 def export(
     file: Annotated[Path, typer.Argument(help="The file to write. It holds faces, so keep it safe.")],
     collection: Annotated[
-        str | None, typer.Option(callback=checked_name, help="Default: all of them.")
+        str | None, typer.Option(callback=checked_collection, help="Default: all of them.")
     ] = None,
     file_format: Annotated[
         Literal["lbph", "opencv"],
