@@ -96,10 +96,7 @@ def draws(people: People, plan: GalleryPlan, probed_as: People | None = None) ->
             kinds[name in numbers].extend(
                 (numbers.get(name), photo) for photo in theirs if photo.name not in taken
             )
-        yield Draw(
-            enrolled,
-            [probe for kind in kinds for probe in _some(kind, plan.most_probes, rng)],
-        )
+        yield Draw(enrolled, [probe for kind in kinds for probe in _some(kind, plan.most_probes, rng)])
 
 
 def kiosk(people: People, profile: Profile, plan: GalleryPlan, probed_as: People | None = None) -> Kiosk:

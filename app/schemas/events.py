@@ -42,16 +42,16 @@ class Event(BaseModel):
 
 
 class EventFilter(Strict):
-    """Which events to list. All that is given must hold."""
+    """Which events to list. All that is given must hold. `GET /events` describes each field."""
 
-    person_id: PersonId | None = Field(None, description="Their events, and the near misses closest to them.")
+    person_id: PersonId | None = None
     source: Source | None = None
     action: Action | None = None
     outcome: Outcome | None = None
-    since: Moment | None = Field(None, description="Events that began at this time or later.")
-    until: Moment | None = Field(None, description="Events that began before this time.")
-    has_face: bool | None = Field(None, description="True lists the near misses whose crops are kept.")
-    sort: EventOrder = Field("newest", description="Which come first.")
+    since: Moment | None = None
+    until: Moment | None = None
+    has_face: bool | None = None
+    sort: EventOrder = "newest"
 
 
 class EventEnrolment(Strict):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict
 
@@ -41,7 +41,7 @@ class Person(PersonSummary):
 class PersonChange(Strict):
     """Fields left out keep their values. Null clears `metadata` or `expires_at`."""
 
-    model_config = {"json_schema_extra": {"examples": [{"metadata": {"team": "lab"}}]}}  # noqa: RUF012
+    model_config = ConfigDict(json_schema_extra={"examples": [{"metadata": {"team": "lab"}}]})
 
     person_id: PersonId | None = Field(None, description="A new id.")
     metadata: Metadata | None = Field(
@@ -58,7 +58,7 @@ class PersonChange(Strict):
 
 
 class Merge(Strict):
-    model_config = {"json_schema_extra": {"examples": [{"from": "bob"}]}}  # noqa: RUF012
+    model_config = ConfigDict(json_schema_extra={"examples": [{"from": "bob"}]})
 
     source: PersonId = Field(
         alias="from", description="The id that gives up its samples and ceases to exist."
