@@ -7,7 +7,7 @@ from app.schemas.collections import Collection, CollectionChange, NewCollection,
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
-from app.services.history.retention import expire, retention_columns
+from app.services.history.retention import expire, finish_expiry, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
@@ -131,6 +131,8 @@ def change_collection(
             samples.drop_faces(tx, row.key)
             near_misses.erase_faces(tx, row.key)
         retention = retention_columns(change, row.history_days)
+        if any(period > getattr(row, setting) for setting, period in retention.items()):
+            finish_expiry(service, tx, row)
         collections.change(tx, row.key, options=options, **columns, **retention)
         events.add(tx, row, "change_collection", caller.origin())
     shortens = any(period < getattr(row, setting) for setting, period in retention.items())

@@ -101,3 +101,15 @@ def test_no_byte_of_an_erased_person_or_an_expired_crop_stays_in_the_files(start
     while traces(*crops) and time.monotonic() < deadline:
         time.sleep(0.25)
     assert traces(*crops) == []
+
+
+@pytest.mark.parametrize("setting", ["history_days", "keep_misses_hours"])
+def test_a_longer_period_brings_back_nothing_that_has_expired(door, clock, monkeypatch, setting):
+    monkeypatch.setattr("app.services.history.retention.Sweeper.sweep", lambda *_: None)
+    door.change_collection(CollectionChange(keep_misses_hours=24))
+    nearly(door, 0)
+    clock({"history_days": 31, "keep_misses_hours": 2}[setting] * 24 * 3600)
+    before = facts(door, "has_face", action="identify")
+    door.change_collection(CollectionChange(**{setting: 1000}))
+    assert facts(door, "has_face", action="identify") == before
+    assert before == ([] if setting == "history_days" else [(False,)])
