@@ -7,7 +7,7 @@ from app.schemas.collections import Collection, CollectionChange, NewCollection,
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
-from app.services.history.retention import expire, retention_columns
+from app.services.history.retention import expire, finish_expiry, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
@@ -19,7 +19,7 @@ from app.services.profile_options import (
 )
 from app.services.releases import made_by_this_release
 from app.services.service import Service
-from app.storage import collections, events, keys, people, samples
+from app.storage import collections, event_expiry, events, keys, near_misses, people, samples
 from app.storage.collections import CollectionRow
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
@@ -89,8 +89,8 @@ def list_collections(service: Service, caller: Caller, after: int, limit: int) -
         try:
             items.append(get_collection(service, row.name))
         except Refusal as refusal:
-            # It was deleted a moment ago, or it waits for a model to be rebuilt and must not hide the rest.
-            if refusal.code not in ("collection_not_found", "model_unavailable"):
+            # It was deleted a moment ago, or it waits for a model or is damaged, and must not hide the rest.
+            if refusal.code not in ("collection_not_found", "model_unavailable", "internal_error"):
                 raise
     return Page[Collection](items=items, next_cursor=str(rows[limit - 1].key) if len(rows) > limit else None)
 
@@ -129,8 +129,10 @@ def change_collection(
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)
-            events.erase_faces(tx, row.key)
+            near_misses.erase_faces(tx, row.key)
         retention = retention_columns(change, row.history_days)
+        if any(period > getattr(row, setting) for setting, period in retention.items()):
+            finish_expiry(service, tx, row)
         collections.change(tx, row.key, options=options, **columns, **retention)
         events.add(tx, row, "change_collection", caller.origin())
     shortens = any(period < getattr(row, setting) for setting, period in retention.items())
@@ -148,7 +150,7 @@ def erase_collection(service: Service, caller: Caller, name: str, confirm: str) 
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
-            events.erase_all(tx, row.key)
+            event_expiry.erase_all(tx, row.key)
             collections.empty(tx, row)
             events.add(tx, row, "erase", caller.origin())
         else:
