@@ -11,7 +11,6 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from app.evaluation.guards import guards
 from app.evaluation.photos import People
 from app.evaluation.protocols import MAX_PROBES_PER_DRAW, GalleryPlan, kiosk, pair_distances, rank_one
 from app.evaluation.scores import equal_error_rate, error_curve
@@ -33,6 +32,7 @@ from benchmarks.accuracy_opencv import (
 from benchmarks.engine_opencv import seconds_each
 from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
 from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
+from harness.guards import guards
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}

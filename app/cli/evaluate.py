@@ -68,7 +68,7 @@ def evaluate(
 
         for name, measured in profiles.items():
             enrolled = read_album(folder, measured, reader, not cropped, show)
-            probed = read_album(probes, measured, reader, not cropped, show) if probes else None
+            probed = read_album(probes, measured, reader, not cropped, show, enrolled) if probes else None
             evaluations[name] = evaluate_album(enrolled, measured, show, probed)
     for name, why in {name: why for one in evaluations.values() for name, why in one.skipped.items()}.items():
         say(f"Skipped {name}: {why}")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from app.errors import Refusal
 from app.kernels.arrays import Vector
 from app.matching.profile import Profile
+from app.services.enrolment import digest_of
 from app.services.faces import FaceReader
 from app.services.pipeline import describe
 from app.transfer.folders import person_of, photos_in, read_photo
@@ -39,6 +40,7 @@ class Album:
 
     people: dict[str, list[Presentation]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # file name -> why
+    digests: set[tuple[str, str]] = field(default_factory=set)  # each with its person
 
 
 def no_progress(step: str, done: int, total: int) -> None:
@@ -55,18 +57,28 @@ def presentation_of(name: str, faces: Sequence[Face], profile: Profile) -> Prese
 
 
 def read_album(
-    folder: Path, profile: Profile, reader: FaceReader, detect: bool, on_progress: Progress = no_progress
+    folder: Path,
+    profile: Profile,
+    reader: FaceReader,
+    detect: bool,
+    on_progress: Progress = no_progress,
+    beside: Album | None = None,
 ) -> Album:
-    """Read every photo in `folder`. Files that cannot be read are set aside."""
-    paths, album = list(photos_in(folder)), Album()
+    """Read every photo in `folder`. Unreadable files are set aside, as are copies, also of those `beside`."""
+    paths, album = list(photos_in(folder)), Album(digests=set(beside.digests if beside else ()))
     for done, path in enumerate(paths, 1):
         relative = path.relative_to(folder)
         try:
-            faces = reader.find(read_photo(path, _MAX_FILE_BYTES), profile, detect, box=None)
-            photo = presentation_of(str(folder.resolve() / relative), faces, profile)
+            image = read_photo(path, _MAX_FILE_BYTES)
             # macOS spells accents apart, and a name must be the same person in both folders.
             person = unicodedata.normalize("NFC", person_of(relative, None).strip())
+            # A photo is known by its bytes, as in enrolment. Matching a copy of itself would prove nothing.
+            if (known_as := (person, digest_of(image))) in album.digests:
+                raise Refusal("invalid_image", "It is a copy of another photo of this person.")
+            faces = reader.find(image, profile, detect, box=None)
+            photo = presentation_of(str(folder.resolve() / relative), faces, profile)
             album.people.setdefault(person, []).append(photo)
+            album.digests.add(known_as)
         except Refusal as refusal:
             album.skipped[(folder.resolve().name / relative).as_posix()] = refusal.detail
         on_progress("Reading photos", done, len(paths))

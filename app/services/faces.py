@@ -60,29 +60,11 @@ class FaceReader:
             faces = [face.within(upright.to_original) for face in faces]
         return faces
 
-    def require(
-        self,
-        image: bytes,
-        profile: Profile,
-        detect: bool,
-        box: common.Box | None,
-        recut: Recut | None = None,
-        any_way_up: bool = False,
-    ) -> list[Face]:
-        """Return the faces as `find` does, but refuse a photo with none."""
-        if faces := self.find(image, profile, detect, box, recut, any_way_up):
-            return faces
-        raise Refusal(
-            "no_face",
-            f"No face was found {'at that box' if box else 'in the image'}. Send an upright, well-lit photo "
-            "of someone facing the camera, or pass detect=false if the image is already a face crop.",
-        )
-
     def only(
         self, image: bytes, profile: Profile, detect: bool, box: common.Box | None, recut: Recut | None = None
     ) -> Face:
         """Return the face to enrol, when there can be no doubt which that is."""
-        faces = rivals(self.require(image, profile, detect, box, recut, any_way_up=True))
+        faces = rivals(at_least_one(self.find(image, profile, detect, box, recut, any_way_up=True), box))
         if len(faces) > 1:
             raise Refusal(
                 "multiple_faces",
@@ -91,6 +73,17 @@ class FaceReader:
                 boxes=[box_of(face) for face in faces],
             )
         return faces[0]
+
+
+def at_least_one(faces: list[Face], box: common.Box | None) -> list[Face]:
+    """Return the faces that were found in a photo or at its `box`, or refuse it if there are none."""
+    if faces:
+        return faces
+    raise Refusal(
+        "no_face",
+        f"No face was found {'at that box' if box else 'in the image'}. Send an upright, well-lit photo "
+        "of someone facing the camera, or pass detect=false if the image is already a face crop.",
+    )
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from app.matching.profile import Profile
 from app.schemas.options import ImageOptions
-from app.services.faces import Recut
+from app.services.faces import Recut, at_least_one
 from app.services.galleries import View
 from app.services.pipeline import describe
 from app.services.service import Service
@@ -52,7 +52,8 @@ def probe_faces(service: Service, view: View, image: bytes, options: ImageOption
         return best
 
     differs = _is_other_kind(service, view.row, profile, options.detect)
-    return service.faces.require(image, profile, options.detect, options.box, recut if differs else None)
+    faces = service.faces.find(image, profile, options.detect, options.box, recut if differs else None)
+    return at_least_one(faces, options.box)
 
 
 def _is_other_kind(service: Service, row: CollectionRow, profile: Profile, detect: bool) -> bool:

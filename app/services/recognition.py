@@ -22,7 +22,7 @@ from app.schemas.recognition import (
 from app.search.index import Neighbour
 from app.services import metrics
 from app.services.access import Caller
-from app.services.faces import box_of, naming_image, quality_of
+from app.services.faces import at_least_one, box_of, naming_image, quality_of
 from app.services.framing import probe_faces
 from app.services.galleries import View
 from app.services.history.visits import JudgedFace, Uncommitted, recorded
@@ -130,9 +130,10 @@ def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes,
     view = service.galleries.view(options.collection)
     override = _override(service, view, caller, options.threshold)
     faces = []
-    for name, image, box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
+    for name, image, own_box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
+        box = own_box or options.box
         with naming_image(name):
-            face = service.faces.require(image, view.profile, options.detect, box or options.box)[0]
+            face = at_least_one(service.faces.find(image, view.profile, options.detect, box), box)[0]
             faces.append((_probe(view, face), quality_of(face)))
     (first, quality_a), (second, quality_b) = faces
     verdict, distance = view.compare(first, second, override)

@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 from app.errors import Refusal
 from app.schemas.system import Limits
 from app.services.access import Caller
-from app.storage import keys
-from app.storage.database import WRITE_WAIT_SECONDS, Database
+from app.storage import WRITE_WAIT_SECONDS, keys
+from app.storage.database import Database
 
 
 @dataclass

@@ -3,3 +3,6 @@
 Every query takes the transaction `tx` to run in. An integer called `collection`, `person` or `key` is a row's
 primary key, and never an id that users see.
 """
+
+# A writer waits this long for its turn.
+WRITE_WAIT_SECONDS = 30

@@ -2,62 +2,25 @@
 
 import json
 import logging
-import sqlite3
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc, make_url
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import postgresql as postgres_dialect
+from sqlalchemy.dialects import sqlite as sqlite_dialect
 
 from app.errors import Refusal
+from app.storage import WRITE_WAIT_SECONDS, postgres, sqlite
 from app.storage.lookups import Lookup
-from app.storage.postgres import Connector
 
 log = logging.getLogger(__name__)
 
 Transaction = Connection
-
-WRITE_WAIT_SECONDS = 30
-# These errors tell of the database's state. Any other is a fault in this program.
-_SQLITE_OUTAGES = {
-    getattr(sqlite3, f"SQLITE_{name}")
-    for name in (
-        "BUSY",
-        "CANTOPEN",
-        "CORRUPT",
-        "FULL",
-        "IOERR",
-        "NOMEM",
-        "NOTADB",
-        "PERM",
-        "PROTOCOL",
-        "READONLY",
-    )
-}
-# These are SQLSTATE prefixes: the connection, a standby, a deadlock, missing rights, resources, a lock, an
-# operator's intervention, input and output, and corruption.
-_POSTGRES_OUTAGES = ("08", "25006", "40", "42501", "53", "55P03", "57", "58", "XX")
-_SQLITE_PRAGMAS = (
-    "foreign_keys = ON",
-    "secure_delete = ON",
-    "synchronous = FULL",  # a 201 survives a power cut
-    "temp_store = MEMORY",  # no face in a temporary file
-    f"busy_timeout = {WRITE_WAIT_SECONDS * 1000}",
-)
-_SQLITE_WRITE = "BEGIN IMMEDIATE"
-_POSTGRES_OPTIONS = {
-    # A database that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
-    "connect_timeout": "3",
-    "keepalives_idle": "5",
-    "keepalives_interval": "2",
-    "tcp_user_timeout": "10000",
-    "client_encoding": "utf8",
-}
 
 
 def _parse(text: str) -> URL:
@@ -69,44 +32,10 @@ def _parse(text: str) -> URL:
     if "@" in (url.host or ""):  # the rest of the password, which an error about the host would show
         raise Refusal("invalid_request", f"{advice}. Write an @ in the password as %40.")
     if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
+        return url.set(drivername="postgresql+psycopg", query={**postgres.OPTIONS, **url.query})
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise Refusal("invalid_request", f"{advice}.")
     return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().resolve()))
-
-
-def _prepare_sqlite(connection: Any, _record: Any) -> None:
-    for pragma in _SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
-
-
-@contextmanager
-def _waiting_at_most(connection: Transaction, milliseconds: int) -> Iterator[None]:
-    """Shorten SQLite's wait for other connections."""
-    driver: Any = connection.connection.dbapi_connection
-    driver.execute(f"PRAGMA busy_timeout = {milliseconds}")
-    try:
-        yield
-    finally:
-        driver.execute(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
-
-
-def _begin_sqlite_write(connection: Transaction) -> None:
-    """Ask for the write lock every millisecond.
-
-    SQLite soon asks only ten times a second, and so can miss the gaps in another worker's writes for seconds.
-    """
-    deadline = time.monotonic() + WRITE_WAIT_SECONDS
-    with _waiting_at_most(connection, milliseconds=1):
-        while True:
-            try:
-                connection.exec_driver_sql(_SQLITE_WRITE)
-            except exc.OperationalError as error:
-                is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-                if not is_busy or time.monotonic() > deadline:
-                    raise
-            else:
-                return
 
 
 def read_json(stored: str | bytes) -> Any:
@@ -115,16 +44,6 @@ def read_json(stored: str | bytes) -> Any:
         return json.loads(stored)
     except (ValueError, TypeError):
         return None
-
-
-def _is_outage(error: exc.DBAPIError) -> bool:
-    """Tell whether the database is away, busy, full or broken, and the statement itself was sound."""
-    if isinstance(error.orig, sqlite3.Error):
-        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
-    state: str | None = getattr(error.orig, "sqlstate", None)
-    if state is None:  # the server said nothing
-        return isinstance(error, exc.OperationalError)
-    return error.connection_invalidated or state.startswith(_POSTGRES_OUTAGES)
 
 
 def _reconnecting(method: Callable[..., Any]) -> Any:
@@ -171,9 +90,9 @@ def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> in
     return int(keys[0])
 
 
-def insert_or_conflict(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert_or_conflict(tx: Transaction, table: Table) -> sqlite_dialect.Insert | postgres_dialect.Insert:
     """Return an insert that can say what to do on a conflict, which both databases spell alike."""
-    return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
+    return sqlite_dialect.insert(table) if tx.dialect.name == "sqlite" else postgres_dialect.insert(table)
 
 
 class Database:
@@ -194,9 +113,9 @@ class Database:
             json_deserializer=read_json,
         )
         if self.is_sqlite:
-            event.listen(self._engine, "connect", _prepare_sqlite)
+            event.listen(self._engine, "connect", sqlite.prepare)
         else:
-            connector = Connector(self._engine.dialect.create_connect_args(self.url)[1])
+            connector = postgres.Connector(self._engine.dialect.create_connect_args(self.url)[1])
             event.listen(self._engine, "do_connect", lambda *_: connector.connect())
         # Going through the pool would cost more than a lookup does, so sound connections wait here.
         self._idle: list[_PooledConnection] = []
@@ -239,7 +158,7 @@ class Database:
                 raise
             self._idle.append(connection)
         except exc.DBAPIError as error:
-            if not _is_outage(error):
+            if not (sqlite if self.is_sqlite else postgres).is_outage(error):
                 raise
             if not self.is_sqlite:
                 self.close()  # the others would fail too, and after a failover new ones may reach the primary
@@ -257,25 +176,20 @@ class Database:
             return None
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self.connect() as connection:
-            if begin == _SQLITE_WRITE:
-                _begin_sqlite_write(connection)
-            else:
-                connection.exec_driver_sql(begin)
-            yield connection
-            connection.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
-
-    def snapshot(self) -> AbstractContextManager[Transaction]:
-        """Open a transaction for several reads that must agree with each other."""
-        return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    def snapshot(self) -> Iterator[Transaction]:
+        """Yield a transaction for several reads that must agree with each other."""
+        with self.connect() as tx:
+            tx.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+            yield tx
+            tx.exec_driver_sql("COMMIT")
 
     @contextmanager
     def write(self, lane: str = "") -> Iterator[Transaction]:
         """Yield a transaction that is committed when the block ends. Writers in one `lane` queue up here."""
-        postgres = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
-        with self._turn(lane), self._transaction(_SQLITE_WRITE if self.is_sqlite else postgres) as tx:
+        with self._turn(lane), self.connect() as tx:
+            (sqlite if self.is_sqlite else postgres).begin_write(tx)
             yield tx
+            tx.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
@@ -295,11 +209,7 @@ class Database:
         if not self.is_sqlite or self.in_memory:
             return
         self.close()  # SQLite leaves its log only for a lone connection
-        path = str(self.url.database)
-        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, timeout=0)) as connection:
-            # A rollback does not restore free pages, which would then keep the faces written to them.
-            if mode == "WAL" or connection.execute("PRAGMA freelist_count").fetchone() == (0,):
-                connection.execute(f"PRAGMA journal_mode = {mode}")
+        sqlite.set_journal(str(self.url.database), mode)
 
     @contextmanager
     def _turn(self, lane: str) -> Iterator[None]:
@@ -331,6 +241,5 @@ class Database:
         return scrubbed
 
     def _truncate_log(self) -> bool:
-        # A waiting checkpoint holds up every writer, so it waits only briefly.
-        with self._turn(""), self.connect() as connection, _waiting_at_most(connection, milliseconds=50):
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+        with self._turn(""), self.connect() as connection:
+            return sqlite.truncate_log(connection)

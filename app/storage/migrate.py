@@ -13,7 +13,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Column, DefaultClause, Table, cast, exc, inspect, literal, null, select
 
 from app.errors import Refusal
-from app.storage.database import WRITE_WAIT_SECONDS, Database, Transaction
+from app.storage import WRITE_WAIT_SECONDS
+from app.storage.database import Database, Transaction
 from app.storage.tables import SQLITE_PAGE_BYTES, schema
 
 _PACKAGE = Path(__file__).resolve().parents[1]

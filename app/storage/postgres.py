@@ -1,4 +1,4 @@
-"""PostgreSQL connections that wait for a slow server, and give up on a frozen one.
+"""What is particular to PostgreSQL: connections that wait for a slow server, and give up on a frozen one.
 
 A frozen server's kernel still acknowledges packets, so TCP notices nothing, and a time limit on statements
 would also end honest waits for a lock. So when a statement is late, a connection of its own asks whether the
@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.errors import ConnectionTimeout
+from sqlalchemy import Connection, exc
+
+from app.storage import WRITE_WAIT_SECONDS
 
 Result = TypeVar("Result")
 
@@ -20,6 +23,31 @@ LATE_SECONDS = 2.0
 # A server that leaves `SELECT 1` unanswered for this long counts as frozen.
 FROZEN_SECONDS = 4.0
 _FROZEN = "the server does not answer"
+OPTIONS = {
+    # A database that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+    "client_encoding": "utf8",
+}
+# These are SQLSTATE prefixes: the connection, a standby, a deadlock, missing rights, resources, a lock, an
+# operator's intervention, input and output, and corruption. Any other is a fault in this program.
+_OUTAGES = ("08", "25006", "40", "42501", "53", "55P03", "57", "58", "XX")
+
+
+def is_outage(error: exc.DBAPIError) -> bool:
+    """Tell whether the database is away, busy, full or broken, and the statement itself was sound."""
+    state: str | None = getattr(error.orig, "sqlstate", None)
+    if state is None:  # the server said nothing
+        return isinstance(error, exc.OperationalError)
+    return error.connection_invalidated or state.startswith(_OUTAGES)
+
+
+def begin_write(connection: Connection) -> None:
+    connection.exec_driver_sql(
+        f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
+    )
 
 
 class Connector:

@@ -92,12 +92,6 @@ def of_person(tx: Transaction, person: int) -> list[SampleRow]:
     return [SampleRow(*row) for row in tx.execute(_OF_PERSON, {"person": person})]
 
 
-def key_of(tx: Transaction, collection: int, sample_id: str) -> int | None:
-    """Return the key of the sample that has this id, or None."""
-    key: int | None = tx.scalar(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id})
-    return key
-
-
 def keys_of(tx: Transaction, collection: int, sample_id: str) -> tuple[int, int] | None:
     """Return the keys of the sample and of its person."""
     return tx.execute(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id}).first()

@@ -23,8 +23,8 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         person = find_person(tx, collection, person_id)
         described = []
         for row in samples.of_person(tx, person.key):
-            key = samples.key_of(tx, collection.key, row.sample_id)
-            stored = None if key is None else samples.template(tx, key)
+            keys = samples.keys_of(tx, collection.key, row.sample_id)
+            stored = samples.template(tx, keys[0]) if keys else None
             files = {}
             if stored:
                 files = {

@@ -175,8 +175,8 @@ def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any, w
 @kernel(_nrt=False)  # Counting references to the arrays would cost more than the features do.
 def _count_stages(
     cascade: Cascade,
-    first_stage: int,
-    stop_stage: int,
+    first_stage: np.int64,
+    stop_stage: np.int64,
     sums: Integral,
     narrow_sums: NDArray[np.int16],
     pairs: NDArray[np.uint64],
@@ -184,12 +184,12 @@ def _count_stages(
     passed: NDArray[np.int16],
 ) -> None:
     """Fill in how many stages each window passes. Neighbours go on together until the last of them fails."""
-    for at in range(len(sums)):
-        narrow_sums[at] = sums[at]
+    for place in range(len(sums)):
+        narrow_sums[place] = sums[place]
     for start in range(0, len(contrasts) - LANES + 1, LANES):
         contrast, stages = load(contrasts, start), spread(np.int16(first_stage))
         alive = contrast >= 1
-        for stage in range(first_stage, stop_stage):
+        for stage in range(int(first_stage), int(stop_stage)):
             if not any_lane(alive):
                 break
             total = spread(np.float32(0))

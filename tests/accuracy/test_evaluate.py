@@ -119,6 +119,23 @@ def test_probes_must_be_other_photos_of_someone_enrolled(tmp_path):
         assert why in done.exception.detail
 
 
+def test_a_copy_of_a_photo_is_no_second_photo(tmp_path):
+    for person in ("s1", "s2"):
+        first, second = photos_by_person("orl")[person][:2]
+        for name, path in (
+            ("badges/{}/a", first),
+            ("badges/{}/b", first),
+            ("door/{}/c", first),
+            ("door/{}/d", second),
+        ):
+            copy = tmp_path / f"{name.format(person)}.pgm"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    done = CliRunner().invoke(cli, ["evaluate", str(tmp_path / "badges"), "--probes", str(tmp_path / "door")])
+    assert "Photos: 4" in done.stdout
+    assert done.stderr.count("It is a copy of another photo") == 4
+
+
 def test_names_are_compared_as_ids_are_and_printed_as_text(tmp_path):
     badges, door = tmp_path / "badges", tmp_path / "door\x1b[2J"
     for at, (folder, spelling) in enumerate([(badges, "Jos\xe9"), (door, "Jose\u0301")]):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.evaluation.guards import guards
 from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one, run_draws
 from app.lbph.classic.profile import ClassicProfile
@@ -12,6 +11,7 @@ from app.lbph.robust.profile import RobustProfile
 from harness.data import DATA, shared
 from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, profiles
 from harness.galleries import COVERED, HARD, KIOSKS
+from harness.guards import guards
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
 TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *COVERED)}
