@@ -20,28 +20,29 @@ _BYTES, _WORDS = ir.VectorType(_BYTE, CACHE_LINE), ir.VectorType(_WORD, LINE_WOR
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_lookups(_: Any, sums: Any, tables: Any, table: Any, words: Any, rows: Any, column: Any) -> Any:
-    """Add, for each of the tuple `rows`, each nibble n and each c of `LINE_WORDS` columns from `column`:
+def add_lookups(_: Any, sums: Any, table: Any, words: Any, rows: Any, column: Any) -> Any:
+    """Add, for each of the tuple `rows`, each nibble n and each c below `LINE_WORDS`:
 
-    sums[n, c] += tables[table, words[row, c] >> 4 * n & 15]
+    sums[4 * column + n * LINE_WORDS + c] += table[words[row, column + c] >> 4 * n & 15]
 
-    `sums` and `words` are uint16, `tables` is uint8 and 16 wide, and all are C-contiguous.
+    `sums` and `words` are uint16, `table` is 16 uint8s, and all are C-contiguous.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(argument: int, row: Any, column: Any, vector: Any) -> Any:
-            pointer = _item(context, builder, signature.args[argument], arguments[argument], row, column)
+        def address(argument: int, vector: Any, *indexes: Any) -> Any:
+            pointer = _item(context, builder, signature.args[argument], arguments[argument], *indexes)
             return builder.bitcast(pointer, vector.as_pointer())
 
         def splat(value: int) -> Any:
             return ir.Constant(_WORDS, [value] * LINE_WORDS)
 
-        column = arguments[5]
-        entries = builder.load(address(1, arguments[2], column.type(0), ir.VectorType(_BYTE, 16)), align=1)
-        targets = [address(0, column.type(nibble), column, _WORDS) for nibble in range(4)]
+        column, index = arguments[4], arguments[4].type
+        entries = builder.load(address(1, ir.VectorType(_BYTE, 16), index(0)), align=1)
+        first = address(0, _WORDS, builder.mul(column, index(4)))
+        targets = [builder.gep(first, [index(nibble)]) for nibble in range(4)]
         totals = [builder.load(target, align=2) for target in targets]
-        for row in cgutils.unpack_tuple(builder, arguments[4]):
-            levels = builder.load(address(3, row, column, _WORDS), align=2)
+        for row in cgutils.unpack_tuple(builder, arguments[3]):
+            levels = builder.load(address(2, _WORDS, row, column), align=2)
             for nibble in (0, 1):
                 indexes = builder.and_(builder.lshr(levels, splat(4 * nibble)), splat(0x0F0F))
                 found = _look_up(context, builder, entries, builder.bitcast(indexes, _BYTES))
@@ -51,7 +52,42 @@ def add_lookups(_: Any, sums: Any, tables: Any, table: Any, words: Any, rows: An
         for total, target in zip(totals, targets, strict=True):
             builder.store(total, target, align=2)
 
-    return types.void(sums, tables, types.intp, words, rows, types.intp), generate
+    return types.void(sums, table, words, rows, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def dot(_: Any, first: Any, second: Any) -> Any:
+    """Return, as an int32, the dot product of `first` and as much of `second`.
+
+    Both are flat and contiguous, of int8 or int16. Numba's own loop spends half its time starting and ending.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def products(start: Any, count: int) -> Any:
+            factors = []
+            for kind, array in zip(signature.args, arguments, strict=True):
+                vector = ir.VectorType(context.get_value_type(kind.dtype), count)
+                pointer = builder.bitcast(_item(context, builder, kind, array, start), vector.as_pointer())
+                factors.append(builder.sext(builder.load(pointer, align=1), ir.VectorType(_INT, count)))
+            return builder.mul(*factors)
+
+        length = context.make_array(first)(context, builder, arguments[0]).nitems
+        index, half = length.type, LINE_WORDS // 2
+        whole = builder.and_(length, index(-LINE_WORDS))
+        sums = cgutils.alloca_once_value(builder, ir.Constant(ir.VectorType(_INT, half), None))
+        with cgutils.for_range_slice(builder, index(0), whole, index(LINE_WORDS)) as (start, _):
+            found = products(start, LINE_WORDS)
+            # Adding neighbours makes this one multiply-add instruction.
+            even, odd = (_lanes(builder, found, found, range(side, LINE_WORDS, 2)) for side in (0, 1))
+            builder.store(builder.add(builder.load(sums), builder.add(even, odd)), sums)
+        reduced = _call(builder, f"llvm.vector.reduce.add.v{half}i32", _INT, builder.load(sums))
+        total = cgutils.alloca_once_value(builder, reduced)
+        with cgutils.for_range_slice(builder, whole, length, index(1)) as (start, _):
+            product = builder.extract_element(products(start, 1), _INT(0))
+            builder.store(builder.add(builder.load(total), product), total)
+        return builder.load(total)
+
+    return types.int32(first, second), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

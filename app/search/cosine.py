@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
-from app.kernels.simd import CACHE_LINE, prefetch
+from app.kernels.simd import CACHE_LINE, dot, prefetch
 from app.search.blocks import Blocks
 from app.search.index import ExactIndex, Neighbour
 from app.search.products import ROWS_AT_ONCE, Vectors, nearest_by_products
@@ -19,15 +18,16 @@ Rows = NDArray[np.int8]  # each a vector, padded to whole int32s, and then its s
 
 MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a float64
 
-_BYTES_AHEAD = 4096  # the scan waits on memory, so it asks early
+_BYTES_AHEAD = 8192  # the scan waits on memory, so it asks early
 _FEWEST_FOR_PRODUCTS = 16  # fewer probes do not repay turning every row into floats
+_NO_SQUARES = np.empty((0, 0), np.int32)
 
 
 def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
     """Return the probe's distance, from 0 to 2, to each of `others`. A zero vector is at 1 from all."""
     for vector in (probe, *others):
         _check(vector, len(probe))
-    return _distances(probe, _as_rows(others, len(probe)))
+    return _distances(probe, np.array(others, np.int8).reshape(-1, len(probe)))
 
 
 class CosineIndex(ExactIndex):
@@ -36,14 +36,6 @@ class CosineIndex(ExactIndex):
     def __init__(self, dimensions: int) -> None:
         super().__init__(_RowStore(dimensions))
         self._dimensions = dimensions
-
-    def vectors(self, samples: Sequence[int]) -> Sequence[Vector]:
-        with self._lock:
-            slots = self._table.find(np.array(samples, np.int64))
-            if len(slots) < len(samples):
-                raise KeyError(samples)
-            rows: Any = self._store.copy(slots)
-        return list(rows[:, : self._dimensions])
 
     def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
         if len(probes) < _FEWEST_FOR_PRODUCTS or count < 1:
@@ -62,6 +54,8 @@ class CosineIndex(ExactIndex):
 
 class _RowStore:
     """An `index.Store` whose scan is exact, so that its bounds are the distances themselves."""
+
+    bounds_are_exact = True
 
     def __init__(self, dimensions: int) -> None:
         self._dimensions = dimensions
@@ -84,7 +78,8 @@ class _RowStore:
             block[places] = 0
 
     def vector(self, slot: int) -> Vector:
-        return self.copy(np.array([slot]))[0, : self._dimensions]
+        block, place = self._blocks.place_of(slot)
+        return block[place, : self._dimensions].copy()
 
     def lower_bounds(self, probe: Vector, extent: int) -> Distances:
         distances, wide_probe = np.empty(extent), probe.astype(np.int16)
@@ -103,13 +98,13 @@ class _RowStore:
 
 
 def _check(vector: Vector, dimensions: int) -> None:
+    if not 1 <= dimensions <= MAX_DIMENSIONS:
+        raise ValueError(f"a vector has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}")
     if vector.dtype != np.int8 or vector.shape != (dimensions,):
         raise ValueError(f"expected {dimensions} int8 values, not {vector.dtype} of shape {vector.shape}")
 
 
 def _new_rows(count: int, dimensions: int) -> Rows:
-    if not 1 <= dimensions <= MAX_DIMENSIONS:
-        raise ValueError(f"a vector has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}")
     return np.zeros((count, (-(-dimensions // 4) + 1) * 4), np.int8)
 
 
@@ -122,21 +117,20 @@ def _as_rows(vectors: Sequence[Vector], dimensions: int) -> Rows:
 
 def _distances(probe: Vector, rows: Rows) -> Distances:
     distances = np.empty(len(rows))
-    _scan(probe.astype(np.int16), rows, rows.view(np.int32), distances)
+    _scan(probe.astype(np.int16), rows, _NO_SQUARES, distances)
     return distances
 
 
 @kernel()
 def _scan(probe: NDArray[np.int16], rows: Rows, as_int32: NDArray[np.int32], distances: Distances) -> None:
-    """Fill `distances` from the first rows. The squares are exact, so no rounding passes 0 or 2."""
-    probe_square = 0
-    for value in probe:
-        probe_square += value * value
+    """Fill `distances` from the first rows. The squares are exact, so no rounding passes 0 or 2.
+
+    `as_int32` is the same rows, or else it is empty, and their squared lengths are worked out afresh.
+    """
+    probe_square = np.int64(dot(probe, probe))
     for row in range(len(distances)):
         for ahead in range(0, rows.shape[1], CACHE_LINE):
             prefetch(rows, row, _BYTES_AHEAD + ahead)
-        dot, values = np.int32(0), rows[row]
-        for at in range(len(probe)):
-            dot = np.int32(dot + probe[at] * values[at])  # staying in 32 bits lets the loop vectorise
-        squares = np.float64(probe_square * as_int32[row, -1])
-        distances[row] = 1.0 - dot / math.sqrt(squares) if squares else 1.0
+        values = rows[row, : len(probe)]
+        squares = np.float64(probe_square * (as_int32[row, -1] if len(as_int32) else dot(values, values)))
+        distances[row] = 1.0 - dot(probe, values) / math.sqrt(squares) if squares else 1.0

@@ -3,11 +3,12 @@
 A scan gives each slot a distance that its sample cannot be nearer than. Samples are then measured exactly,
 lowest bound first, until no bound leaves a chance of entering the result. The scan takes no lock, so it may
 see a slot half written. That can only misjudge the sample being added or removed, because whatever is
-reported was copied, together with its keys, under the lock.
+reported was copied, together with its keys, under the lock, or else was scanned while no slot changed hands.
 """
 
 import threading
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -20,7 +21,10 @@ from app.search.slots import EMPTY, Keys, Slots, SlotTable
 Copies = TypeVar("Copies")
 
 _LARGEST_ROUND = 48  # samples copied under the lock at once; few enough to stay in cache
+_SPARE_PEOPLE = 8  # measured in the first round, since the lowest bounds need not be the lowest distances
 _NEIGHBOUR = np.dtype([("person", np.int64), ("sample", np.int64), ("distance", np.float64)])
+_BY_RANK = attrgetter("distance", "sample")
+_NO_LEADERS = np.empty(0, _NEIGHBOUR)
 
 
 class Entry(NamedTuple):
@@ -41,6 +45,8 @@ class Neighbour(NamedTuple):
 
 class Store(Protocol[Copies]):
     """Vectors by slot. `lower_bounds` and `distances` run beside the writer."""
+
+    bounds_are_exact: bool
 
     def check(self, vector: Vector) -> None:
         """Raise ValueError for a vector of another kind."""
@@ -87,7 +93,7 @@ class ExactIndex:
 
     def remove(self, samples: Iterable[int]) -> None:
         """Forget these samples and wipe their vectors. Unknown keys are ignored."""
-        slots = self._table.find(np.fromiter(set(samples), np.int64))
+        slots = np.array(self._table.find(set(samples)), np.int64)
         if len(slots):
             with self._lock:
                 self._table.vacate(slots)
@@ -95,15 +101,15 @@ class ExactIndex:
 
     def vector(self, sample: int) -> Vector:
         """Return a copy of what was added. Raise KeyError for an unknown sample."""
-        with self._lock:
-            slots = self._table.find(np.array([sample], np.int64))
-            if not len(slots):
-                raise KeyError(sample)
-            return self._store.vector(int(slots[0]))
+        return self.vectors([sample])[0]
 
     def vectors(self, samples: Sequence[int]) -> Sequence[Vector]:
         """Return what `vector` gives for each of these samples."""
-        return [self.vector(sample) for sample in samples]
+        with self._lock:
+            slots = self._table.find(samples)
+            if len(slots) < len(samples):
+                raise KeyError(*samples)
+            return list(map(self._store.vector, slots))
 
     def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
         """Return what `nearest` gives for each probe. An index may have a faster way for many."""
@@ -112,28 +118,32 @@ class ExactIndex:
     def nearest(self, probe: Vector, count: int) -> list[Neighbour]:
         """Return up to `count` distinct people, nearest first. The earliest sample wins a tie."""
         self._store.check(probe)
+        table = self._table
         with self._lock:
-            samples, people, extent = self._table.samples, self._table.people, self._table.extent
-            count = min(count, len(self))
+            samples, people, extent, changes = table.samples, table.people, table.extent, table.changes
+            count = min(count, table.occupied)
         if count < 1:
             return []
         bounds = self._store.lower_bounds(probe, extent)
-        leaders: list[Neighbour] = []
-        round_size = count + 3
+        # The first round takes one sample a person, so that it fills the result and sets a bar for the rest.
+        first_round = min(count if self._store.bounds_are_exact else count + _SPARE_PEOPLE, _LARGEST_ROUND)
+        slots = _contenders(bounds, samples, people, [], count, first_round, one_each=True)
+        if self._store.bounds_are_exact and first_round == count:
+            with self._lock:
+                if table.changes == changes:
+                    return _neighbours(people[slots], samples[slots], bounds[slots])
+        leaders = _nearest_people(self._measure(probe, slots), count)
         while True:
-            round_size = min(round_size, _LARGEST_ROUND)
-            slots = _contenders(bounds, samples, people, leaders, count, round_size)
+            bounds[slots] = np.inf
+            slots = _contenders(bounds, samples, people, leaders, count, _LARGEST_ROUND, one_each=False)
             if len(slots):
                 leaders = _nearest_people(leaders + self._measure(probe, slots), count)
-            if len(slots) < round_size:
+            if len(slots) < _LARGEST_ROUND:
                 return leaders
-            bounds[slots] = np.inf
-            round_size *= 2
 
     def _measure(self, probe: Vector, slots: Slots) -> list[Neighbour]:
         copies, samples, people = self._copy(slots)
-        distances = self._store.distances(probe, copies)
-        return list(map(Neighbour, people.tolist(), samples.tolist(), distances.tolist()))
+        return _neighbours(people, samples, self._store.distances(probe, copies))
 
     def _copy(self, slots: Slots) -> tuple[Any, Keys, Keys]:
         """Return the store's copies of those of `slots` that are occupied, and their samples and people."""
@@ -142,20 +152,34 @@ class ExactIndex:
             return self._store.copy(slots), self._table.samples[slots], self._table.people[slots]
 
 
+def _neighbours(people: Keys, samples: Keys, distances: Distances) -> list[Neighbour]:
+    return list(map(Neighbour, people.tolist(), samples.tolist(), distances.tolist()))
+
+
 def _nearest_people(measured: list[Neighbour], count: int) -> list[Neighbour]:
     nearest: dict[int, Neighbour] = {}
-    for neighbour in sorted(measured, key=lambda one: (one.distance, one.sample)):
+    for neighbour in sorted(measured, key=_BY_RANK):
         nearest.setdefault(neighbour.person, neighbour)
     return list(nearest.values())[:count]
 
 
 def _contenders(
-    bounds: Distances, samples: Keys, people: Keys, leaders: list[Neighbour], count: int, limit: int
+    bounds: Distances,
+    samples: Keys,
+    people: Keys,
+    leaders: list[Neighbour],
+    count: int,
+    limit: int,
+    one_each: bool,
 ) -> Slots:
-    """Return up to `limit` slots, lowest bound first, whose samples could still change the leaders."""
-    last = leaders[-1] if len(leaders) == count else Neighbour(EMPTY, EMPTY, np.inf)
-    by_person, chosen = np.array(sorted(leaders), _NEIGHBOUR), np.empty(limit, np.int64)
-    return chosen[: _choose_lowest(bounds, samples, people, by_person, last.distance, last.sample, chosen)]
+    """Return up to `limit` slots, lowest bound first, whose samples could still change the leaders.
+
+    With `one_each`, no two of them are the same person's.
+    """
+    _, bar_sample, bar = leaders[-1] if len(leaders) == count else (EMPTY, EMPTY, np.inf)
+    by_person = np.array(sorted(leaders), _NEIGHBOUR) if leaders else _NO_LEADERS
+    chosen = np.empty(limit, np.int64)
+    return chosen[: _choose_lowest(bounds, samples, people, by_person, bar, bar_sample, one_each, chosen)]
 
 
 @kernel()
@@ -171,6 +195,7 @@ def _choose_lowest(
     leaders: NDArray[np.void],
     bar: float,
     bar_sample: int,
+    one_each: bool,
     chosen: Slots,
 ) -> int:
     """Fill `chosen` with the lowest slots that precede both the bar and their own person's best so far."""
@@ -189,9 +214,14 @@ def _choose_lowest(
         is_leader = own < len(leaders) and leaders[own]["person"] == person
         if is_leader and not _precedes(bound, sample, leaders[own]["distance"], leaders[own]["sample"]):
             continue
-        if found < len(chosen):
+        # The slot contends for its person's place, or else for a free one, or else for the last.
+        at = 0 if one_each else min(found, len(chosen) - 1)
+        while at < min(found, len(chosen) - 1) and people[chosen[at]] != person:
+            at += 1
+        if at == found:
             found += 1
-        at = found - 1
+        elif not _precedes(bound, sample, bounds[chosen[at]], samples[chosen[at]]):
+            continue
         while at and _precedes(bound, sample, bounds[chosen[at - 1]], samples[chosen[at - 1]]):
             chosen[at] = chosen[at - 1]
             at -= 1

@@ -1,6 +1,8 @@
 """Which slot of an index holds which sample, in flat arrays: a dict would outweigh a small vector."""
 
 from array import array
+from bisect import bisect_left
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +43,7 @@ class SlotTable:
         self.people: Keys = np.empty(0, np.int64)
         self.extent = 0  # slots from here on have never been used
         self.occupied = 0
+        self.changes = 0  # while this stays the same, so does every occupied slot
         self._free = array("i")
         self._directory = _Directory(np.empty(0, np.int64), np.empty(0, np.int32), 0)
 
@@ -60,21 +63,26 @@ class SlotTable:
         self.samples[slots], self.people[slots] = samples, people
         self.extent = max(self.extent, int(slots.max()) + 1)
         self.occupied += len(slots)
+        self.changes += 1
 
     def vacate(self, slots: Slots) -> None:
         self.samples[slots] = self.people[slots] = EMPTY
         self._free.extend(slots.tolist())
         self.occupied -= len(slots)
+        self.changes += 1
 
-    def find(self, samples: Keys) -> Slots:
+    def find(self, samples: Iterable[int]) -> list[int]:
         """Return the slots of those of `samples` that are present."""
         keys, places, length = self._directory
         if not length:
-            return np.empty(0, np.int64)
-        # Leaving out the last key makes it the answer for anything beyond it.
-        slots = places[keys[: length - 1].searchsorted(samples)].astype(np.int64)
-        present: Slots = slots[self.samples[slots] == samples]
-        return present
+            return []
+        # Most calls ask for a handful, which plain Python finds sooner than NumPy gets started.
+        ordered, slots, held, last = keys.data, places.data, self.samples.data, keys.item(length - 1)
+        return [
+            slot
+            for sample in samples
+            if sample <= last and held[slot := slots[bisect_left(ordered, sample, 0, length)]] == sample
+        ]
 
     def _directory_with(self, samples: Keys, slots: Slots) -> _Directory:
         keys, places, length = self._directory

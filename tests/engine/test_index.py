@@ -90,6 +90,22 @@ def test_one_person_with_thousands_of_samples_hides_no_one(space):
     assert filled(space, entries).nearest(probe, 5) == reference.nearest(space.distances, entries, probe, 5)
 
 
+def test_a_slot_that_changes_hands_after_the_scan_is_measured_afresh(space, monkeypatch):
+    entries, probe, newcomer = one_each(space), space.vectors[6], Entry(1000, 1000, space.vectors[100])
+    index = filled(space, entries)
+    scan = index._store.lower_bounds
+
+    def scan_and_replace(*arguments):
+        bounds = scan(*arguments)
+        index.remove([6])
+        index.add([newcomer])
+        return bounds
+
+    monkeypatch.setattr(index._store, "lower_bounds", scan_and_replace)
+    entries[6] = newcomer
+    assert index.nearest(probe, 3) == reference.nearest(space.distances, entries, probe, 3)
+
+
 def test_an_empty_index_finds_no_one(space):
     index, probe = space.new_index(), space.vectors[1]
     assert (index.nearest(probe, 5), len(index), sum(array.nbytes for array in vector_storage(index))) == (
@@ -126,7 +142,7 @@ def vector_storage(index):
     return [
         array
         for array in reference.arrays_within(index._store)
-        if array.ndim == 2 and array.dtype.kind in "iu"
+        if array.ndim >= 2 and array.dtype.kind in "iu"
     ]
 
 

@@ -11,6 +11,7 @@ from app.lbph.classic.distances import Metric
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.classic.sketch import Sketch
 from app.lbph.classic.sparse import to_sparse
+from app.search.cosine import cosine_distances
 from harness.data import ROOT
 from tests.engine.reference import METRICS
 from tests.engine.synthetic import picture
@@ -38,6 +39,24 @@ def test_no_bound_exceeds_its_distance(metric, parameters, usual_area, planes):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("planes", [1, 2])
+def test_no_bound_exceeds_its_distance_for_any_pair_of_counts(metric, planes):
+    # With two bins, no slack elsewhere can hide a table that is too high.
+    random, two_bins = np.random.default_rng(0), Metric(metric, cells=1, patterns=2)
+    areas = [144] * 145 + random.integers(1, 2000, 100).tolist()
+    firsts = [*range(145), *(random.integers(area + 1) for area in areas[145:])]
+    samples = [np.array([first, area - first], np.uint16) for first, area in zip(firsts, areas, strict=True)]
+    sketch = Sketch(two_bins, usual_area=144, planes=planes)
+    for extent in (20, 145, len(samples)):  # the levels' ranges widen on the way
+        held = [to_sparse(counts) for counts in samples[:extent]]
+        sketch.write(np.arange(extent), held)
+        for probe in samples:
+            bounds = sketch.lower_bounds(to_sparse(probe), extent)
+            assert (bounds <= two_bins.distances(probe, samples[:extent])).all()
+        sketch.wipe(np.arange(extent), held)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("planes", [1, 2])
 def test_bounds_come_close_in_every_block(metric, planes):
     profile = ClassicProfile(metric=metric, grid_x=4, grid_y=4)
     faces = [picture(seed, 50) for seed in range(23)]
@@ -51,7 +70,10 @@ def some_bounds():
     samples = [to_sparse(ClassicProfile().histograms(picture(seed))) for seed in range(7)]
     sketch = Sketch(Metric("chi_square", 64, 256), usual_area=144)
     sketch.write(np.arange(140), samples * 20)
-    return sketch.lower_bounds(samples[0], 140).round(6).tolist()
+    vectors = list(np.random.default_rng(0).integers(-128, 128, (7, 75), np.int8))
+    return sketch.lower_bounds(samples[0], 140).round(6).tolist(), cosine_distances(
+        vectors[0], vectors
+    ).tolist()
 
 
 def test_a_processor_without_avx2_gives_the_same_bounds(tmp_path):

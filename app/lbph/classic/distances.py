@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Floats, Vector
 from app.kernels.jit import kernel
-from app.lbph.classic.sparse import SparseBatch, Wide, batch_of, to_sparse
+from app.lbph.classic.sparse import Sparse, SparseBatch, Wide, batch_of, to_sparse
 
 MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 Shares = Floats  # counts divided by their cell's area
@@ -87,8 +87,12 @@ class Metric:
     def between(self, dense: Sequence[Vector], sparse: SparseBatch) -> Distances:
         """Return every distance, shape (dense, sparse). Which of a pair is on which side changes no digit."""
         sums = np.empty((len(dense), len(sparse.starts) - 1))
-        facing = np.empty(min(self.bins, len(sparse.counts)), np.uint32)
-        _sum_terms(self.term, self.cells, np.array(dense), *sparse, facing, sums)
+        # With both sides in one type, the kernel is compiled once for each width and not for each pair.
+        stacked = np.array(dense)
+        kind = np.promote_types(stacked.dtype, sparse.columns.dtype)
+        stacked, columns = stacked.astype(kind, copy=False), sparse.columns.astype(kind, copy=False)
+        pairs = np.empty((2, min(self.bins, columns.shape[1])), np.uint32)
+        _sum_terms(self.term, self.cells, stacked, columns, sparse.starts, pairs, sums)
         return self.finish(sums)
 
     def cell_shares(self, a: Vector, b: Vector) -> Distances:
@@ -131,10 +135,9 @@ def _sum_terms(
     term: int,
     cells: int,
     dense: Vector,
-    gaps: Wide,
-    counts: Wide,
+    columns: Sparse,
     starts: NDArray[np.int64],
-    facing: Wide,
+    pairs: Wide,
     sums: Distances,
 ) -> None:
     """Sum each pair's terms, working out only those of the bins that both sides use.
@@ -148,14 +151,16 @@ def _sum_terms(
         share_a = pixel_share(pixels_a // cells)
         for other in range(len(starts) - 1):
             start, stop = starts[other], starts[other + 1]
-            gaps_b, counts_b = gaps[start:stop], counts[start:stop]
+            gaps_b, counts_b = columns[0, start:stop], columns[1, start:stop]
             pixels_b, weight_b = _totals(counts_b, term == SQUARED)
             share_b = pixel_share(pixels_b // cells)
             at = np.uint64(0)
             for used in range(len(gaps_b)):
                 at += gaps_b[used]
-                facing[used] = counts_a[at]
-            shared, shared_a, shared_b = _shared_terms(term, facing, share_a, counts_b, share_b)
+                pairs[0, used] = counts_a[at]
+            for used in range(len(counts_b)):
+                pairs[1, used] = counts_b[used]
+            shared, shared_a, shared_b = _shared_terms(term, pairs, stop - start, share_a, share_b)
             alone_a = (weight_a - shared_a) * term_of(term, share_a, np.float32(0))
             alone_b = (weight_b - shared_b) * term_of(term, share_b, np.float32(0))
             sums[one, other] = shared + (alone_a + alone_b)
@@ -163,7 +168,7 @@ def _sum_terms(
 
 @kernel()
 def _shared_terms(
-    term: int, counts_a: Wide, share_a: np.float32, counts_b: Wide, share_b: np.float32
+    term: int, pairs: Wide, used: int, share_a: np.float32, share_b: np.float32
 ) -> tuple[float, np.int64, np.int64]:
     """Return the sum of the terms, and each side's weight, over the bins where a is not empty.
 
@@ -171,9 +176,9 @@ def _shared_terms(
     """
     total, origin = np.uint64(0), np.float64(_FIXED_POINT).view(np.uint64)
     weight_a = weight_b = np.int64(0)
-    for at in range(len(counts_b)):
-        a = counts_a[at]
-        b = np.uint32(counts_b[at] if a else 0)
+    for at in range(used):
+        a = pairs[0, at]
+        b = np.uint32(pairs[1, at] if a else 0)
         value = term_of(term, np.float32(np.int32(a)) * share_a, np.float32(np.int32(b)) * share_b)
         total += np.float64(value + _FIXED_POINT).view(np.uint64) - origin
         weight_a += np.int64(a) * np.int64(a) if term == SQUARED else np.int64(a)

@@ -1,39 +1,38 @@
 """Histograms without their empty bins, which are five in six of a face's."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.arrays import Histograms, Vector
+from app.kernels.jit import kernel
 
 # This has two rows, with a column for each bin in use: how far it lies past the previous one, and its count.
 Sparse = NDArray[np.unsignedinteger[Any]]
-# Whatever a sparse histogram's own type, kernels get this one, so that each is compiled once.
 Wide = NDArray[np.uint32]
 
 
 class SparseBatch(NamedTuple):
     """Sparse histograms end to end."""
 
-    gaps: Wide
-    counts: Wide
+    columns: Sparse
     starts: NDArray[np.int64]  # and the end of the last
 
 
 def narrowest(values: NDArray[np.integer[Any]]) -> Histograms:
     """Return `values` in the smallest little-endian unsigned type that holds them."""
-    largest = int(values.max())
-    return values.astype("<u1" if largest < 2**8 else "<u2" if largest < 2**16 else "<u4")
+    return values.astype(_type_for(int(values.max())))
 
 
-def to_sparse(counts: Vector) -> Wide:
-    """Return the bins in use, shape (2, used)."""
-    (bins,) = (counts != 0).nonzero()
-    sparse = np.array([bins, counts[bins]], np.uint32)
-    sparse[0, 1:] = bins[1:] - bins[:-1]
-    return sparse
+def to_sparse(counts: Vector) -> Sparse:
+    """Return the bins in use, shape (2, used), in the narrowest type."""
+    room = np.empty((2, len(counts)), np.uint32)
+    room[1] = counts
+    used, bits = _pack(room)
+    return room[:, :used].astype(_type_for(bits))
 
 
 def bins_of(sparse: Sparse) -> NDArray[np.int64]:
@@ -45,11 +44,38 @@ def bins_of(sparse: Sparse) -> NDArray[np.int64]:
 def to_dense(sparse: Sparse, bins: int) -> Histograms:
     """Return the flat histograms, of `bins` counts, that `sparse` stands for."""
     counts = np.zeros(bins, sparse.dtype)
-    counts[bins_of(sparse)] = sparse[1]
-    return narrowest(counts)
+    _unpack(sparse, counts)
+    return counts if counts.itemsize == 1 else narrowest(counts)
 
 
 def batch_of(histograms: Sequence[Sparse]) -> SparseBatch:
-    """Return the sparse histograms, each of shape (2, used), laid end to end."""
-    gaps, counts = np.concatenate([np.empty((2, 0), np.uint32), *histograms], axis=1, dtype=np.uint32)
-    return SparseBatch(gaps, counts, np.array([0, *(sparse.shape[1] for sparse in histograms)]).cumsum())
+    """Return a copy of the sparse histograms, each of shape (2, used), laid end to end."""
+    starts = np.array([0, *accumulate(sparse.shape[1] for sparse in histograms)])
+    return SparseBatch(np.concatenate(histograms or [np.empty((2, 0), np.uint8)], axis=1), starts)
+
+
+def _type_for(largest: int) -> str:
+    return "<u1" if largest < 2**8 else "<u2" if largest < 2**16 else "<u4"
+
+
+@kernel(nogil=False)
+def _pack(room: Wide) -> tuple[int, int]:
+    """Turn the counts in the second row into a sparse histogram. Return its length, and every bit it sets."""
+    used = np.uint64(0)
+    for at in range(room.shape[1]):  # an empty bin is written too, and overwritten: a branch would be slower
+        count = room[1, at]
+        room[0, used], room[1, used] = at, count
+        used += np.uint64(count != 0)
+    bits = previous = np.uint32(0)
+    for place in range(used):
+        room[0, place], previous = room[0, place] - previous, room[0, place]
+        bits |= room[0, place] | room[1, place]
+    return int(used), int(bits)
+
+
+@kernel(nogil=False)
+def _unpack(sparse: Sparse, counts: Histograms) -> None:
+    at = np.uint64(0)
+    for used in range(sparse.shape[1]):
+        at += sparse[0, used]
+        counts[at] = sparse[1, used]

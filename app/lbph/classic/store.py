@@ -7,7 +7,7 @@ import numpy as np
 from app.kernels.arrays import Distances, Vector
 from app.lbph.classic.distances import Metric
 from app.lbph.classic.sketch import Sketch
-from app.lbph.classic.sparse import Sparse, SparseBatch, batch_of, narrowest, to_dense, to_sparse
+from app.lbph.classic.sparse import Sparse, SparseBatch, batch_of, to_dense, to_sparse
 from app.search.slots import Slots
 
 # Up to here, measuring every sample is as quick as a scan, and saves the sketch's first block.
@@ -19,6 +19,8 @@ _LARGEST_AREA_OF_ONE_PLANE = 255
 class ClassicStore:
     """This is the `search.index.Store` of the classic profile."""
 
+    bounds_are_exact = False
+
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
         self._sparse: dict[int, Sparse] = {}
@@ -28,7 +30,7 @@ class ClassicStore:
         self._metric.check(vector)
 
     def write(self, slots: Slots, vectors: Sequence[Vector]) -> None:
-        self._sparse.update(zip(slots.tolist(), (narrowest(to_sparse(v)) for v in vectors), strict=True))
+        self._sparse.update(zip(slots.tolist(), map(to_sparse, vectors), strict=True))
         if self._sketch:
             self._sketch.write(slots, self._histograms(slots))
         elif len(self._sparse) > UNSKETCHED:
