@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +15,7 @@ import typer
 from app.cli.progress import progress_shown
 from app.cli.terminal import opened_service, say
 from app.machine import usable_bytes
+from app.services.lifecycle.compile_helper import Helper, compile_helper
 from app.settings import Settings, load_settings
 
 _SHARED_MEMORY = Path("/dev/shm")
@@ -39,6 +40,8 @@ def serve(
         # The workers share the cores, but one slow photo must not hold up all of a worker's callers.
         os.environ["LBPH_THREADS"] = str(max(math.ceil(settings.threads / workers), min(settings.threads, 2)))
     with _shared_metrics(workers):
+        with compile_helper(settings.model_dir) if settings.threads > 1 else nullcontext() as helper:
+            _prepare(settings, host, helper)
         _serve(settings, host, port, workers)
 
 
@@ -50,24 +53,30 @@ def usual_workers(settings: Settings) -> int:
     return max(1, min(settings.threads, _MOST_WORKERS, usable_bytes() // _BYTES_A_WORKER))
 
 
-def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
-    import uvicorn
+def _prepare(settings: Settings, host: str, helper: Helper | None) -> None:
+    """Open the service once, so that a bad setting is one clear line and workers do not wait on each other.
 
+    It is dropped afterwards, with any gallery that a rebuild has loaded, which no erasure would reach.
+    """
     from app.api.callers import is_loopback
-    from app.api.workers import run_workers
-    from app.logs import log_as_json
     from app.services.access import create_first_key
     from app.services.lifecycle.warm_up import compile_kernels
 
-    # Done once here, so that a bad setting is one clear line and workers do not wait on each other.
     with opened_service(settings=settings) as service:
         needs_key = not (is_loopback(host) or settings.api_key or settings.allow_anonymous)
         if needs_key and (key := create_first_key(service.database)):
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
         say("Starting. The first start compiles the engine, which takes longer.")
         with progress_shown("Compiling"):
-            compile_kernels(service, with_helper=settings.threads > 1)
-    del service  # and with it any gallery that a rebuild has loaded, which no erasure would reach
+            compile_kernels(service, helper)
+
+
+def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
+    import uvicorn
+
+    from app.api.workers import run_workers
+    from app.logs import log_as_json
+
     log_as_json(settings.log_level)
     import_module("app.main")
     config = uvicorn.Config(

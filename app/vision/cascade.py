@@ -128,7 +128,7 @@ def _integrals(pixels: Grey, border: int) -> tuple[Integral, Integral, int, int]
     return sums, squares, pitch, plane
 
 
-@kernel()
+@kernel(inline="always")
 def _place(x: int, y: int, pitch: int, plane: int) -> np.uint64:
     # It is unsigned, or Numba would test every index for being negative.
     return np.uint64((2 * (y & 1) + (x & 1)) * plane + (y >> 1) * pitch + (x >> 1))
