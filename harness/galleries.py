@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.evaluation.photos import People, Presentation
-from app.evaluation.protocols import Draw, GalleryPlan, Kiosk, draws, run_draws
+from app.evaluation.protocols import DRAWS, Draw, GalleryPlan, Kiosk, draws, run_draws
 from app.matching.profile import Profile
 from harness.face_sets import CROWD, day, described, described_with_cover, near_frontal
 from training.covers import COVERS
@@ -159,8 +159,12 @@ OUTSIDERS = [
 
 GROUPS = [Trial(group, f"fairface/{group}", GalleryPlan(100, 1, spare=False)) for group in FAIRFACE_GROUPS]
 
+# The rates of a gallery with few people hang on who they are, so it is drawn more often.
 COVERED = [
-    Trial(f"{kind}, worn by {wearers}", "london", _plan(10, 1), cover=kind, wearers=wearers)
+    Trial(f"{kind}, worn by {wearers}", "london", _plan(people, 1), cover=kind, wearers=wearers).with_plan(
+        draws=DRAWS if people == 10 else 4 * DRAWS
+    )
     for kind in COVERS
-    for wearers in (1, 10)
+    for people in (1, 2, 3, 10)
+    for wearers in sorted({1, people})
 ]

@@ -34,6 +34,8 @@ SEED = 1
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
 # These targets, for identify and for verify, hold for strangers who wear the same cover as somebody enrolled.
 COVERED_TARGETS = (0.03, 0.003)
+# One style can admit several times the mean of all, so the mean is held to this share of those targets.
+_COVERED_SHARE = 0.2
 _COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 24)
 _OWNERS_UNDER_CEILING = 0.99
 _CROWD = 500
@@ -51,7 +53,7 @@ class Aim(NamedTuple):
     owner_weight: Callable[[Trial], float]
     # Without this, far neighbours never raise a limit over the base.
     relaxes: bool = True
-    # With this, the constants that act on the profile's `imbalance` are fitted too, on covered faces.
+    # With this, the constants that act on the profile's `cover_signs` are fitted too, on covered faces.
     covers: bool = False
 
 
@@ -136,8 +138,8 @@ def fitting_trials(aim: Aim) -> Iterator[Trial]:
             plan = trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)
             yield plan._replace(crowd=min(trial.crowd, _CROWD), same_day=None)
     for trial in COVERED if aim.covers else ():
-        plan = trial.with_plan(seed=SEED, draws=2 * len(_COVER_STYLES))
-        yield plan._replace(styles=_COVER_STYLES)
+        draws = (2 if trial.plan.people > 9 else 4) * len(_COVER_STYLES)
+        yield trial.with_plan(seed=SEED, draws=draws)._replace(styles=_COVER_STYLES)
 
 
 def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
@@ -200,8 +202,8 @@ def _with_covers(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim) -> Rul
     bounds = {
         "least_imbalance": (0, 3 * rule.spread),
         "imbalance_weight": (0, 8),
-        "odd_apart": (rule.base - 2 * rule.spread, rule.usual_apart + 2 * rule.spread),
-        "odd_weight": (0, 0.5 / rule.spread),
+        "rims_weight": (0, 1),
+        "plainness_weight": (0, 40 * rule.spread),
     }
     start = rule._replace(**{name: (low + high) / 2 for name, (low, high) in bounds.items()})
     return _search(start, bounds, observed, aim)
@@ -295,13 +297,14 @@ def _loss(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim, penalty: floa
         owners, strangers = one.owners, one.strangers
         weight = aim.owner_weight(one.trial) / len(observed)
         identify, verify = COVERED_TARGETS if one.trial.cover else (IDENTIFY_RATE, VERIFY_RATE)
+        share = _COVERED_SHARE if one.trial.cover else aim.target_share
         for rate, target, people, claims in (
             (IDENTIFY_RATE, identify, one.people, 1),
             (VERIFY_RATE, verify, 1, one.trial.plan.people),
         ):
             loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
             admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
-            loss += penalty * np.log(max(1.0, admitted / claims / target / aim.target_share)) ** 2
+            loss += penalty * np.log(max(1.0, admitted / claims / target / share)) ** 2
     return loss
 
 

@@ -54,8 +54,10 @@ def likeness_to_person(
     if apart and apart[0][0] < profile.rule.base:
         del apart[0]
     person_apart, probe_apart = map(fmean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
-    imbalance = profile.imbalance(probe, nearest) / scale.unit
+    imbalance, rims, plainness = profile.cover_signs(probe, nearest)
+    # The first two are shares of a distance, which the scale's unit turns into scores.
+    signs = imbalance / scale.unit, rims / scale.unit, plainness
     evidence = Evidence(
-        len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled), imbalance
+        len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled), *signs
     )
     return Likeness(distances[order[0]], evidence, scale)

@@ -144,12 +144,15 @@ class Matcher:
     def compare(self, a: Probe, b: Probe, override: Override = AUTOMATIC) -> tuple[Verdict, float]:
         """Say whether two probes are one person, and return their distance."""
         distance = float(self.profile.distances(a.vector, [b.vector])[0])
-        threshold = override.threshold(
-            lambda: min(
-                self.base_threshold(self.verify_target, self.profile.scale(one.vector)) for one in (a, b)
+
+        def automatic() -> float:
+            # Each face in turn stands for a person who is enrolled alone.
+            return min(
+                self.threshold(self._weigh(probe, [sample], [distance], []), self.verify_target)
+                for probe, sample in ((a.vector, b.vector), (b.vector, a.vector))
             )
-        )
-        return decide([distance], threshold, a.judgeable and b.judgeable), distance
+
+        return decide([distance], override.threshold(automatic), a.judgeable and b.judgeable), distance
 
     def screen(
         self, person: int | None, vectors: Sequence[Vector], duplicates: bool = True

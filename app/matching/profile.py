@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.matching.thresholds import Rule, ScoreScale
+from app.matching.thresholds import CoverSigns, Rule, ScoreScale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -121,12 +121,12 @@ class Profile(ABC):
         """Return how distances to this sample map to the rule's scores. None stands for an unknown sample."""
         return ScoreScale()
 
-    def imbalance(self, probe: Vector, sample: Vector) -> float:
-        """Return the share by which two faces differ more above the mouth than on the whole, or 0 if unknown.
+    def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
+        """Return the signs that two faces wear the same thing. By default there are none.
 
-        A profile whose distance counts a mask as part of the face gives this, so that the rule can see one.
+        A profile whose distance counts a cover as part of the face gives these, so that the rule can see one.
         """
-        return 0.0
+        return CoverSigns()
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""

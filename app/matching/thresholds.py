@@ -48,6 +48,14 @@ class ScoreScale(NamedTuple):
         return math.exp(value) if self.logarithmic else value
 
 
+class CoverSigns(NamedTuple):
+    """What two faces show of a cover that they share. Each sign is a share of the figure for a whole face."""
+
+    imbalance: float = 0.0  # how much more they differ above the mouth than on the whole
+    rims: float = 0.0  # how much less they differ just under the eyes than at the eyes and brows
+    plainness: float = 0.0  # how many fewer patterns they hold above the mouth than on the whole
+
+
 class Evidence(NamedTuple):
     """What a gallery shows about one probe and one person, in scores.
 
@@ -61,7 +69,10 @@ class Evidence(NamedTuple):
     person_apart: Any = 0.0  # the mean score from the person's nearest sample to those people
     probe_apart: Any = 0.0  # the mean score from the probe to those people
     enrolled: Any = 1  # how many people the gallery holds
-    imbalance: Any = 0.0  # the profile's `imbalance` between the probe and the person's nearest sample
+    # These are the `CoverSigns` of the probe and the person's nearest sample.
+    imbalance: Any = 0.0
+    rims: Any = 0.0
+    plainness: Any = 0.0
 
 
 class Rule(NamedTuple):
@@ -85,11 +96,11 @@ class Rule(NamedTuple):
     mismatch: float  # enrolment doubts that a face this far from a lone person is theirs
     mismatch_lead: float  # and likewise one that is not this much nearer than the person's neighbours
     one_moment: float  # photos nearer to each other than this are like frames of one sitting
-    # The rest serve only a profile that measures an imbalance.
+    # The rest serve only a profile that gives `CoverSigns`.
     least_imbalance: float = 0.0  # bare faces may differ this much more above the mouth than on the whole
     imbalance_weight: float = 0.0
-    odd_apart: float = 0.0  # the farther a person lies beyond this from their neighbours, the odder they look
-    odd_weight: float = 0.0
+    rims_weight: float = 0.0
+    plainness_weight: float = 0.0
 
     @classmethod
     def load(cls, path: Path) -> "Rule":
@@ -143,9 +154,9 @@ class Rule(NamedTuple):
         """Return how much nearer two people may seem because they wear the same thing."""
         # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
         masked = np.maximum(evidence.imbalance - self.least_imbalance, 0)
-        # Glasses tip the balance the other way, as a smile does, but also set a person apart from the rest.
-        odd = _trust(evidence) * np.maximum(evidence.person_apart - self.odd_apart, 0)
-        return self.imbalance_weight * masked + self.odd_weight * odd * abs(evidence.imbalance)
+        # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
+        glasses = np.maximum(self.rims_weight * evidence.rims + self.plainness_weight * evidence.plainness, 0)
+        return self.imbalance_weight * masked + glasses
 
     def _chances(self, samples: Any) -> Any:
         return np.minimum(samples, _DISTINCT_SAMPLES) ** self.samples_power

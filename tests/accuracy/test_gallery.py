@@ -164,12 +164,25 @@ def test_classic_sees_which_half_of_two_faces_agrees(rows):
     one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
 
     def imbalance(face):
-        return profile.imbalance(profile.histograms(face), profile.histograms(one))
+        return profile.cover_signs(profile.histograms(face), profile.histograms(one)).imbalance
 
     assert imbalance(one) == 0
     assert abs(imbalance(other)) < 0.05
     assert imbalance(np.vstack([other[:50], one[50:]])) > 0.3
     assert imbalance(np.vstack([one[:50], other[50:]])) < -0.3
+
+
+@pytest.mark.parametrize("rows", [5, 8, 16])
+def test_classic_sees_a_band_that_agrees_under_the_eyes_and_a_plain_upper_face(rows):
+    profile = ClassicProfile(grid_y=rows)
+    one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
+
+    def signs(face):
+        return profile.cover_signs(profile.histograms(face), profile.histograms(one))
+
+    assert signs(other) == pytest.approx((0, 0, 0), abs=0.1)
+    assert signs(np.vstack([other[:38], one[38:62], other[62:]])).rims > 0.5
+    assert signs(np.vstack([np.zeros_like(other[:50]), other[50:]])).plainness > 0.15
 
 
 def test_readers_never_see_a_half_made_change():

@@ -1,5 +1,7 @@
 """Floors under the published accuracy, through the code that measures it."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,8 +11,17 @@ from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one, run_draws
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
+from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher, Probe
 from harness.data import DATA, shared
-from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, profiles
+from harness.face_sets import (
+    described,
+    described_with_cover,
+    find_faces,
+    frontal,
+    lfw_pair_accuracy,
+    profiles,
+)
 from harness.galleries import COVERED, HARD, KIOSKS
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
@@ -51,6 +62,8 @@ def run(profile, label, people, photos=3, draws=None):
         ("classic", ("London", 10, 1), 0.7),
         ("classic", ("scarf, worn by 1", 10, 1, 20), 0.2),
         ("classic", ("sunglasses, worn by 1", 10, 1, 8), 0.3),
+        ("classic", ("glasses, worn by 1", 1, 1), 0.5),
+        ("classic", ("sunglasses, worn by 2", 2, 1), 0.2),
         ("neural", ("London", 51, 1), 0.97),
     ],
     ids=str,
@@ -58,6 +71,14 @@ def run(profile, label, people, photos=3, draws=None):
 def test_owners_are_let_in_and_strangers_are_not(profile, gallery, floor):
     result = run(profile, *gallery)
     assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
+
+
+def test_classic_does_not_compare_two_people_as_one_for_their_sunglasses():
+    people = described_with_cover(shared("london"), CLASSIC, "sunglasses", 0)
+    faces = [Probe(shots[0].vector) for shots in people.values() if shots[0].judgeable][:40]
+    matcher = Matcher(Gallery(CLASSIC))
+    assert len(faces) == 40
+    assert np.mean([matcher.compare(*pair)[0].match for pair in combinations(faces, 2)]) <= 0.003
 
 
 def test_neural_knows_people_on_another_day():

@@ -14,9 +14,9 @@ from app.lbph.classic.framing import framed
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
 from app.lbph.classic.operator import pattern_codes
 from app.lbph.classic.store import ClassicStore
-from app.lbph.classic.strangers import scale_of
+from app.lbph.classic.strangers import cover_signs_of, scale_of
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
-from app.matching.thresholds import ScoreScale
+from app.matching.thresholds import CoverSigns, ScoreScale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -25,8 +25,6 @@ MAX_NEIGHBORS = 16
 MAX_GRID = 64
 MAX_FACE_SIZE = 1024
 MAX_BINS = 2**20
-# This share of a face's height lies above the mouth.
-_ABOVE_MOUTH = 5 / 8
 
 
 @dataclass(frozen=True)
@@ -144,10 +142,8 @@ class ClassicProfile(Profile):
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
 
-    def imbalance(self, probe: Vector, sample: Vector) -> float:
-        rows = self._metric.cell_shares(probe, sample).reshape(self.grid_y, -1).sum(axis=1)
-        above = np.clip(_ABOVE_MOUTH * self.grid_y - np.arange(self.grid_y), 0, 1)
-        return float(np.average(rows, weights=above) / rows.mean() - 1) if rows.any() else 0.0
+    def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
+        return cover_signs_of(self._metric, self.grid_y, probe, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)

@@ -1,6 +1,7 @@
 """Where strangers lie under any classic parameters, so that one rule for thresholds serves them all.
 
 `python -m training.classic_scale` fits the power laws, and docs/thresholds.md gives the method.
+Strangers who share a cover lie nearer than the laws say, so the signs of one are measured here too.
 """
 
 import json
@@ -12,8 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from app.kernels.arrays import Vector
-from app.matching.thresholds import ScoreScale
+from app.kernels.arrays import Distances, Vector
+from app.kernels.jit import kernel
+from app.lbph.classic.distances import Metric, Shares, term_of
+from app.matching.thresholds import CoverSigns, ScoreScale
 
 if TYPE_CHECKING:
     from app.lbph.classic.profile import ClassicProfile
@@ -22,6 +25,8 @@ LAWS = Path(__file__).parent / "scale.json"
 # Larger crops lie nearer to each other, so this is the cautious guess at an unknown size.
 _LARGE_CROP = 200
 _USUAL_SIDE = 100
+# These shares of a face's height lie above the lower lids, and above the mouth.
+_ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
 
 
 class Law(NamedTuple):
@@ -66,6 +71,41 @@ def enlargement(terms: list[float]) -> float:
     """Return the logarithm of how many times more pixels a face has than by default, or 0 if it has fewer."""
     _, _, _, log_area, log_cells, *_ = terms
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
+
+
+def cover_signs_of(metric: Metric, rows: int, a: Vector, b: Vector) -> CoverSigns:
+    """Return the signs that two faces, whose grid has this many rows, wear the same thing."""
+    shape = rows, -1, metric.patterns
+    sums = _row_sums(metric.term, metric.normalised(a).reshape(shape), metric.normalised(b).reshape(shape))
+    (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows)).tolist()
+    imbalance, rims = (above / whole - 1, (eyes - under_eyes) / whole) if whole else (0.0, 0.0)
+    return CoverSigns(imbalance, rims, plainness=1 - used_above / used)
+
+
+@cache
+def _bands(rows: int) -> Distances:
+    """Return the weights, shape (rows, 4), that average a grid's rows over four bands of the face."""
+    tops, bottoms = np.array([(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH)]).T
+    edges = np.linspace(0, 1, rows + 1)[:, None].clip(tops, bottoms)
+    weights: Distances = np.diff(edges, axis=0) / (bottoms - tops)
+    return weights
+
+
+@kernel(nogil=False)
+def _row_sums(term: int, a: Shares, b: Shares) -> Distances:
+    """Return each row's sum of terms and its bins in use, from faces of shape (rows, columns, patterns)."""
+    rows, columns, patterns = a.shape
+    sums = np.zeros((2, rows))
+    for row in range(rows):
+        # A sum for each pattern lets the loop use vectors, and still add in one order on every machine.
+        terms, used = np.zeros(patterns), 0
+        for column in range(columns):
+            cell_a, cell_b = a[row, column], b[row, column]
+            for at in range(patterns):
+                terms[at] += term_of(term, cell_a[at], cell_b[at])
+                used += int(cell_a[at] > 0) + int(cell_b[at] > 0)
+        sums[0, row], sums[1, row] = terms.sum(), used
+    return sums
 
 
 def _strangeness(profile: "ClassicProfile") -> float:
