@@ -1,7 +1,7 @@
 """Gathering from a gallery the evidence on which one probe's threshold for one person rests."""
 
+import math
 from collections.abc import Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 from app.kernels.arrays import Vector
@@ -46,14 +46,14 @@ def likeness_to_person(
         pairs = from_nearest[: len(siblings)]
         pairs += [score for at, sibling in enumerate(siblings) for score in scores(sibling, siblings[:at])]
         from_probe = [scale.score(distances[at]) for at in order]
-        variety, lag = fmean(pairs), fmean(from_probe) - from_probe[0]
+        variety, lag = _mean(pairs), _mean(from_probe) - from_probe[0]
 
     probe_to = {other.sample: scale.score(other.distance) for other in others[:NEIGHBOURS]}
     apart = sorted(zip(from_nearest[len(siblings) :], map(probe_to.__getitem__, theirs), strict=True))
     # One neighbour who matches the person is their second id, and says nothing about strangers.
     if apart and apart[0][0] < profile.rule.base:
         del apart[0]
-    person_apart, probe_apart = map(fmean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
+    person_apart, probe_apart = map(_mean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
     imbalance, rims, plainness = profile.cover_signs(probe, nearest)
     # The first two are shares of a distance, which the scale's unit turns into scores.
     signs = imbalance / scale.unit, rims / scale.unit, plainness
@@ -61,3 +61,7 @@ def likeness_to_person(
         len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled), *signs
     )
     return Likeness(distances[order[0]], evidence, scale)
+
+
+def _mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)

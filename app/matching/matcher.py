@@ -221,7 +221,9 @@ class Matcher:
         own = self.gallery.exemplars(found[0]) if found else []
         if not own:  # the gallery is empty, or the person was erased a moment ago
             return self.base_threshold(rate, self.profile.scale(probe))
-        distance, evidence, scale = self.weigh(probe, own, found[1:])
+        # The search has already measured the distance to a person's only sample.
+        distances = self.profile.distances(probe, own).tolist() if len(own) > 1 else [found[0].distance]
+        distance, evidence, scale = self._weigh(probe, own, distances, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
         return self.threshold(Likeness(distance, evidence, scale), rate, len(found))
 

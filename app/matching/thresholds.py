@@ -116,14 +116,14 @@ class Rule(NamedTuple):
 
     def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
-        limit = np.minimum(
+        limit = _lesser(
             self.base + self._allowance(evidence, rate, people), self.ceiling - self._caution(rate)
         )
         # Whatever the camera does to faces, a stranger is about as near to the runners-up as to the first,
         # and the more so the more people there are. A claim to be one person also needs them to come first.
         seen = evidence.neighbours + 1
-        lead = self.lead * (1 + 1 / evidence.enrolled) + self._caution(rate * seen / np.minimum(people, seen))
-        limit = np.where(evidence.neighbours, np.minimum(limit, evidence.probe_apart - lead), limit)
+        lead = self.lead * (1 + 1 / evidence.enrolled) + self._caution(rate * seen / _lesser(people, seen))
+        limit = _where(evidence.neighbours, _lesser(limit, evidence.probe_apart - lead), limit)
         return limit - self._owed_to_cover(evidence)
 
     def mismatch_limit(self, evidence: Evidence) -> Any:
@@ -132,34 +132,34 @@ class Rule(NamedTuple):
         limit = self.mismatch + _trust(evidence) * (by_neighbours - self.mismatch)
         limit = limit - self._caution(IDENTIFY_RATE / self._chances(evidence.samples))
         # A face that would be named is never doubted.
-        return np.maximum(limit, self.limit(evidence, DUPLICATE_RATE))
+        return _greater(limit, self.limit(evidence, DUPLICATE_RATE))
 
     def _allowance(self, evidence: Evidence, rate: float, people: Any) -> Any:
         samples, variety, lag, _, person_apart, probe_apart, *_ = evidence
-        chances = self._chances(samples) * np.minimum(people, NEIGHBOURS + 1) ** self.people_power
+        chances = self._chances(samples) * _lesser(people, NEIGHBOURS + 1) ** self.people_power
         # Where other people lie near a person, strangers do too.
         trust = _trust(evidence)
-        apart = trust * (np.minimum(person_apart, self.most_apart) - self.usual_apart)
+        apart = trust * (_lesser(person_apart, self.most_apart) - self.usual_apart)
         room = self.apart_weight * apart
         # Light that takes a probe away from the person's neighbours takes it away from the person as well.
-        room += self.shift_weight * np.maximum(trust * (probe_apart - person_apart) - self.least_shift, 0)
+        room += self.shift_weight * _greater(trust * (probe_apart - person_apart) - self.least_shift, 0)
         # The middle of varied samples is nearer to their owner than each of them is. A stranger who happens
         # to resemble one sample lags behind on the others, and gains nothing.
-        variety = np.minimum(variety, self.most_variety) - self.least_variety
+        variety = _lesser(variety, self.most_variety) - self.least_variety
         weight = self.variety_weight + self.variety_gain * apart
-        support = weight * (1 - 1 / np.minimum(samples, POOLED_SAMPLES)) * variety - lag
-        return room + np.maximum(support, 0) - self._caution(rate / chances)
+        support = weight * (1 - 1 / _lesser(samples, POOLED_SAMPLES)) * variety - lag
+        return room + _greater(support, 0) - self._caution(rate / chances)
 
     def _owed_to_cover(self, evidence: Evidence) -> Any:
         """Return how much nearer two people may seem because they wear the same thing."""
         # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
-        masked = np.maximum(evidence.imbalance - self.least_imbalance, 0)
+        masked = _greater(evidence.imbalance - self.least_imbalance, 0)
         # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
-        glasses = np.maximum(self.rims_weight * evidence.rims + self.plainness_weight * evidence.plainness, 0)
+        glasses = _greater(self.rims_weight * evidence.rims + self.plainness_weight * evidence.plainness, 0)
         return self.imbalance_weight * masked + glasses
 
     def _chances(self, samples: Any) -> Any:
-        return np.minimum(samples, _DISTINCT_SAMPLES) ** self.samples_power
+        return _lesser(samples, _DISTINCT_SAMPLES) ** self.samples_power
 
     def _caution(self, rate: Any) -> Any:
         return self.spread * (deviations(rate) - _USUAL_DEVIATIONS)
@@ -171,7 +171,23 @@ def _trust(evidence: Evidence) -> Any:
 
 def deviations(rate: Any) -> Any:
     """Return a bound on the standard deviations beyond which this share of a normal distribution lies."""
-    return (-2 * np.log(rate + 1e-300)) ** 0.5
+    log = np.log if isinstance(rate, np.ndarray) else math.log
+    return (-2 * log(rate + 1e-300)) ** 0.5
+
+
+# Training needs the rule on arrays. A request has single numbers, on which NumPy is several times slower.
+def _lesser(a: Any, b: Any) -> Any:
+    return np.minimum(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else min(a, b)
+
+
+def _greater(a: Any, b: Any) -> Any:
+    return np.maximum(a, b) if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) else max(a, b)
+
+
+def _where(condition: Any, chosen: Any, other: Any) -> Any:
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, chosen, other)
+    return chosen if condition else other
 
 
 _USUAL_DEVIATIONS = float(deviations(IDENTIFY_RATE))

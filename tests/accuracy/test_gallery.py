@@ -13,6 +13,7 @@ from app.lbph.robust.profile import RobustProfile
 from app.matching.decision import decide, guard
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Override, Probe
+from app.matching.thresholds import Evidence
 from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
@@ -183,6 +184,17 @@ def test_classic_sees_a_band_that_agrees_under_the_eyes_and_a_plain_upper_face(r
     assert signs(other) == pytest.approx((0, 0, 0), abs=0.1)
     assert signs(np.vstack([other[:38], one[38:62], other[62:]])).rims > 0.5
     assert signs(np.vstack([np.zeros_like(other[:50]), other[50:]])).plainness > 0.15
+
+
+@pytest.mark.parametrize("profile", [ROBUST, SMALL_CLASSIC])
+def test_the_rule_gives_single_numbers_what_it_gives_the_arrays_of_training(profile):
+    rng, rule = np.random.default_rng(0), profile.rule
+    arrays = Evidence(*rng.normal(0.5, 0.5, (len(Evidence._fields), 200)))._replace(
+        samples=rng.integers(1, 40, 200), neighbours=rng.integers(0, 5, 200), enrolled=rng.integers(1, 9, 200)
+    )
+    singles = [Evidence(*row) for row in np.transpose(arrays).tolist()]
+    assert [rule.limit(one, 0.005, 7) for one in singles] == pytest.approx(rule.limit(arrays, 0.005, 7))
+    assert [rule.mismatch_limit(one) for one in singles] == pytest.approx(rule.mismatch_limit(arrays))
 
 
 def test_readers_never_see_a_half_made_change():

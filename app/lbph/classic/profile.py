@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -86,11 +87,11 @@ class ClassicProfile(Profile):
     def bins(self) -> int:
         return self._metric.bins
 
-    @property
+    @cached_property
     def max_distance(self) -> float:
         return self._metric.maximum
 
-    @property
+    @cached_property
     def _metric(self) -> Metric:
         return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
 

@@ -7,7 +7,7 @@ Strangers who share a cover lie nearer than the laws say, so the signs of one ar
 import json
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
 from app.lbph.classic.distances import Metric, Shares, term_of
+from app.lbph.classic.sparse import Wide
 from app.matching.thresholds import CoverSigns, ScoreScale
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def _row_sums(term: int, a: Shares, b: Shares) -> Distances:
     return sums
 
 
+@lru_cache
 def _strangeness(profile: "ClassicProfile") -> float:
     """Return 0 for the default parameters, to which the rule is fitted, and 1 for others.
 
@@ -121,10 +123,21 @@ def _strangeness(profile: "ClassicProfile") -> float:
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
     """Return a cell's bins in use, the chance that two of its pixels share a bin, and its area."""
-    area = int(counts[: len(counts) // cells].sum())
-    wide = counts.astype(np.float64)
-    squares = float(wide @ wide)  # exact, since the counts are whole numbers
-    return int(np.count_nonzero(counts)) / cells, squares / cells / area**2, area
+    used, pixels, squares = _moments(counts.astype(np.uint32))
+    area = pixels // cells
+    return used / cells, squares / cells / area**2, area
+
+
+@kernel(nogil=False)
+def _moments(counts: Wide) -> tuple[int, int, int]:
+    """Return how many counts are above zero, their sum, and the sum of their squares."""
+    used = total = squares = np.int64(0)
+    for at in range(len(counts)):
+        count = np.int64(counts[at])
+        used += count > 0
+        total += count
+        squares += count * count
+    return int(used), int(total), int(squares)
 
 
 def _guessed_texture(profile: "ClassicProfile") -> tuple[float, float, float]:
