@@ -144,7 +144,7 @@ class ClassicProfile(Profile):
         return scale_of(self, sample)
 
     def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
-        return cover_signs_of(self._metric, self.grid_y, probe, sample)
+        return cover_signs_of(self._metric, self.grid_y, self.face_size is None, probe, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)

@@ -28,6 +28,8 @@ _LARGE_CROP = 200
 _USUAL_SIDE = 100
 # These shares of a face's height lie above the lower lids, and above the mouth.
 _ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
+# A detector's box holds this much more above the brows. Bare skin is plain, so the signs leave it out.
+_FOREHEAD = 0.21
 
 
 class Law(NamedTuple):
@@ -74,20 +76,20 @@ def enlargement(terms: list[float]) -> float:
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
 
-def cover_signs_of(metric: Metric, rows: int, a: Vector, b: Vector) -> CoverSigns:
-    """Return the signs that two faces, whose grid has this many rows, wear the same thing."""
+def cover_signs_of(metric: Metric, rows: int, boxed: bool, a: Vector, b: Vector) -> CoverSigns:
+    """Return the signs that two faces wear the same thing. `boxed` faces fill a detector's whole box."""
     shape = rows, -1, metric.patterns
     sums = _row_sums(metric.term, metric.normalised(a).reshape(shape), metric.normalised(b).reshape(shape))
-    (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows)).tolist()
+    (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows, boxed)).tolist()
     imbalance, rims = (above / whole - 1, (eyes - under_eyes) / whole) if whole else (0.0, 0.0)
     return CoverSigns(imbalance, rims, plainness=1 - used_above / used)
 
 
 @cache
-def _bands(rows: int) -> Distances:
+def _bands(rows: int, boxed: bool) -> Distances:
     """Return the weights, shape (rows, 4), that average a grid's rows over four bands of the face."""
     tops, bottoms = np.array([(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH)]).T
-    edges = np.linspace(0, 1, rows + 1)[:, None].clip(tops, bottoms)
+    edges = np.linspace(-_FOREHEAD if boxed else 0, 1, rows + 1)[:, None].clip(tops, bottoms)
     weights: Distances = np.diff(edges, axis=0) / (bottoms - tops)
     return weights
 
