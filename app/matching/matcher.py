@@ -144,12 +144,15 @@ class Matcher:
     def compare(self, a: Probe, b: Probe, override: Override = AUTOMATIC) -> tuple[Verdict, float]:
         """Say whether two probes are one person, and return their distance."""
         distance = float(self.profile.distances(a.vector, [b.vector])[0])
-        threshold = override.threshold(
-            lambda: min(
-                self.base_threshold(self.verify_target, self.profile.scale(one.vector)) for one in (a, b)
+
+        def automatic() -> float:
+            # Each face in turn stands for a person who is enrolled alone.
+            return min(
+                self.threshold(self._weigh(probe, [sample], [distance], []), self.verify_target)
+                for probe, sample in ((a.vector, b.vector), (b.vector, a.vector))
             )
-        )
-        return decide([distance], threshold, a.judgeable and b.judgeable), distance
+
+        return decide([distance], override.threshold(automatic), a.judgeable and b.judgeable), distance
 
     def screen(
         self, person: int | None, vectors: Sequence[Vector], duplicates: bool = True
@@ -218,7 +221,9 @@ class Matcher:
         own = self.gallery.exemplars(found[0]) if found else []
         if not own:  # the gallery is empty, or the person was erased a moment ago
             return self.base_threshold(rate, self.profile.scale(probe))
-        distance, evidence, scale = self.weigh(probe, own, found[1:])
+        # The search has already measured the distance to a person's only sample.
+        distances = self.profile.distances(probe, own).tolist() if len(own) > 1 else [found[0].distance]
+        distance, evidence, scale = self._weigh(probe, own, distances, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
         return self.threshold(Likeness(distance, evidence, scale), rate, len(found))
 

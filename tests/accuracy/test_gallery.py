@@ -13,6 +13,7 @@ from app.lbph.robust.profile import RobustProfile
 from app.matching.decision import decide, guard
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Override, Probe
+from app.matching.thresholds import Evidence
 from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
@@ -164,12 +165,36 @@ def test_classic_sees_which_half_of_two_faces_agrees(rows):
     one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
 
     def imbalance(face):
-        return profile.imbalance(profile.histograms(face), profile.histograms(one))
+        return profile.cover_signs(profile.histograms(face), profile.histograms(one)).imbalance
 
     assert imbalance(one) == 0
     assert abs(imbalance(other)) < 0.05
     assert imbalance(np.vstack([other[:50], one[50:]])) > 0.3
     assert imbalance(np.vstack([one[:50], other[50:]])) < -0.3
+
+
+@pytest.mark.parametrize("rows", [5, 8, 16])
+def test_classic_sees_a_band_that_agrees_under_the_eyes_and_a_plain_upper_face(rows):
+    profile = ClassicProfile(grid_y=rows)
+    one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
+
+    def signs(face):
+        return profile.cover_signs(profile.histograms(face), profile.histograms(one))
+
+    assert signs(other) == pytest.approx((0, 0, 0), abs=0.1)
+    assert signs(np.vstack([other[:38], one[38:62], other[62:]])).rims > 0.5
+    assert signs(np.vstack([np.zeros_like(other[:50]), other[50:]])).plainness > 0.15
+
+
+@pytest.mark.parametrize("profile", [ROBUST, SMALL_CLASSIC])
+def test_the_rule_gives_single_numbers_what_it_gives_the_arrays_of_training(profile):
+    rng, rule = np.random.default_rng(0), profile.rule
+    arrays = Evidence(*rng.normal(0.5, 0.5, (len(Evidence._fields), 200)))._replace(
+        samples=rng.integers(1, 40, 200), neighbours=rng.integers(0, 5, 200), enrolled=rng.integers(1, 9, 200)
+    )
+    singles = [Evidence(*row) for row in np.transpose(arrays).tolist()]
+    assert [rule.limit(one, 0.005, 7) for one in singles] == pytest.approx(rule.limit(arrays, 0.005, 7))
+    assert [rule.mismatch_limit(one) for one in singles] == pytest.approx(rule.mismatch_limit(arrays))
 
 
 def test_readers_never_see_a_half_made_change():

@@ -1,19 +1,23 @@
 """Where strangers lie under any classic parameters, so that one rule for thresholds serves them all.
 
 `python -m training.classic_scale` fits the power laws, and docs/thresholds.md gives the method.
+Strangers who share a cover lie nearer than the laws say, so the signs of one are measured here too.
 """
 
 import json
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from app.kernels.arrays import Vector
-from app.matching.thresholds import ScoreScale
+from app.kernels.arrays import Distances, Vector
+from app.kernels.jit import kernel
+from app.lbph.classic.distances import Metric, Shares, term_of
+from app.lbph.classic.sparse import Wide
+from app.matching.thresholds import CoverSigns, ScoreScale
 
 if TYPE_CHECKING:
     from app.lbph.classic.profile import ClassicProfile
@@ -22,6 +26,10 @@ LAWS = Path(__file__).parent / "scale.json"
 # Larger crops lie nearer to each other, so this is the cautious guess at an unknown size.
 _LARGE_CROP = 200
 _USUAL_SIDE = 100
+# These shares of a face's height lie above the lower lids, and above the mouth.
+_ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
+# A detector's box holds this much more above the brows. Bare skin is plain, so the signs leave it out.
+_FOREHEAD = 0.21
 
 
 class Law(NamedTuple):
@@ -68,6 +76,42 @@ def enlargement(terms: list[float]) -> float:
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
 
+def cover_signs_of(metric: Metric, rows: int, boxed: bool, a: Vector, b: Vector) -> CoverSigns:
+    """Return the signs that two faces wear the same thing. `boxed` faces fill a detector's whole box."""
+    shape = rows, -1, metric.patterns
+    sums = _row_sums(metric.term, metric.normalised(a).reshape(shape), metric.normalised(b).reshape(shape))
+    (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows, boxed)).tolist()
+    imbalance, rims = (above / whole - 1, (eyes - under_eyes) / whole) if whole else (0.0, 0.0)
+    return CoverSigns(imbalance, rims, plainness=1 - used_above / used)
+
+
+@cache
+def _bands(rows: int, boxed: bool) -> Distances:
+    """Return the weights, shape (rows, 4), that average a grid's rows over four bands of the face."""
+    tops, bottoms = np.array([(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH)]).T
+    edges = np.linspace(-_FOREHEAD if boxed else 0, 1, rows + 1)[:, None].clip(tops, bottoms)
+    weights: Distances = np.diff(edges, axis=0) / (bottoms - tops)
+    return weights
+
+
+@kernel(nogil=False)
+def _row_sums(term: int, a: Shares, b: Shares) -> Distances:
+    """Return each row's sum of terms and its bins in use, from faces of shape (rows, columns, patterns)."""
+    rows, columns, patterns = a.shape
+    sums = np.zeros((2, rows))
+    for row in range(rows):
+        # A sum for each pattern lets the loop use vectors, and still add in one order on every machine.
+        terms, used = np.zeros(patterns), 0
+        for column in range(columns):
+            cell_a, cell_b = a[row, column], b[row, column]
+            for at in range(patterns):
+                terms[at] += term_of(term, cell_a[at], cell_b[at])
+                used += int(cell_a[at] > 0) + int(cell_b[at] > 0)
+        sums[0, row], sums[1, row] = terms.sum(), used
+    return sums
+
+
+@lru_cache
 def _strangeness(profile: "ClassicProfile") -> float:
     """Return 0 for the default parameters, to which the rule is fitted, and 1 for others.
 
@@ -81,10 +125,21 @@ def _strangeness(profile: "ClassicProfile") -> float:
 
 def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
     """Return a cell's bins in use, the chance that two of its pixels share a bin, and its area."""
-    area = int(counts[: len(counts) // cells].sum())
-    wide = counts.astype(np.float64)
-    squares = float(wide @ wide)  # exact, since the counts are whole numbers
-    return int(np.count_nonzero(counts)) / cells, squares / cells / area**2, area
+    used, pixels, squares = _moments(counts.astype(np.uint32))
+    area = pixels // cells
+    return used / cells, squares / cells / area**2, area
+
+
+@kernel(nogil=False)
+def _moments(counts: Wide) -> tuple[int, int, int]:
+    """Return how many counts are above zero, their sum, and the sum of their squares."""
+    used = total = squares = np.int64(0)
+    for at in range(len(counts)):
+        count = np.int64(counts[at])
+        used += count > 0
+        total += count
+        squares += count * count
+    return int(used), int(total), int(squares)
 
 
 def _guessed_texture(profile: "ClassicProfile") -> tuple[float, float, float]:
