@@ -41,6 +41,4 @@ def log_as_json(level: str) -> None:
     logging.getLogger("uvicorn.error").filters = [
         lambda record: not str(record.msg).startswith(_UPGRADE_WARNINGS)
     ]
-    # The form parser's warnings quote the bytes that it could not parse.
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)

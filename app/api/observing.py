@@ -70,8 +70,7 @@ def _record(scope: Scope, state: dict[str, object], status: int, seconds: float)
     # The route's pattern is logged, because the path itself may hold a person's id.
     route = getattr(scope.get("route"), "path_format", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    metrics.REQUESTS.labels(method, route, status).inc()
-    metrics.REQUEST_SECONDS.labels(route).observe(seconds)
+    metrics.count_request(method, route, status, seconds)
     facts = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
     facts |= {name: state[name] for name in ("code", "key_id") if state.get(name)}
     log.log(

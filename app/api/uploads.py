@@ -1,15 +1,13 @@
 """The three ways of sending an image, read into one: checked options and the images' bytes."""
 
+import binascii
 import re
-from collections.abc import Iterator
-from io import BytesIO
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
+from multipart import MultipartSegment, PushMultipartParser, parse_options_header
 from pydantic import ValidationError
-from python_multipart import FormParser
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, parse_options_header
 
 from app.api.guard import Admitted, json_body
 from app.api.image_text import image_from_bytes, image_from_json
@@ -27,18 +25,23 @@ _ABSENT = (None, "")
 _FORM_START = re.compile(rb"[\w%\[\]]{1,40}=")
 # Each escape costs time and memory. Base64 needs one for every 32 characters.
 _MAX_ESCAPES = 1_000_000
+_TRANSFER_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {
+    "base64": binascii.a2b_base64,
+    "quoted-printable": binascii.a2b_qp,
+}
 
 
 def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
     """Return a request's options, checked by `model`, and its images in the order of their fields."""
-    media_type, parameters = parse_options_header(call.request.headers.get("content-type"))
+    media_type, parameters = parse_options_header(call.request.headers.get("content-type", ""))
     max_images = call.service.settings.max_images if model.many_images else 1
-    media_type = media_type.lower()
-    if media_type == b"multipart/form-data":
-        fields = _multipart(call.body, parameters.get(b"boundary"), model, call.service.settings.max_images)
-    elif media_type == b"application/json":
+    if media_type == "multipart/form-data":
+        fields = _multipart(
+            call.body, parameters.get("boundary", ""), model, call.service.settings.max_images
+        )
+    elif media_type == "application/json":
         fields = list(_json(call.body, model))
-    elif media_type == b"application/x-www-form-urlencoded" and _FORM_START.match(call.body):
+    elif media_type == "application/x-www-form-urlencoded" and _FORM_START.match(call.body):
         fields = list(_url_encoded(call.body, model, call.service.settings.max_images))
     elif call.body.startswith((b"{", b"image=", b"person_id=")):
         detail = "Send JSON with Content-Type: application/json, and a form as multipart/form-data."
@@ -97,38 +100,34 @@ def _options(model: type[Options], given: Fields) -> Options:
     return options
 
 
-def _multipart(body: bytes, boundary: bytes | None, model: type[ImageOptions], max_images: int) -> Fields:
-    parts: list[tuple[str, bytes, bool]] = []
-    ended = []
-
-    def add(name: bytes | None, value: bytes, is_file: bool) -> None:
-        parts.append(((name or b"").decode(errors="replace"), value, is_file))
-        if len(parts) > max_images + _MAX_OPTIONS:
-            raise _too_many(max_images)
-
-    def on_field(field: Field) -> None:
-        add(field.field_name, field.value or b"", is_file=False)
-
-    def on_file(file: File) -> None:
-        content = cast(BytesIO, file.file_object).getvalue()  # which, unlike reading it, makes no copy
-        add(file.field_name, content, is_file=bool(file.file_name))
-
+def _multipart(body: bytes, boundary: str, model: type[ImageOptions], max_images: int) -> Fields:
+    parts: list[tuple[MultipartSegment, list[bytes]]] = []
     try:
-        in_memory = {"MAX_MEMORY_FILE_SIZE": len(body)}
-        parser = FormParser(
-            "multipart/form-data", on_field, on_file, lambda: ended.append(True), boundary, config=in_memory
-        )
-        parser.write(body)
-    except FormParserError:
-        ended.clear()
-    if not ended:
+        # Any bytes are text in Latin-1, so no file's name can spoil its upload.
+        with PushMultipartParser(boundary, header_charset="latin-1") as parser:
+            for event in parser.parse(body):
+                if isinstance(event, MultipartSegment):
+                    parts.append((event, []))
+                elif event:
+                    parts[-1][1].append(event)
+                if len(parts) > max_images + _MAX_OPTIONS:
+                    raise _too_many(max_images)
+        values = [(part, _part_value(part, b"".join(chunks))) for part, chunks in parts]
+    except ValueError:
         detail = "The multipart body is malformed or cut short. Let your HTTP library set Content-Type."
-        raise Refusal("invalid_request", detail)
-    return [
-        (name, image_from_bytes(name, value) if name in model.image_fields else value)
-        for name, value, is_file in parts
-        if value or (is_file and name in model.image_fields)
-    ]
+        raise Refusal("invalid_request", detail) from None
+    fields: Fields = []
+    for part, value in values:
+        name = str(part.name).encode("latin-1").decode(errors="replace")
+        if value or (part.filename and name in model.image_fields):
+            fields.append((name, image_from_bytes(name, value) if name in model.image_fields else value))
+    return fields
+
+
+def _part_value(part: MultipartSegment, sent: bytes) -> bytes:
+    """Undo the encoding that a form gets when a mail library builds it."""
+    decode = _TRANSFER_ENCODINGS.get(part.header("Content-Transfer-Encoding", "").strip().lower())
+    return decode(sent) if decode else sent
 
 
 def _url_encoded(body: bytes, model: type[ImageOptions], max_images: int) -> Iterator[tuple[str, bytes]]:

@@ -78,7 +78,7 @@ def sample_of(
     poor_quality = quality_refusal(face.quality)
     if poor_quality and (face.quality.featureless or "low_quality" not in options.force):
         raise poor_quality
-    with metrics.DESCRIBE.time():
+    with metrics.Timed("describe"):
         histograms, vector = describe(face, profile)
     template = template_of(histograms, vector, face.crop if collection.options["keep_faces"] else None)
     row = SampleRow(uuid4().hex, digest, face.box._asdict(), bool(template.face), datetime.now(UTC))
@@ -98,7 +98,7 @@ def screen(
     With `name_lookalikes`, a refusal names the person who already has the face.
     """
     vectors = [sample.vector for sample in new]
-    with metrics.SEARCH.time():
+    with metrics.Timed("search"):
         verdicts = view.screen(person, vectors)
         if "face_already_enrolled" in force and "face_mismatch" not in force:
             # A face has one objection, so a duplicate that is let through could hide a mismatch.
@@ -129,7 +129,7 @@ def store(
 ) -> None:
     """Store the samples, with their person if that is None. `collection` is as of the transaction's lock."""
     given = options.model_dump(include={"metadata", "expires_at"}, exclude_none=True)
-    with metrics.STORE.time():
+    with metrics.Timed("store"):
         if person is None:
             check_new_id(options.person_id)
             person = people.create(tx, collection.key, options.person_id, **given)

@@ -42,7 +42,7 @@ class FaceReader:
         """Return the faces, largest first. There may be none."""
         photo, side = open_photo(image, self._max_pixels), profile.crop_side
         wanted = Box(**box.model_dump()) if box else None
-        with photo.within_budget(), metrics.DETECT.time():
+        with photo.within_budget(), metrics.Timed("detect"):
             upright = photo
             if not detect:
                 faces = [whole_image(photo, side)]

@@ -81,13 +81,15 @@ class Galleries:
 
         It never waits for a writer.
         """
-        with metrics.SYNC.time():
-            row = self._find(name)
-            view = self._follow(row)
-            if not _has_expired(row):
+        with metrics.Timed("sync"):
+            mirror = self._mirrors.get(name)
+            view = mirror.view if mirror else None
+            if not (view and self._is_current(view)):
+                view = self._follow(self._find(name))
+            if not _has_expired(view.row):
                 return view
             with self._database.connect() as tx:
-                return replace(view, expired=frozenset(people.expired(tx, row.key)))
+                return replace(view, expired=frozenset(people.expired(tx, view.row.key)))
 
     def row(self, name: str) -> CollectionRow:
         """Return the collection, once everybody whose time has run out has been erased."""
@@ -122,7 +124,7 @@ class Galleries:
 
     def reload_if_stale(self, view: View) -> None:
         """Load the gallery afresh if no write explains why it holds a sample that the database lacks."""
-        if self._find(view.row.name).stamp == view.row.stamp:
+        if self._is_current(view):
             self._mirrors.pop(view.row.name, None)
 
     def refresh_all(self) -> list[CollectionRow]:
@@ -141,6 +143,10 @@ class Galleries:
                 with suppress(Refusal):  # one collection's trouble must not hold up the others
                     self.settled_view(row.name)
         return list(rows.values())
+
+    def _is_current(self, view: View) -> bool:
+        with self._database.connect() as tx:
+            return collections.is_unchanged(tx, view.row)
 
     def _find(self, name: str) -> CollectionRow:
         with self._database.connect() as tx:

@@ -59,7 +59,7 @@ def identify(
     override = _override(service, view, caller, options.threshold)
     faces = probe_faces(service, view, image, options)[: options.max_faces]
     probes = [_probe(view, face) for face in faces]
-    with metrics.SEARCH.time():
+    with metrics.Timed("search"):
         found = [view.identify(probe, listed, override) for probe in probes]
     _refuse_loosening(options.threshold, found[0][0], lambda: service.thresholds(view)[0])
     labels = _labels(
@@ -110,7 +110,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
     with service.throttle.trial(caller, person) as trial:
         face = probe_faces(service, view, image, options)[0]
         probe = _probe(view, face)
-        with metrics.SEARCH.time():
+        with metrics.Timed("search"):
             verdict, nearest = view.verify(probe, person, override)
         _refuse_loosening(options.threshold, verdict, lambda: service.thresholds(view)[1])
         trial.failures = int(not verdict.match)
@@ -163,7 +163,7 @@ def _landmarks(face: Face) -> Landmarks:
 
 
 def _probe(view: View, face: Face) -> Probe:
-    with metrics.DESCRIBE.time():
+    with metrics.Timed("describe"):
         return Probe(describe(face, view.profile).vector, face.quality.judgeable)
 
 

@@ -38,6 +38,7 @@ _NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
 )
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
 _BY_NAME = Lookup(_ROWS.where(collections.c.name == bindparam("name")))
+_STAMP = Lookup(select(collections.c.stamp).where(collections.c.name == bindparam("name")))
 _HOLD = _ROWS.where(collections.c.key == bindparam("key")).with_for_update(key_share=True, of=collections)
 _ALL = _ROWS.order_by(collections.c.key)
 _CHANGE = update(collections).where(collections.c.key == bindparam("collection"))
@@ -55,6 +56,11 @@ _FORGET = delete(revisions).where(
 def find(tx: Transaction, name: str) -> CollectionRow | None:
     """Return the collection with this name, or None."""
     return next((CollectionRow(*row) for row in look_up(tx, _BY_NAME, name=name)), None)
+
+
+def is_unchanged(tx: Transaction, row: CollectionRow) -> bool:
+    """Tell whether the collection has had no write since this row was read. It costs less than `find`."""
+    return any(stamp == row.stamp for (stamp,) in look_up(tx, _STAMP, name=row.name))
 
 
 def every(tx: Transaction) -> list[CollectionRow]:

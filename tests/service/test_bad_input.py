@@ -131,6 +131,21 @@ def test_a_multipart_body_cut_short_loses_no_option(http):
     )
 
 
+@pytest.mark.parametrize(
+    ("encoding", "person_id"),
+    [(b"8bit", "Zoë".encode()), (b"Base64", b"Wm/Dqw==\r\n"), (b"quoted-printable", b"Zo=C3=AB")],
+)
+def test_a_form_built_by_hand_or_by_a_mail_library_is_read(http, encoding, person_id):
+    parts = [
+        b"name=person_id\r\nContent-Transfer-Encoding: " + encoding + b"\r\n\r\n" + person_id,
+        b'name="image"; filename="C:\\\x8e\xca\x90\x5e.png"\r\n\r\n' + picture(0),  # Shift JIS
+    ]
+    body = b"".join(b"--b\r\ncontent-disposition:form-data;" + part + b"\r\n" for part in parts) + b"--b--"
+    headers = {"content-type": 'Multipart/Form-Data; charset=utf-8; boundary="b"'}
+    reply = ok(http.post("/enroll?detect=false", content=body, headers=headers), 201)
+    assert (reply["person_id"], reply["sample_count"]) == ("Zoë", 1)
+
+
 def test_the_frameworks_own_errors_are_problems(http):
     refused(http.get("/nowhere"), 404, "not_found")
     assert "POST" in http.get("/identify").headers["allow"]
