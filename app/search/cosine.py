@@ -20,13 +20,13 @@ MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a f
 
 _BYTES_AHEAD = 8192  # the scan waits on memory, so it asks early
 _FEWEST_FOR_PRODUCTS = 16  # fewer probes do not repay turning every row into floats
+_BYTE = np.dtype(np.int8)
 _NO_SQUARES = np.empty((0, 0), np.int32)
 
 
 def cosine_distances(probe: Vector, others: Sequence[Vector]) -> Distances:
     """Return the probe's distance, from 0 to 2, to each of `others`. A zero vector is at 1 from all."""
-    for vector in (probe, *others):
-        _check(vector, len(probe))
+    _check(len(probe), probe, *others)
     return _distances(probe, np.array(others, np.int8).reshape(-1, len(probe)))
 
 
@@ -65,7 +65,7 @@ class _RowStore:
         self._blocks = Blocks(lambda size: _new_rows(size, dimensions), smallest=16, largest=largest)
 
     def check(self, vector: Vector) -> None:
-        _check(vector, self._dimensions)
+        _check(self._dimensions, vector)
 
     def write(self, slots: Slots, vectors: Sequence[Vector]) -> None:
         self._blocks.reserve(int(slots.max()) + 1)
@@ -97,11 +97,12 @@ class _RowStore:
         return _distances(probe, copies)
 
 
-def _check(vector: Vector, dimensions: int) -> None:
+def _check(dimensions: int, *vectors: Vector) -> None:
     if not 1 <= dimensions <= MAX_DIMENSIONS:
         raise ValueError(f"a vector has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}")
-    if vector.dtype != np.int8 or vector.shape != (dimensions,):
-        raise ValueError(f"expected {dimensions} int8 values, not {vector.dtype} of shape {vector.shape}")
+    for vector in vectors:
+        if vector.dtype != _BYTE or vector.shape != (dimensions,):
+            raise ValueError(f"expected {dimensions} int8 values, not {vector.dtype} of shape {vector.shape}")
 
 
 def _new_rows(count: int, dimensions: int) -> Rows:

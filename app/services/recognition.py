@@ -73,7 +73,7 @@ def identify(
         for face, (verdict, neighbours) in zip(faces, found, strict=True)
     )
     metrics.OUTCOMES.labels("identify", largest.outcome).inc()
-    reply = Identification(**dict(largest), other_faces=others)
+    reply = Identification(**vars(largest), other_faces=others)
     if not view.row.history_days:
         return reply
     judged = [

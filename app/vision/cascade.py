@@ -60,12 +60,7 @@ def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: in
     load.
     """
     layout = np.array([(*level.shape, least) for level, least in zip(levels, least_stages, strict=True)])
-    return _scan_levels(
-        np.frombuffer(b"".join(level.tobytes() for level in levels), np.uint8),
-        layout,
-        border,
-        _load_cascade(),
-    )
+    return _scan_levels(np.concatenate(levels, axis=None), layout, border, _load_cascade())
 
 
 @cache
@@ -218,26 +213,26 @@ def _stages_passed(
     cascade: Cascade, sums: Integral, contrasts: NDArray[np.float32], pitch: int, plane: int
 ) -> NDArray[np.int16]:
     """Return how many stages each window passes."""
-    place_of_corner = np.zeros(_CORNERS, np.int32)
+    place_of_corner = np.empty(_CORNERS, np.int32)
     for corner in range(_CORNERS):
         place_of_corner[corner] = _place(corner % (WINDOW + 1), corner // (WINDOW + 1), pitch, plane)
-    places = np.zeros(np.int64(cascade.stage_starts[_EARLY_STAGES]) * _CORNERS_PER_TREE, np.int32)
+    places = np.empty(np.int64(cascade.stage_starts[_EARLY_STAGES]) * _CORNERS_PER_TREE, np.int32)
     for at in range(len(places)):
         places[at] = place_of_corner[cascade.corners[at]]
     # As plain integers, or Numba would compile the kernel again for each constant.
     none, early, every = np.int64(0), np.int64(_EARLY_STAGES), np.int64(STAGES)
-    passed, narrow = np.zeros(len(contrasts), np.int16), np.zeros(len(sums), np.int16)
+    passed, narrow = np.zeros(len(contrasts), np.int16), np.empty(len(sums), np.int16)
     _count_stages(cascade, none, early, sums, narrow, places.view(np.uint64), contrasts, passed)
 
-    survivors, count = np.zeros(len(passed), np.int32), 0
+    survivors, count = np.empty(len(passed), np.int32), 0
     for window in range(len(passed)):
         survivors[np.uint64(count)] = window
         count += passed[window] == _EARLY_STAGES
-    copies, narrow = np.zeros(_CORNERS * LANES, np.int32), np.zeros(_CORNERS * LANES, np.int16)
-    their_contrasts, their_stages = np.zeros(LANES, np.float32), np.zeros(LANES, np.int16)
+    copies, narrow = np.empty(_CORNERS * LANES, np.int32), np.empty(_CORNERS * LANES, np.int16)
+    their_contrasts, their_stages = np.empty(LANES, np.float32), np.empty(LANES, np.int16)
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
-        for lane in range(LANES):
+        for lane in range(LANES):  # with no contrast, a spare lane fails at once, whatever it holds
             their_contrasts[lane] = contrasts[survivors[first + lane]] if lane < lanes else 0
         for corner in range(_CORNERS):
             for lane in range(lanes):

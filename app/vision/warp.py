@@ -4,7 +4,6 @@ import math
 from typing import cast
 
 import cv2
-import numpy as np
 
 from app.kernels.arrays import Grey
 from app.vision.bilinear import sample_affine
@@ -37,7 +36,8 @@ def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: fl
         pixels = cast(Grey, cv2.GaussianBlur(pixels, (taps, taps), blur, borderType=cv2.BORDER_REPLICATE))
     matrix = to_source.matrix
     matrix[:, 1] *= stretch
-    return sample_affine(np.require(pixels, requirements=["C", "W"]), matrix, *size)
+    # Any other kind of array would have the kernel compiled again.
+    return sample_affine(pixels if pixels.flags.carray else pixels.copy(), matrix, *size)
 
 
 def _part_in_view(

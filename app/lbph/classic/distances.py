@@ -7,6 +7,7 @@ Each is a sum over the bins of a term in two normalised counts a and b, and then
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -41,11 +42,11 @@ class Metric:
     cells: int
     patterns: int
 
-    @property
+    @cached_property
     def bins(self) -> int:
         return self.cells * self.patterns
 
-    @property
+    @cached_property
     def term(self) -> int:
         return TERMS[self.name]
 

@@ -63,7 +63,7 @@ _MARGINS = np.array([channel.margin for channel in CHANNELS])
 
 def halves(face: Grey) -> Grey:
     """Return the left half above the mirrored right half, with shape (2 * height, `HALF_WIDTH`)."""
-    return np.vstack([face[:, :HALF_WIDTH], face[:, : -HALF_WIDTH - 1 : -1]])
+    return np.concatenate([face[:, :HALF_WIDTH], face[:, : -HALF_WIDTH - 1 : -1]])
 
 
 def channel_codes(face: Grey) -> Grey:
