@@ -42,11 +42,11 @@ def main() -> None:
             train_aligner(options.photos, options.landmarks, excluded, options.seed, aligner.WEIGHTS)
         print("Finding faces", flush=True)
         finder = FaceFinder(None)
-        found = [own for paths in people.values() if (own := list(_portraits(paths, finder)))]
+        found = [own for paths in people.values() if (own := list(portraits(paths, finder)))]
         counts = [len(own) for own in found]
         _require_enough(counts)
         groups = cohort_photos(options.cohort) if options.cohort else {}
-        others = list(_portraits(chain(*groups.values()), finder))
+        others = list(portraits(chain(*groups.values()), finder))
         print(
             f"Learning from {sum(counts):,} faces of {len(counts):,} people, and {len(others):,} others",
             flush=True,
@@ -63,7 +63,7 @@ def _require_enough(photos_each: list[int]) -> None:
         )
 
 
-def _portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
+def portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
     """Yield each photo's labelled face. Of several faces, that is taken to be the most central."""
     for path in paths:
         try:

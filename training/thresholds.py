@@ -34,8 +34,6 @@ SEED = 1
 INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
 # These targets, for identify and for verify, hold for strangers who wear the same cover as somebody enrolled.
 COVERED_TARGETS = (0.03, 0.003)
-# One style can admit several times the mean of all, so the mean is held to this share of those targets.
-_COVERED_SHARE = 0.2
 _COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 24)
 _OWNERS_UNDER_CEILING = 0.99
 _CROWD = 500
@@ -55,6 +53,8 @@ class Aim(NamedTuple):
     relaxes: bool = True
     # With this, the constants that act on the profile's `cover_signs` are fitted too, on covered faces.
     covers: bool = False
+    # One style can admit several times the mean of all, so the mean is held to this share of the targets.
+    covered_share: float = 0.2
 
 
 def _kiosks_first(trial: Trial) -> float:
@@ -69,6 +69,8 @@ def _badges_and_other_days_first(trial: Trial) -> float:
 
 DEFAULT_AIM = Aim(1, _kiosks_first)
 AIMS = {
+    # A wider margin for covers would cost bare-faced owners over a point in some of ORL's galleries.
+    "robust": Aim(1, _kiosks_first, covers=True, covered_share=0.5),
     # Classic distances hang much more on the camera, so it keeps a wider margin. A mask or glasses put a
     # person far from their neighbours and near to every stranger who wears the like.
     "classic": Aim(0.4, _kiosks_first, relaxes=False, covers=True),
@@ -119,13 +121,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.thresholds", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of face sets")
     parser.add_argument("profile", choices=PROFILES)
+    parser.add_argument("--covers-only", action="store_true", help="keep every constant but those for covers")
     options = parser.parse_args()
     kind = profile_class(options.profile)
     profile = kind().with_models(options.data / "models")
     aim = AIMS.get(options.profile, DEFAULT_AIM)
+    if options.covers_only and not aim.covers:
+        parser.error(f"{options.profile} gives no signs of a cover")
     with threadpool_limits(1):
         observed = [observe(trial, options.data, profile) for trial in fitting_trials(aim)]
-        fit(observed, aim).save(rule_file(kind))
+        rule = _with_covers(profile.rule, observed, aim) if options.covers_only else fit(observed, aim)
+    rule.save(rule_file(kind))
     print(f"Wrote {rule_file(kind)}")
 
 
@@ -170,9 +176,8 @@ def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
 
 def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
     """Return the best rule that keeps these observations to a share of the default targets."""
-    covered = [one for one in observed if one.trial.cover]
-    observed = _without_repeats([one for one in observed if not one.trial.cover])
-    start = _first_guess(observed)
+    bare = _without_repeats([one for one in observed if not one.trial.cover])
+    start = _first_guess(bare)
     base, spread = start.base, start.spread
     bounds = {
         "base": (base - 3 * spread, base + 3 * spread),
@@ -188,25 +193,30 @@ def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
         "variety_gain": (0, 0.5 / spread),
         "lead": (start.lead, start.lead + 4 * spread),
     }
-    rule = _search(start, bounds, observed, aim)
-    ceiling = np.quantile(np.concatenate([one.owners.scores for one in observed]), _OWNERS_UNDER_CEILING)
-    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in observed)
+    rule = _search(start, bounds, bare, aim)
+    ceiling = np.quantile(np.concatenate([one.owners.scores for one in bare]), _OWNERS_UNDER_CEILING)
+    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in bare)
     rule = rule._replace(ceiling=float(ceiling), most_apart=farthest if aim.relaxes else rule.usual_apart)
-    if covered:
-        rule = _with_covers(rule, [*observed, *covered], aim)
-    return _with_mismatch(rule, observed)
+    if aim.covers:
+        rule = _with_covers(rule, observed, aim)
+    return _with_mismatch(rule, bare)
 
 
 def _with_covers(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
     """Return the rule with the constants for covers. They only lower limits, so other targets hold."""
-    bounds = {
-        "least_imbalance": (0, 3 * rule.spread),
-        "imbalance_weight": (0, 8),
-        "rims_weight": (0, 1),
-        "plainness_weight": (0, 40 * rule.spread),
+    covered = [one for one in observed if one.trial.cover]
+    bare = _without_repeats([one for one in observed if not one.trial.cover])
+    by_sign: dict[str, dict[str, tuple[float, float]]] = {
+        "imbalance": {"least_imbalance": (0, 3 * rule.spread), "imbalance_weight": (0, 8)},
+        "rims": {"rims_weight": (0, 1)},
+        "plainness": {"plainness_weight": (0, 40 * rule.spread)},
+        "hidden_mouth": {"hidden_mouth_weight": (0, 12 * rule.spread)},
+        "hidden_eyes": {"hidden_eyes_weight": (0, 12 * rule.spread)},
     }
+    given = [sign for sign in by_sign if any(getattr(one.strangers.evidence, sign).any() for one in covered)]
+    bounds = {name: ends for sign in given for name, ends in by_sign[sign].items()}
     start = rule._replace(**{name: (low + high) / 2 for name, (low, high) in bounds.items()})
-    return _search(start, bounds, observed, aim)
+    return _search(start, bounds, [*bare, *covered], aim)
 
 
 def _search(
@@ -297,7 +307,7 @@ def _loss(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim, penalty: floa
         owners, strangers = one.owners, one.strangers
         weight = aim.owner_weight(one.trial) / len(observed)
         identify, verify = COVERED_TARGETS if one.trial.cover else (IDENTIFY_RATE, VERIFY_RATE)
-        share = _COVERED_SHARE if one.trial.cover else aim.target_share
+        share = aim.covered_share if one.trial.cover else aim.target_share
         for rate, target, people, claims in (
             (IDENTIFY_RATE, identify, one.people, 1),
             (VERIFY_RATE, verify, 1, one.trial.plan.people),

@@ -54,9 +54,9 @@ def likeness_to_person(
     if apart and apart[0][0] < profile.rule.base:
         del apart[0]
     person_apart, probe_apart = map(_mean, zip(*apart, strict=True)) if apart else (0.0, 0.0)
-    imbalance, rims, plainness = profile.cover_signs(probe, nearest)
+    imbalance, rims, *shares = profile.cover_signs(probe, nearest)
     # The first two are shares of a distance, which the scale's unit turns into scores.
-    signs = imbalance / scale.unit, rims / scale.unit, plainness
+    signs = imbalance / scale.unit, rims / scale.unit, *shares
     evidence = Evidence(
         len(own), variety, lag, len(apart), person_apart, probe_apart, max(1, enrolled), *signs
     )

@@ -124,7 +124,7 @@ class Profile(ABC):
     def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
         """Return the signs that two faces wear the same thing. By default there are none.
 
-        A profile whose distance counts a cover as part of the face gives these, so that the rule can see one.
+        A profile in which a cover brings strangers nearer gives those that its vectors can show.
         """
         return CoverSigns()
 

@@ -24,6 +24,8 @@ DUPLICATE_RATE = 0.015
 _DISTINCT_SAMPLES = 30
 # This many neighbours count as much as the expectation that they correct.
 _PRIOR_NEIGHBOURS = 1.5
+# Bare faces may seem to lack this share of a part. About nine owners in ten stay under it.
+_LEAST_HIDDEN = 0.2
 
 
 class ScoreScale(NamedTuple):
@@ -54,6 +56,8 @@ class CoverSigns(NamedTuple):
     imbalance: float = 0.0  # how much more they differ above the mouth than on the whole
     rims: float = 0.0  # how much less they differ just under the eyes than at the eyes and brows
     plainness: float = 0.0  # how many fewer patterns they hold above the mouth than on the whole
+    hidden_mouth: float = 0.0  # how much of the mouth and chin both of them lack
+    hidden_eyes: float = 0.0  # how much of the eyes both of them lack
 
 
 class Evidence(NamedTuple):
@@ -73,6 +77,8 @@ class Evidence(NamedTuple):
     imbalance: Any = 0.0
     rims: Any = 0.0
     plainness: Any = 0.0
+    hidden_mouth: Any = 0.0
+    hidden_eyes: Any = 0.0
 
 
 class Rule(NamedTuple):
@@ -101,6 +107,8 @@ class Rule(NamedTuple):
     imbalance_weight: float = 0.0
     rims_weight: float = 0.0
     plainness_weight: float = 0.0
+    hidden_mouth_weight: float = 0.0
+    hidden_eyes_weight: float = 0.0
 
     @classmethod
     def load(cls, path: Path) -> "Rule":
@@ -156,7 +164,10 @@ class Rule(NamedTuple):
         masked = _greater(evidence.imbalance - self.least_imbalance, 0)
         # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
         glasses = _greater(self.rims_weight * evidence.rims + self.plainness_weight * evidence.plainness, 0)
-        return self.imbalance_weight * masked + glasses
+        # A distance that leaves covered cells out rests on fewer, so strangers come near more often.
+        mouth = self.hidden_mouth_weight * _greater(evidence.hidden_mouth - _LEAST_HIDDEN, 0)
+        eyes = self.hidden_eyes_weight * _greater(evidence.hidden_eyes - _LEAST_HIDDEN, 0)
+        return self.imbalance_weight * masked + glasses + mouth + eyes
 
     def _chances(self, samples: Any) -> Any:
         return _lesser(samples, _DISTINCT_SAMPLES) ** self.samples_power

@@ -181,7 +181,7 @@ def test_classic_sees_a_band_that_agrees_under_the_eyes_and_a_plain_upper_face(r
     def signs(face):
         return profile.cover_signs(profile.histograms(face), profile.histograms(one))
 
-    assert signs(other) == pytest.approx((0, 0, 0), abs=0.1)
+    assert signs(other) == pytest.approx((0, 0, 0, 0, 0), abs=0.1)
     assert signs(np.vstack([other[:38], one[38:62], other[62:]])).rims > 0.5
     assert signs(np.vstack([np.zeros_like(other[:50]), other[50:]])).plainness > 0.15
 

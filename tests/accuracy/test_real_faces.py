@@ -55,6 +55,7 @@ def run(profile, label, people, photos=3, draws=None):
         ("robust", ("Yale B", 9), 0.35),
         ("robust", ("Yale B, enrolled in any light", 1), 0.5),
         ("robust", ("mask, worn by 1", 10, 1, 2), 0.5),
+        ("robust", ("mask, worn by 3", 3, 1), 0.9),
         ("classic", ("ORL", 1), 0.55),
         ("classic", ("ORL", 20), 0.55),
         ("classic", ("Caltech", 3), 0.8),

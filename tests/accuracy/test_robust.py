@@ -11,9 +11,12 @@ import pytest
 from app.evaluation.protocols import pair_distances
 from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.hidden import parts
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
 from app.lbph.robust.projection import DIRECTION_LENGTH
 from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
+from app.matching.gallery import Gallery
+from app.matching.matcher import Matcher
 from app.services.pipeline import describe
 from app.vision.face import Face
 from app.vision.geometry import CANONICAL, Similarity
@@ -22,6 +25,7 @@ from harness.face_sets import described, find_faces
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
 from training.discriminant import discriminants
+from training.hidden import DIRECTIONS, fit_parts
 from training.photos import cohort_photos
 from training.projection import VARIATIONS
 from training.trust import fit_trust
@@ -182,3 +186,39 @@ def test_strangers_under_the_same_cover_stay_apart(strangers, kind, style):
         [PROFILE.distances(vectors[at], vectors[:at]) for at in range(1, len(vectors))]
     )
     assert np.quantile(distances, 0.03) > 0.62
+
+
+@pytest.mark.parametrize("kind", COVERS)
+def test_a_cover_lowers_the_threshold_only_when_both_faces_wear_it(strangers, kind):
+    crops = (replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, 0)) for face in strangers)
+    wearing = [describe(Face(crop), PROFILE).vector for crop in crops]
+    bare = [describe(face, PROFILE).vector for face in strangers]
+    matcher = Matcher(Gallery(PROFILE))
+
+    def usual_threshold(probes, samples):
+        pairs = zip(probes[1:], samples, strict=False)
+        return np.median([matcher.threshold(matcher.weigh(a, [b], []), 0.005) for a, b in pairs])
+
+    for probes, samples in ((bare, bare), (bare, wearing), (wearing, bare)):
+        assert usual_threshold(probes, samples) == pytest.approx(PROFILE.rule.base)
+    assert usual_threshold(wearing, wearing) < PROFILE.rule.base - 0.03
+
+
+def test_the_shipped_parts_fit_the_vectors_and_take_an_empty_one():
+    assert parts().directions.shape == (2, DIRECTIONS, PROFILE.dimensions)
+    assert parts().hidden(np.zeros(PROFILE.dimensions, np.int8)) == (1, 1)
+
+
+def test_fitted_parts_tell_which_values_a_vector_lacks():
+    rows = np.random.default_rng(0).standard_normal((3, 2000, 2 * DIRECTIONS))
+    rows[1, :, :DIRECTIONS] *= 0.5
+    rows[2, :, DIRECTIONS:] *= 0.5
+    rows /= np.linalg.norm(rows, axis=2, keepdims=True)
+    fitted = fit_parts(*rows)
+    bare, no_mouth, no_eyes = (
+        np.mean([fitted.hidden(vector) for vector in np.round(200 * some[:200]).astype(np.int8)], axis=0)
+        for some in rows
+    )
+    assert np.abs(bare).max() < 0.05
+    assert no_mouth[0] > 0.5 > 0 > no_mouth[1]
+    assert no_eyes[1] > 0.5 > 0 > no_eyes[0]

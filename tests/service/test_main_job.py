@@ -6,6 +6,8 @@ import json
 import numpy as np
 import pytest
 
+from app.lbph.robust.profile import RobustProfile
+from app.matching.thresholds import CoverSigns
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import blank, encoded, picture, texture
 
@@ -26,7 +28,9 @@ def test_the_right_person_is_named_and_a_stranger_is_not(http):
 
 
 @pytest.mark.parametrize("profile", ["robust", "classic"])
-def test_every_route_reports_the_same_distance(start, profile):
+def test_every_route_reports_the_same_distance(start, profile, monkeypatch):
+    # Made-up people have no mouth or eyes, and the threshold that a collection shows is for bare faces.
+    monkeypatch.setattr(RobustProfile, "cover_signs", lambda *_: CoverSigns())
     http = start(profile=profile)
     sample = enrol(http, "ann", 0, force=True)["samples"][0]
     found = identify(http, 0, photo=1)

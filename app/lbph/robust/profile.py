@@ -14,9 +14,11 @@ from app.lbph import WAY_OUT
 from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
 from app.lbph.robust.cohort import Cohort
 from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.hidden import parts
 from app.lbph.robust.projection import Projection
 from app.lbph.robust.soft_grid import CELL_BINS, CELLS, face_histograms
 from app.matching.profile import DistanceMap, Profile
+from app.matching.thresholds import CoverSigns
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 from app.vision.face import Face
@@ -87,6 +89,11 @@ class RobustProfile(Profile):
 
     def new_index(self) -> ExactIndex:
         return CosineIndex(self.dimensions)
+
+    def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
+        # A cover on only one of two faces does not bring them nearer.
+        mouth, eyes = map(min, parts().hidden(probe), parts().hidden(sample))
+        return CoverSigns(hidden_mouth=mouth, hidden_eyes=eyes)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         # The first channel is plain LBP.
