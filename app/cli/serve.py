@@ -68,6 +68,7 @@ def _prepare(settings: Settings, host: str, helper: Helper | None) -> None:
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
         say("Starting. The first start compiles the engine, which takes longer.")
         with progress_shown("Compiling"):
+            import_module("app.main")  # while the helper is at work, and before the workers are forked
             compile_kernels(service, helper)
 
 
@@ -78,7 +79,6 @@ def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
     from app.logs import log_as_json
 
     log_as_json(settings.log_level)
-    import_module("app.main")
     config = uvicorn.Config(
         "app.main:app",
         host=host,

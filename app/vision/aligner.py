@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
@@ -59,7 +60,8 @@ class Aligner:
         """Return the face near `start`, which need be no better than a detector's roughest box."""
         patch, to_pixels = cut_patch(pixels, start)
         pose = self.approach(patch, start.then(to_pixels.inverse()))
-        return Sighting(pose.then(to_pixels), float(network_outputs(*self._stage("check"), patch, *pose)[0]))
+        *_, outputs = _descend(*self._stage("check"), patch, *pose, 1, _NO_JITTER)
+        return Sighting(pose.then(to_pixels), float(outputs[0]))
 
     def locate_in_crop(self, pixels: Grey) -> Sighting:
         """Return the face that fills `pixels`, however tightly."""
@@ -76,7 +78,7 @@ class Aligner:
         """Return the five landmarks as complex points, given a pose as good as `locate`'s."""
         patch, to_pixels = cut_patch(pixels, located, FINE_PATCH_STEP)
         pose = self._descend("fine", 1, patch, located.then(to_pixels.inverse()))
-        *_, points = _descend(*self._stage("fine"), patch, pose.factor, pose.shift, 1, _JITTERS)
+        _, _, points, _ = _descend(*self._stage("fine"), patch, pose.factor, pose.shift, 1, _JITTERS)
         return to_pixels.apply(points)
 
     def approach(self, patch: Grey, pose: Similarity) -> Similarity:
@@ -85,7 +87,7 @@ class Aligner:
 
     def _descend(self, stage: str, steps: int, patch: Grey, pose: Similarity) -> Similarity:
         start = complex(pose.factor), complex(pose.shift)
-        factor, shift, _ = _descend(*self._stage(stage), patch, *start, steps, _NO_JITTER)
+        factor, shift, _, _ = _descend(*self._stage(stage), patch, *start, steps, _NO_JITTER)
         return Similarity(factor, shift)
 
     def _stage(self, name: str) -> tuple[Network, FaceRegion]:
@@ -101,23 +103,24 @@ def _descend(
     shift: complex,
     steps: int,
     jitters: Points,
-) -> tuple[complex, complex, Points]:
-    """Return the pose after so many steps, and the landmarks that the last of them saw.
+) -> tuple[complex, complex, Points, NDArray[np.float64]]:
+    """Return the pose after so many steps, the landmarks that the last of them saw, and its last outputs.
 
-    Each step averages the views from the pose moved by each row of `jitters`, a factor and a shift.
+    Each step averages the views from the pose moved by each row of `jitters`, a factor and a shift. The check
+    has one output and no landmarks, and comes this way only to spare compiling a network twice.
     """
-    points = CANONICAL.copy()
+    points, moves = CANONICAL.copy(), np.empty(0)
     for _ in range(steps):
         for point in range(len(points)):
             points[point] = 0
         for jitter in range(len(jitters)):
             view_factor, view_shift = jitters[jitter, 0] * factor, jitters[jitter, 1] * factor + shift
             moves = network_outputs(network, region, patch, view_factor, view_shift)
-            for point in range(len(points)):
+            for point in range(len(moves) // 2):
                 seen = CANONICAL[point] + complex(moves[2 * point], moves[2 * point + 1])
                 points[point] += (seen * view_factor + view_shift) / len(jitters)
         factor, shift = fit_pose(points)
-    return factor, shift, points
+    return factor, shift, points, moves
 
 
 def cut_patch(pixels: Grey, pose: Similarity, units_per_pixel: float = PATCH_STEP) -> tuple[Grey, Similarity]:

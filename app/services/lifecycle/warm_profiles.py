@@ -35,7 +35,8 @@ def made_up_crop() -> Crop:
 def warm_profiles(model_dir: Path) -> None:
     face = Face(made_up_crop())
     face.landmarks = as_coordinates(CANONICAL)
-    for name in PROFILES:
+    # The classic profile comes first. It needs no warp here, which the other half is compiling meanwhile.
+    for name in sorted(PROFILES):
         for profile in profile_class(name).variants():
             with suppress(Refusal):  # its model is not installed
                 _exercise(profile.with_models(model_dir), face)
