@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.problems import problem_response
@@ -14,8 +14,6 @@ from app.logs import REQUEST_ID
 from app.services import metrics
 
 log = logging.getLogger(__name__)
-
-RawHeaders = list[tuple[bytes, bytes]]
 
 _USABLE_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -42,7 +40,11 @@ class Observed:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = _marked(message["headers"], request_id)
+                headers = MutableHeaders(scope=message)
+                headers.append("x-request-id", request_id)
+                headers.append("x-content-type-options", "nosniff")
+                # Faces and names stay out of caches. Static files carry an ETag, and are checked against it.
+                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
             await send(message)
 
         try:
@@ -55,15 +57,6 @@ class Observed:
         finally:
             _record(scope, state, status, time.perf_counter() - started)
             REQUEST_ID.reset(token)
-
-
-def _marked(headers: RawHeaders, request_id: str) -> RawHeaders:
-    named = dict(headers)
-    marks = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
-    if b"cache-control" not in named:
-        # Faces and names stay out of caches. Static files carry an ETag, and are checked against it.
-        marks.append((b"cache-control", b"no-cache" if b"etag" in named else b"no-store"))
-    return [*headers, *marks]
 
 
 def _record(scope: Scope, state: dict[str, object], status: int, seconds: float) -> None:

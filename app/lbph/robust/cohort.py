@@ -23,10 +23,9 @@ class Cohort(NamedTuple):
     def vector(self, direction: Shorts) -> Bytes:
         """Return the searched vector for a `Projection.direction`. Both have shape (dimensions,)."""
         similarities = multiply(self.types, direction)
-        ranked = similarities.copy()
-        ranked.partition(-NEAREST_TYPES)
+        weights = similarities - np.partition(similarities, -NEAREST_TYPES)[-NEAREST_TYPES]
         vector = np.empty(len(direction), np.int8)
-        _less_typical(direction, self.types, self.strengths, similarities - ranked[-NEAREST_TYPES], vector)
+        _less_typical(direction, self.types, self.strengths, weights, vector)
         return vector
 
 
