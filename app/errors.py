@@ -18,6 +18,7 @@ ErrorCode = Literal[
     "already_exists",
     "not_empty",
     "superseded",
+    "precondition_failed",
     "too_large",
     "unsupported_encoding",
     "invalid_request",

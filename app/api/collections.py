@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from app.api.guard import Call, guarded_router
-from app.api.parameters import After, Limit, NamedCollection
+from app.api.parameters import After, Limit, NamedCollection, Precondition, with_etag
 from app.api.runtime import Lane
 from app.schemas.collections import (
     Audit,
@@ -43,28 +43,35 @@ async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page
 
 
 @router.get("/collections/{name}")
-async def get_collection(call: Call, name: NamedCollection) -> Collection:
+async def get_collection(call: Call, name: NamedCollection, response: Response) -> Collection:
     """Show a collection's settings, its counts and the thresholds in force."""
-    return await call.runtime.run("read", collections.get_collection, call.service, name)
+    return with_etag(response, await call.runtime.run("read", collections.get_collection, call.service, name))
 
 
 @router.patch("/collections/{name}")
-async def change_collection(call: Call, name: NamedCollection, change: CollectionChange) -> Collection:
+async def change_collection(
+    call: Call, name: NamedCollection, change: CollectionChange, if_match: Precondition, response: Response
+) -> Collection:
     """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic.
 
     The reply comes when the change is in force. Meanwhile the collection works as before, and a GET shows
     the progress.
     """
     lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
-    return await call.runtime.run(
-        lane, collections.change_collection, call.service, call.caller, name, change
+    changed = await call.runtime.run(
+        lane, collections.change_collection, call.service, call.caller, name, change, None, if_match
     )
+    return with_etag(response, changed)
 
 
 @router.delete("/collections/{name}", status_code=204)
-async def erase_collection(call: Call, name: NamedCollection, confirm: Confirmation = "") -> None:
+async def erase_collection(
+    call: Call, name: NamedCollection, if_match: Precondition, confirm: Confirmation = ""
+) -> None:
     """Erase the collection and everyone in it. `default` is emptied, not removed."""
-    await call.runtime.run("erase", collections.erase_collection, call.service, call.caller, name, confirm)
+    await call.runtime.run(
+        "erase", collections.erase_collection, call.service, call.caller, name, confirm, if_match
+    )
 
 
 @router.post("/collections/{name}/calibrate")

@@ -9,7 +9,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from app.api.guard import Call, GuardedRoute, guarded_router
-from app.api.parameters import Limit, QueriedCollection
+from app.api.parameters import Limit, Precondition, QueriedCollection, with_etag
 from app.schemas.common import MAX_ID_LENGTH, Page, PersonId
 from app.schemas.people import MERGE_PATCH, Merge, PeopleOrder, Person, PersonChange, PersonSummary
 from app.services import people
@@ -70,12 +70,26 @@ _actions = APIRouter(route_class=_ActionRoute, tags=router.tags)
 
 @_actions.post(f"{_PERSON}/merge")
 async def merge_person(
-    call: Call, collection: QueriedCollection, person_id: PathPersonId, merge: Merge
+    call: Call,
+    collection: QueriedCollection,
+    person_id: PathPersonId,
+    merge: Merge,
+    if_match: Precondition,
+    response: Response,
 ) -> Person:
     """Make two ids one person, all at once. This id remains, with the samples of both."""
-    return await call.runtime.run(
-        "write", people.merge_person, call.service, call.caller, collection, person_id, merge.source
+    person = await call.runtime.run(
+        "write",
+        people.merge_person,
+        call.service,
+        call.caller,
+        collection,
+        person_id,
+        merge.source,
+        if_match,
+        merge.from_etag,
     )
+    return with_etag(response, person)
 
 
 @_actions.get(f"{_PERSON}/export", response_class=Response, responses={200: {"content": {_ZIP: {}}}})
@@ -91,26 +105,49 @@ router.routes += _actions.routes  # before the person's own path, which would sw
 
 
 @router.get(_PERSON)
-async def get_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Person:
+async def get_person(
+    call: Call, collection: QueriedCollection, person_id: PathPersonId, response: Response
+) -> Person:
     """Show one person, with their samples."""
-    return await call.runtime.run("read", people.get_person, call.service, call.caller, collection, person_id)
+    person = await call.runtime.run(
+        "read", people.get_person, call.service, call.caller, collection, person_id
+    )
+    return with_etag(response, person)
 
 
 @router.patch(_PERSON, openapi_extra=_ALSO_A_MERGE_PATCH)
 async def change_person(
-    call: Call, collection: QueriedCollection, person_id: PathPersonId, change: PersonChange
+    call: Call,
+    collection: QueriedCollection,
+    person_id: PathPersonId,
+    change: PersonChange,
+    if_match: Precondition,
+    response: Response,
 ) -> Person:
     """Rename or suspend a person, or change their metadata or expiry. A merge patch keeps other metadata."""
     merges = call.request.headers.get("content-type", "").partition(";")[0].strip().lower() == MERGE_PATCH
-    return await call.runtime.run(
-        "write", people.change_person, call.service, call.caller, collection, person_id, change, merges
+    person = await call.runtime.run(
+        "write",
+        people.change_person,
+        call.service,
+        call.caller,
+        collection,
+        person_id,
+        change,
+        merges,
+        if_match,
     )
+    return with_etag(response, person)
 
 
 @router.delete(_PERSON, status_code=204)
-async def erase_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> None:
+async def erase_person(
+    call: Call, collection: QueriedCollection, person_id: PathPersonId, if_match: Precondition
+) -> None:
     """Erase the id, the metadata, the histograms, the crops and the events, for good."""
-    await call.runtime.run("erase", people.erase_person, call.service, call.caller, collection, person_id)
+    await call.runtime.run(
+        "erase", people.erase_person, call.service, call.caller, collection, person_id, if_match
+    )
 
 
 @router.delete("/samples/{sample_id}", status_code=204)

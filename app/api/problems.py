@@ -26,6 +26,7 @@ CODES: dict[int, tuple[ErrorCode, ...]] = {
         "not_empty",
         "superseded",
     ),
+    412: ("precondition_failed",),
     413: ("too_large",),
     415: ("unsupported_encoding",),
     422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.profiles import ProfileName
-from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Threshold
+from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Tagged, Threshold
 from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
@@ -70,7 +70,7 @@ class RebuildProgress(BaseModel):
     total: int
 
 
-class Collection(BaseModel):
+class Collection(Tagged):
     name: str = Field(examples=["default"])
     profile: ProfileName
     radius: int | None = None

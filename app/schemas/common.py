@@ -16,6 +16,7 @@ from pydantic import (
     ValidationError,
     WithJsonSchema,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 DEFAULT_COLLECTION = "default"
 MAX_ID_LENGTH = 128
@@ -110,6 +111,12 @@ class Strict(BaseModel):
     """Input, where a misspelt name is an error and never a silent default."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Tagged(BaseModel):
+    """A record whose entity tag travels in the `ETag` header, and not in the body."""
+
+    etag: SkipJsonSchema[str | None] = Field(None, exclude=True)
 
 
 class Box(BaseModel):

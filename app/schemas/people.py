@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict
+from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict, Tagged
 
 PeopleOrder = Literal["enrolled", "name"]
 
@@ -30,7 +30,7 @@ class PersonSummary(BaseModel):
     face_sample_id: str | None = Field(description="The first sample with a crop, for a thumbnail.")
 
 
-class Person(PersonSummary):
+class Person(PersonSummary, Tagged):
     last_matched_at: datetime | None = Field(None, description="From the history, as far as that reaches.")
     miss_count: int | None = Field(
         None, description="Events that are failed verifies or kept near misses. Null with history off."
@@ -63,3 +63,4 @@ class Merge(Strict):
     source: PersonId = Field(
         alias="from", description="The id that gives up its samples and ceases to exist."
     )
+    from_etag: str | None = Field(None, description="That person's `ETag`. It is checked like `If-Match`.")

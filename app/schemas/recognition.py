@@ -59,6 +59,7 @@ class IdentifiedFace(BaseModel):
 
 
 class Identification(IdentifiedFace):
+    face_count: int = Field(description="The faces found, with those past `max_faces`.", examples=[1])
     other_faces: list[IdentifiedFace] = Field(examples=[[]])
 
 

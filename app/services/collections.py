@@ -6,6 +6,7 @@ from app.errors import Refusal
 from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
+from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
 from app.services.history.retention import expire, finish_expiry, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
@@ -21,6 +22,7 @@ from app.services.releases import made_by_this_release
 from app.services.service import Service
 from app.storage import collections, event_expiry, events, keys, near_misses, people, samples
 from app.storage.collections import CollectionRow
+from app.storage.database import Transaction
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
 _THRESHOLD_FIELDS = {"threshold", "identify_target", "verify_target"}
@@ -62,8 +64,8 @@ def get_collection(service: Service, name: str) -> Collection:
     """Return a collection's settings, its counts and the thresholds in force."""
     view = service.galleries.settled_view(name)
     identify_threshold, verify_threshold = service.thresholds(view)
-    with service.database.connect() as tx:
-        person_count = people.count(tx, view.row.key)
+    with service.database.snapshot() as tx:
+        person_count, sample_count = counts = _counts(tx, view.row)
         rebuild = rebuild_progress(tx, view.row)
     return Collection(
         **view.row._asdict(),
@@ -74,8 +76,23 @@ def get_collection(service: Service, name: str) -> Collection:
         max_distance=view.profile.max_distance,
         rebuild=rebuild,
         person_count=person_count,
-        sample_count=view.gallery.sample_count,
+        sample_count=sample_count,
+        etag=_etag(view.row, counts),
     )
+
+
+def _counts(tx: Transaction, row: CollectionRow) -> tuple[int, int]:
+    return people.count(tx, row.key), samples.count(tx, row.key)
+
+
+def _etag(row: CollectionRow, counts: tuple[int, int]) -> str:
+    thresholds = row.threshold, row.identify_target, row.verify_target, row.pipeline
+    return etag_of(row.created_at, row.options, thresholds, row.history_days, row.keep_misses_hours, counts)
+
+
+def _check_etag(tx: Transaction, row: CollectionRow, if_match: IfMatch) -> None:
+    if if_match is not None:
+        check_etag(if_match, _etag(row, _counts(tx, row)), "collection")
 
 
 def list_collections(service: Service, caller: Caller, after: int, limit: int) -> Page[Collection]:
@@ -98,26 +115,30 @@ def list_collections(service: Service, caller: Caller, after: int, limit: int) -
 def gallery_sizes(service: Service) -> dict[str, tuple[int, int]]:
     """Return the number of people and of samples in each collection, by its name."""
     with service.database.snapshot() as tx:
-        return {
-            row.name: (people.count(tx, row.key), samples.count(tx, row.key)) for row in collections.every(tx)
-        }
+        return {row.name: _counts(tx, row) for row in collections.every(tx)}
 
 
 def change_collection(
-    service: Service, caller: Caller, name: str, change: CollectionChange, progress: Progress | None = None
+    service: Service,
+    caller: Caller,
+    name: str,
+    change: CollectionChange,
+    progress: Progress | None = None,
+    if_match: IfMatch = None,
 ) -> Collection:
     """Return the collection once the change is in force, after a rebuild if it needs one."""
     asked = change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True)
     columns = change.model_dump(include=_THRESHOLD_FIELDS, exclude_unset=True)
 
-    def wanted(row: CollectionRow) -> Options:
+    def wanted(tx: Transaction, row: CollectionRow) -> Options:
+        _check_etag(tx, row, if_match)
         options = settle_options(asked, row.options)
         check_threshold(change.threshold, profile_for(options))
         retention_columns(change, row.history_days)  # refuses before a rebuild has begun
         return options
 
     with described_under(service, name, wanted, progress) as (tx, row):
-        options = wanted(row)
+        options = settle_options(asked, row.options)
         profile = profile_for(options)
         if profile != profile_for(row.options):
             columns.setdefault("threshold", None)
@@ -143,9 +164,12 @@ def change_collection(
     return get_collection(service, name)
 
 
-def erase_collection(service: Service, caller: Caller, name: str, confirm: str) -> None:
+def erase_collection(
+    service: Service, caller: Caller, name: str, confirm: str, if_match: IfMatch = None
+) -> None:
     """Erase a collection, or empty `default`. If it holds people, `confirm` must be its name."""
     with service.galleries.changing(name) as (tx, row):
+        _check_etag(tx, row, if_match)
         if confirm != name and (count := people.count(tx, row.key)):
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)

@@ -8,6 +8,7 @@ from app.errors import Refusal
 from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
 from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary, Sample
 from app.services.access import Caller
+from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.history.reading import up_to_date
 from app.services.service import Service
 from app.storage import collections, event_lists, events, people, samples
@@ -121,6 +122,7 @@ def change_person(
     person_id: str,
     change: PersonChange,
     merge_metadata: bool = False,
+    if_match: IfMatch = None,
 ) -> Person:
     """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)
@@ -128,7 +130,7 @@ def change_person(
     if new_id != person_id:
         check_new_id(new_id)
     with service.galleries.changing(name) as (tx, collection):
-        stored = find_person(tx, collection, person_id)
+        stored = find_person(tx, collection, person_id, if_match)
         if new_id != person_id and people.key_of(tx, collection.key, new_id) is not None:
             raise Refusal(
                 "already_exists", "Somebody in this collection already has that id. Choose another."
@@ -143,7 +145,15 @@ def change_person(
     return person
 
 
-def merge_person(service: Service, caller: Caller, name: str, person_id: str, source_id: str) -> Person:
+def merge_person(
+    service: Service,
+    caller: Caller,
+    name: str,
+    person_id: str,
+    source_id: str,
+    if_match: IfMatch = None,
+    source_etag: str | None = None,
+) -> Person:
     """Move everything of `source_id` to `person_id` in one transaction, and return the person who remains.
 
     That person keeps their expiry and their metadata, and gains the keys that they lack. A suspension of
@@ -152,10 +162,12 @@ def merge_person(service: Service, caller: Caller, name: str, person_id: str, so
     if source_id == person_id:
         raise Refusal("invalid_request", "from: must be another person's id.")
     with service.galleries.changing(name) as (tx, collection):
-        target = find_person(tx, collection, person_id)
+        target = find_person(tx, collection, person_id, if_match)
         source = people.find(tx, collection.key, source_id)
         if source is None:
             raise Refusal("person_not_found", f"from: {no_such_person(name)}")
+        if source_etag is not None:
+            check_etag([source_etag], _etag(tx, source), "person in `from`")
         metadata = _storable(source.metadata | target.metadata)
         people.change(tx, target.key, metadata=metadata, active=target.active and source.active)
         samples.move(tx, collection, source.key, target.key)
@@ -167,10 +179,12 @@ def merge_person(service: Service, caller: Caller, name: str, person_id: str, so
     return person
 
 
-def erase_person(service: Service, caller: Caller, name: str, person_id: str) -> None:
+def erase_person(
+    service: Service, caller: Caller, name: str, person_id: str, if_match: IfMatch = None
+) -> None:
     """Erase a person with their samples and events, and wipe their bytes."""
     with service.galleries.changing(name) as (tx, collection):
-        people.erase(tx, collection, [find_person(tx, collection, person_id).key])
+        people.erase(tx, collection, [find_person(tx, collection, person_id, if_match).key])
         events.add(tx, collection, "erase", caller.origin())
     service.finish_erasure()
 
@@ -197,12 +211,21 @@ def sample_face(service: Service, caller: Caller, name: str, sample_id: str) -> 
     return stored.face
 
 
-def find_person(tx: Transaction, collection: CollectionRow, person_id: str) -> PersonRow:
-    """Return the person with this id, or refuse with `person_not_found`."""
+def find_person(
+    tx: Transaction, collection: CollectionRow, person_id: str, if_match: IfMatch = None
+) -> PersonRow:
+    """Return the person with this id. Refuse if there is none, or if their tag is not the one expected."""
     row = people.find(tx, collection.key, person_id)
     if row is None:
         raise no_such_person(collection.name)
+    if if_match is not None:
+        check_etag(if_match, _etag(tx, row), "person")
     return row
+
+
+def _etag(tx: Transaction, row: PersonRow) -> str:
+    """The row holds the person's key, which nobody who takes over their id will have."""
+    return etag_of(row, samples.of_person(tx, row.key))
 
 
 def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Person:
@@ -216,6 +239,7 @@ def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Perso
         samples=theirs,
         last_matched_at=matched,
         miss_count=misses,
+        etag=_etag(tx, row),
     )
 
 

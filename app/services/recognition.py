@@ -57,7 +57,8 @@ def identify(
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
     view = service.galleries.view(options.collection)
     override = _override(service, view, caller, options.threshold)
-    faces = probe_faces(service, view, image, options)[: options.max_faces]
+    every_face = probe_faces(service, view, image, options)
+    faces = every_face[: options.max_faces]
     probes = [_probe(view, face) for face in faces]
     with metrics.Timed("search"):
         found = [view.identify(probe, listed, override) for probe in probes]
@@ -73,7 +74,7 @@ def identify(
         for face, (verdict, neighbours) in zip(faces, found, strict=True)
     )
     metrics.OUTCOMES.labels("identify", largest.outcome).inc()
-    reply = Identification(**vars(largest), other_faces=others)
+    reply = Identification(**vars(largest), face_count=len(every_face), other_faces=others)
     if not view.row.history_days:
         return reply
     judged = [

@@ -40,25 +40,30 @@ _UNDESCRIBED = Template(b"", None, None, None)
 
 @contextmanager
 def described_under(
-    service: Service, name: str, wanted: Callable[[CollectionRow], Options], progress: Progress | None = None
+    service: Service,
+    name: str,
+    wanted: Callable[[Transaction, CollectionRow], Options],
+    progress: Progress | None = None,
 ) -> Iterator[tuple[Transaction, CollectionRow]]:
     """Act as `Galleries.changing`, but first rebuild the collection if its `wanted` options need that.
 
     The rebuild comes into force together with the block's writes. The row is as it was before both.
     """
     with service.galleries.changing(name) as (tx, row):
-        if _is_described_under(row, wanted(row)):
+        options = wanted(tx, row)
+        if _is_described_under(row, options):
             yield tx, row
             return
-        rebuild = _Rebuild(service, row, wanted(row))
+        rebuild = _Rebuild(service, row, options)
         rebuild.begin(tx, row)
     try:
         # A client that gives up waiting and asks again must not double the work.
         with service.rebuild_turns[name]:
             rebuild.stage(progress)
             with service.galleries.changing(name) as (tx, row):
-                if not _is_described_under(row, wanted(row)):  # unless another process got there first
-                    rebuild.switch(tx, row, wanted(row))
+                options = wanted(tx, row)
+                if not _is_described_under(row, options):  # unless another process got there first
+                    rebuild.switch(tx, row, options)
                 yield tx, row
     except BaseException:
         rebuild.pause()

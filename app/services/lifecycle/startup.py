@@ -36,7 +36,7 @@ def open_service(settings: Settings, database: Database, progress: Progress | No
     for row in usable:
         if _is_installed(service, row) and is_outdated(row):
             log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
-            with described_under(service, row.name, lambda latest: latest.options, progress):
+            with described_under(service, row.name, lambda _, latest: latest.options, progress):
                 pass
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
