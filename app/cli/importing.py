@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 # Among many folders, one person's very unlike photos may be taken for a crowd. More is a wrong layout.
 _MIXED_SHARE_THAT_FAILS = 0.1
 _READ_BYTES = 2**18  # several lines of an export
-_ID_IN_FILE_NAME = r"([^/]+)\.\w+$"
 _SAMPLE_NOTES = {
     "damaged": "are damaged, and were passed over.",
     "left out": "were left out, since their people have been renamed, merged or suspended.",
@@ -92,8 +91,7 @@ def _listing(
     if not listing.file_count:
         raise Refusal("invalid_request", f"There are no photos in {folder}.")
     if roster:
-        photos = f"in '{roster.photo_column}'" if roster.photo_column else "named after them"
-        say(f"Rows: {len(roster.rows)}. Ids are in '{roster.id_column}', and photos are {photos}.")
+        say(roster.account)
     for number, problem in listing.row_problems:
         print(printable(f"Row {number}: {problem}"))
     return listing
@@ -104,6 +102,7 @@ def _import_photos(
 ) -> None:
     from app.services.collections import ensure_collection
     from app.transfer.folder_import import FolderImport
+    from app.transfer.folders import WHOLE_NAME_PATTERN
 
     if ensure_collection(service, name, CollectionChange()):
         say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
@@ -124,19 +123,24 @@ def _import_photos(
                 print(printable(f"Would enrol '{person_id}' from {relative}{cells}"))
     for listed_id, person_id in job.renamed.items():
         print(printable(f"The photos of '{listed_id}' are enrolled as '{person_id}', who keeps that id."))
+    for listed_id, fault in job.failed.items():
+        print(printable(f"Nothing is stored or changed for '{listed_id}': {fault.detail}"))
     if job.updated:
         print(f"{'Would update' if dry_run else 'Updated'} the metadata of {len(job.updated)} people.")
     stored = f"{'Would store' if dry_run else 'Stored'} {counts['stored']} photos"
     print(f"{stored}; {counts['present']} already present; {counts['skipped']} skipped.")
     if job.mixed:
         say(
-            f"If each file is named after its person, as Ops/1005.jpg is, add --pattern '{_ID_IN_FILE_NAME}' "
-            "or --roster FILE. Only if each of those folders does show one person, add --force."
+            f"If each file is named after its person, as Ops/1005.jpg is, add "
+            f"--pattern '{WHOLE_NAME_PATTERN}' or --roster FILE. "
+            "Only if each of those folders does show one person, add --force."
         )
     elif counts["skipped"] > len(listing.unused):
         say("For this command, detect=false is --cropped and force is --force.")
     mixed = sum(len(listing.people[listed_id].photos) for listed_id in job.mixed)
-    if counts["skipped"] == listing.file_count or mixed >= _MIXED_SHARE_THAT_FAILS * listing.file_count:
+    wrong_layout = mixed >= _MIXED_SHARE_THAT_FAILS * listing.file_count
+    refused_rows = len(listing.row_problems) - listing.awaited
+    if job.failed or refused_rows or wrong_layout or counts["skipped"] == listing.file_count:
         raise typer.Exit(1)
 
 

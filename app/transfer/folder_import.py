@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
+from app.matching.matcher import Probe
 from app.parallel import in_order
 from app.schemas.options import EnrollOptions
 from app.services.access import COMMAND
@@ -18,6 +19,7 @@ from app.services.service import Service
 from app.storage import people
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.people import PersonRow
 from app.transfer.folders import read_photo
 from app.transfer.known_photos import KnownPhotos
 from app.transfer.listing import Listing
@@ -63,6 +65,9 @@ class FolderImport:
         # These say, by listed id, who is stored under another id, and whose photos are of different people.
         self.renamed: dict[str, str] = {}
         self.mixed: list[str] = []
+        self.failed: dict[
+            str, Refusal
+        ] = {}  # the rows that are refused, and the folders that are in conflict
         self.updated: set[str] = set()  # the people whose metadata was brought up to date
 
     def run(self) -> Iterator[PhotoResult]:
@@ -74,6 +79,9 @@ class FolderImport:
         waiting: list[_Batch] = []
         for batch in in_order(lambda job: self._prepare(*job), self._jobs(), self._service.settings.threads):
             yield from batch.settled
+            fault = next((result.reason for result in batch.settled if result.reason), None)
+            if fault and self._listing.is_roster:
+                self.failed[batch.listed_id] = fault
             if not (batch.prepared or batch.has_new_metadata):
                 continue
             if not _can_join(view, waiting, batch):
@@ -120,14 +128,35 @@ class FolderImport:
 
     def _jobs(self) -> Iterator[tuple[str, EnrollOptions, list[Path]]]:
         for listed_id, person in self._listing.people.items():
-            person_id = self._known.current_id(listed_id, self._digests_of) if self._known else listed_id
-            if person_id != listed_id:
-                self.renamed[listed_id] = person_id
-            # Each batch is drawn from the whole folder, so that the first can speak for it.
-            count = max(1, math.ceil(len(person.photos) / _PHOTOS_PER_BATCH))
+            person_id = self._stored_id(listed_id) if self._known.people else listed_id
+            # A row is one batch, to be stored whole. A folder's batches are each drawn from all of it, so
+            # that the first can speak for it.
+            count = 1 if self._listing.is_roster else math.ceil(len(person.photos) / _PHOTOS_PER_BATCH)
             yield from (
                 (listed_id, self._options(person_id), person.photos[at::count]) for at in range(count)
             )
+
+    def _stored_id(self, listed_id: str) -> str:
+        """Follow a rename or a merge. Note a conflict if a photo is somebody else's otherwise."""
+        known = self._known
+        person_id = known.current_id(listed_id, self._digests_of)
+        # A rename or a merge leaves nobody under the old id, and leaves the other person their own photos.
+        theirs = self._digests_of(person_id)
+        if listed_id in known.people or (
+            theirs and all(person_id not in known.holders(one) for one in theirs)
+        ):
+            person_id = listed_id
+        if person_id != listed_id:
+            self.renamed[listed_id] = person_id
+        for digest in sorted(self._digests_of(listed_id)):
+            holders = known.holders(digest)
+            if holders and person_id not in holders and digest not in self._digests_of(holders[0]):
+                detail = (
+                    f"A photo of '{listed_id}' is enrolled as '{holders[0]}'. "
+                    "If that is wrong, erase that sample or person, and import again."
+                )
+                self.failed[listed_id] = Refusal("face_already_enrolled", detail)
+        return person_id
 
     def _options(self, person_id: str) -> EnrollOptions:
         name = self._collection.name
@@ -156,10 +185,15 @@ class FolderImport:
             stored = people.find(tx, self._collection.key, person_id) if patch else None
         differs = stored is not None and any(stored.metadata.get(key) != cell for key, cell in patch.items())
         batch = _Batch(listed_id, options, {}, [], is_new=not seen, has_new_metadata=differs)
+        if differs and not paths:
+            detail = "The row changes the metadata, but has no photo to show that the person is the same."
+            self.failed[listed_id] = Refusal("invalid_request", detail)
         for path in paths:
             try:
                 digest = self._digests.get(path, "")
                 if digest not in seen:
+                    if conflict := self.failed.get(listed_id):
+                        raise conflict
                     if holders := self._known.holders(digest):
                         raise _taken(holders[0])
                     sample = self._surveyed.pop(path, None) or self._described(options, path)
@@ -193,22 +227,31 @@ class FolderImport:
             path: sample for path, sample in batch.prepared.items() if sample.row.digest not in held.samples
         }
         options, refusals = batch.options, dict.fromkeys(new, self._refused.get(batch.listed_id))
+        faults = [self.failed.get(batch.listed_id)]
         try:
-            if patch := self._metadata(batch.listed_id):
-                stored = people.find(tx, view.row.key, person_id)
+            patch = self._metadata(batch.listed_id)
+            stored = people.find(tx, view.row.key, person_id) if self._listing.is_roster else None
+            if patch:
                 metadata = patched_metadata(stored.metadata if stored else {}, patch)
                 options = options.model_copy(update={"metadata": metadata})
-            if not any(refusals.values()):
+            if new and not any(refusals.values()):
                 refusals = dict(
                     zip(new, self._screen(tx, view, batch, held.person, [*new.values()]), strict=True)
                 )
+                if stored and not self._force and not any(refusals.values()):
+                    _check_same_person(view, stored, patch, batch)
         except Refusal as refusal:
             refusals = dict.fromkeys(new, refusal)
+            faults.append(refusal)
+        if self._listing.is_roster and (fault := next(filter(None, [*faults, *refusals.values()]), None)):
+            self.failed[batch.listed_id] = fault
+            with_its_row = Refusal(fault.code, "Another photo of this person was refused.")
+            refusals = {path: why or with_its_row for path, why in refusals.items()}
         accepted = [sample for path, sample in new.items() if not refusals[path]]
-        if accepted or held.person is not None:
+        if batch.listed_id not in self.failed and (accepted or held.person is not None):
             store(tx, locked, options, held.person, accepted, COMMAND)
-        if batch.has_new_metadata and options.metadata is not None:
-            self.updated.add(person_id)
+            if batch.has_new_metadata:
+                self.updated.add(person_id)
         return [
             PhotoResult(path, person_id, "skipped" if why else "stored" if path in new else "present", why)
             for path in batch.prepared
@@ -224,7 +267,7 @@ class FolderImport:
             raise suspension_refusal()
         # The user vouched for the listed id, and not for the one that it turned out to be.
         forced = self._force and batch.listed_id not in self.renamed
-        if not new or (forced and not suspended):
+        if forced and not suspended:
             return [None] * len(new)
         refusals = screen(tx, view, person, new, name_lookalikes=True)
         barred: list[Refusal | None] = [
@@ -234,6 +277,24 @@ class FolderImport:
             self._refused[batch.listed_id] = first
             raise first
         return barred if forced else refusals
+
+
+def _check_same_person(view: View, stored: PersonRow, patch: dict[str, Any], batch: _Batch) -> None:
+    """Refuse a row that may have given a leaver's id to somebody new, unless its new photos prove otherwise.
+
+    Such a row overwrites metadata, or replaces the only photo. Enrolment's guard gives a face the benefit of
+    the doubt, so here half of the photos must pass as they would at a door.
+    """
+    overwrites = any(stored.metadata.get(key, cell) != cell for key, cell in patch.items())
+    replaces = stored.sample_count == 1 and all(result.status != "present" for result in batch.settled)
+    if stored.sample_count and (overwrites or replaces):
+        passed = [view.verify(Probe(new.vector), stored.key)[0].match for new in batch.prepared.values()]
+        if sum(passed) < len(passed) / 2:
+            detail = (
+                f"This face does not verify as the '{stored.person_id}' who is enrolled. "
+                "If the id has passed to somebody new, erase its last holder. If not, use force."
+            )
+            raise Refusal("face_mismatch", detail)
 
 
 def _taken(holder: str) -> Refusal:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from app.errors import Refusal
@@ -12,6 +12,10 @@ _JUNK = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\
 _JUNK |= {"lost+found", "system volume information"}
 # OpenCV's tutorials call person 7's photo 12 `User.7.12.jpg`.
 _TUTORIAL_NAME = re.compile(r"user\.(.+)\.\d+", re.IGNORECASE)
+# Attendance projects call it `Ann.7.12.jpg` or `Ann.1.7.12.jpg`. But so may a date be written.
+_DOTTED_NAME = re.compile(r"(?!user\.[^.]+\.\d+$)(?:(\D*)\.)?(?:\d+\.)?([^.\s]*\d)\.\d+", re.IGNORECASE)
+_DOTTED_PATTERN = r"([^./]+)\.\d+\.\w+$"
+WHOLE_NAME_PATTERN = r"([^/]+)\.\w+$"
 # File managers call a second file `ann (2).jpg`, `ann - Copy.jpg` or `ann copy 2.jpg`.
 _COPY_MARK = re.compile(r"( ?\(\d+\)| - Copy| copy( \d+)?| \(copy\))+$")
 
@@ -57,6 +61,23 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     if not compiled.groups:
         raise Refusal("invalid_request", r"--pattern needs a group around the id, as in '(.+)_\d+'.")
     return compiled
+
+
+def check_dotted_names(relatives: Iterable[Path]) -> None:
+    """Refuse files whose names seem to hold an id and a photo's number, and say which `--pattern` reads them.
+
+    A folder in which they all begin with one name is that person's, whatever the numbers mean.
+    """
+    dotted = {path: found for path in relatives if (found := _DOTTED_NAME.fullmatch(path.stem))}
+    names: dict[Path, str | None] = {}
+    for path, found in dotted.items():
+        if not path.parent.name or names.setdefault(path.parent, found[1]) != found[1]:
+            detail = (
+                f"Nothing is stored, since names such as {path.name} can be read in several ways. "
+                f"If its id is {found[2]}, add --pattern '{_DOTTED_PATTERN}'. "
+                f"If its id is {path.stem}, add --pattern '{WHOLE_NAME_PATTERN}'."
+            )
+            raise Refusal("invalid_request", detail)
 
 
 def person_of(relative: Path, pattern: re.Pattern[str] | None) -> str:

@@ -14,9 +14,7 @@ class KnownPhotos:
         self._holders: defaultdict[str, list[str]] = defaultdict(list)
         for digest, person_id in samples.holders(tx, collection):
             self._holders[digest].append(person_id)
-
-    def __bool__(self) -> bool:
-        return bool(self._holders)
+        self.people = {person_id for holders in self._holders.values() for person_id in holders}
 
     def holders(self, digest: str) -> list[str]:
         """Return the ids of the people who were enrolled from this photo."""

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.errors import Refusal
 from app.schemas.common import Metadata, clean_new_person_id, describe_errors
-from app.transfer.folders import person_of, photos_in
+from app.transfer.folders import check_dotted_names, person_of, photos_in
 from app.transfer.roster import Roster, RosterRow
 
 _METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
@@ -37,6 +37,8 @@ class Listing:
     people: dict[str, ListedPerson] = field(default_factory=dict)
     unused: dict[Path, Refusal] = field(default_factory=dict)
     row_problems: list[tuple[int, str]] = field(default_factory=list)
+    awaited: int = 0  # how many of those problems are only that somebody has no photo yet
+    is_roster: bool = False
 
     @property
     def file_count(self) -> int:
@@ -45,8 +47,10 @@ class Listing:
 
 def list_by_paths(folder: Path, pattern: re.Pattern[str] | None) -> Listing:
     """Take each file's person from its path below `folder`."""
-    listing = Listing(folder)
-    for path in photos_in(folder):
+    listing, paths = Listing(folder), list(photos_in(folder))
+    if not pattern:
+        check_dotted_names(path.relative_to(folder) for path in paths)
+    for path in paths:
         try:
             person_id = clean_new_person_id(person_of(path.relative_to(folder), pattern))
             listing.people.setdefault(person_id, ListedPerson()).photos.append(path)
@@ -57,7 +61,7 @@ def list_by_paths(folder: Path, pattern: re.Pattern[str] | None) -> Listing:
 
 def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster) -> Listing:
     """Give each row the files that its photo cell names or, with no such column, those named after its id."""
-    listing = Listing(folder)
+    listing = Listing(folder, is_roster=True)
     own_files = (roster.path.resolve(), roster.path.resolve().with_name(f"~${roster.path.name}"))
     # Before Python 3.13, `resolve` raises on a link that loops.
     found = {path: real for path in photos_in(folder) if (real := Path(realpath(path))) not in own_files}
@@ -65,6 +69,7 @@ def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster
     inside = [path for path, real in found.items() if real.is_relative_to(root)]
     files = _Files(folder, inside, pattern)
     owners: defaultdict[Path, dict[str, int]] = defaultdict(dict)
+    faulty: set[str] = set()  # the ids of which nothing may be stored
     for person_id, rows in _rows_by_id(roster, listing).items():
         listing.people[person_id] = ListedPerson(metadata=rows[0].metadata)
         for row in rows:
@@ -72,12 +77,19 @@ def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster
                 for path in files.named(row.photo) if roster.photo_column else files.of_person(person_id):
                     owners[path][person_id] = row.number
             except LookupError as error:
+                faulty.add(person_id)
+                listing.awaited += not any(row.photo for row in rows)
                 listing.row_problems.append((row.number, f"'{person_id}' has no photo: {error}."))
+    if faulty and not (pattern or roster.photo_column):
+        check_dotted_names(path.relative_to(folder) for path in inside if path not in owners)
+    for path, claims in owners.items():
+        if len(claims) > 1:
+            faulty.update(claims)
+            problem = f"Rows {_numbers(claims.values())} give {path.relative_to(folder)} different ids."
+            listing.row_problems.append((min(claims.values()), problem))
     for path, real in found.items():
-        if len(owners[path]) == 1:
+        if owners[path] and faulty.isdisjoint(owners[path]):
             listing.people[next(iter(owners[path]))].photos.append(path)
-        elif owners[path]:
-            listing.unused[path] = _unusable(f"Rows {_numbers(owners[path].values())} give it different ids.")
         elif real.is_relative_to(root):
             listing.unused[path] = Refusal("person_not_found", "The roster has no usable row for this photo.")
         else:

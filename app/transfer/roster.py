@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.transfer.spreadsheets import Row, tables_in
+from app.transfer.spreadsheets import Row, Table, tables_in
 
 # The header may lie this many filled rows down, below a title and notes.
 _HEADER_DEPTH = 30
 _MAX_COLUMNS = 500
 # Programs that hold a column of numbers as floats write every id so.
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
+# No heading is a number or a code, unless it is a year.
+_CODE = re.compile(r"\d+|\D{0,3}\d{3,}")
 _WHO = "(person|personnel|employee|emp|staff|worker|member|student|user|badge|payroll)"
 _USUAL_ID = re.compile(rf"id|{_WHO}(id|no|nr|num|number|code|#)")
 _USUAL_PHOTO = re.compile(rf"{_WHO}?((photo|foto|picture|image|portrait)s?(file)?|file)(name|path)?")
@@ -37,21 +39,29 @@ class RosterRow(NamedTuple):
 
 
 class Roster(NamedTuple):
+    """`account` tells the user how the file was read."""
+
     path: Path
-    id_column: str
     photo_column: str | None
     rows: list[RosterRow]
+    account: str
 
 
 def read_roster(path: Path, options: RosterOptions) -> Roster:
     """Read a CSV or xlsx file, or refuse it with the option that would make it clear."""
-    header, body = _table(path, options)
-    id_place = _column(header, options.id_column, _USUAL_ID, "--id-column")
-    photo_place = _column(header, options.photo_column, _USUAL_PHOTO, "--photo-column")
+    header, table = _table(path, options)
+    # Reports repeat the header on every page.
+    body = [row for row in table.rows if row.number > header.number and row.cells != header.cells]
+    if not body:
+        detail = f"{path} shows no rows below its header, which is row {header.number}."
+        raise Refusal("invalid_request", detail)
+    id_place = _column(header, table, options.id_column, _USUAL_ID, "--id-column")
+    photo_place = _column(header, table, options.photo_column, _USUAL_PHOTO, "--photo-column")
     assert id_place is not None
     names = _column_names(header, body)
     id_name, photo_name = names[id_place], None if photo_place is None else names[photo_place]
     names = {place: name for place, name in names.items() if place not in (id_place, photo_place)}
+    hidden = [names.pop(place) for place in sorted(table.hidden_columns & names.keys())]
     rows = []
     for row in body:
         cells = dict(enumerate(row.cells))
@@ -60,46 +70,75 @@ def read_roster(path: Path, options: RosterOptions) -> Roster:
         rows.append(RosterRow(row.number, cells.get(id_place, ""), photo, metadata))
     if all(_WHOLE_WITH_POINT.fullmatch(row.person_id) for row in rows if row.person_id):
         rows = [row._replace(person_id=row.person_id[:-2]) for row in rows]
-    return Roster(path, id_name, photo_name, rows)
+    photos = f"in '{photo_name}'" if photo_name else "named after them"
+    # A wrong encoding shows only outside ASCII, so the user is given such a cell to check.
+    sample = next((f", as in '{cell[:60]}'" for row in body for cell in row.cells if not cell.isascii()), "")
+    account = [
+        f"Read the sheet '{table.sheet}'." if table.sheet else f"Read the text as {table.encoding}{sample}.",
+        f"Rows: {len(rows)}. Ids are in '{id_name}', and photos are {photos}.",
+        f"Columns stored as metadata: {', '.join(map(repr, names.values())) or 'none'}.",
+        f"Hidden columns left out: {_listed(hidden)}." if hidden else "",
+        f"Hidden or filtered rows left out: {table.hidden_rows}." if table.hidden_rows else "",
+    ]
+    return Roster(path, photo_name, rows, " ".join(filter(None, account)))
 
 
-def _table(path: Path, options: RosterOptions) -> tuple[Row, list[Row]]:
-    """Return the header, which is the widest early row that names an id column, and the rows below it."""
+def _table(path: Path, options: RosterOptions) -> tuple[Row, Table]:
+    """Return the header, which is the widest early row that names an id column, and its table."""
     tables = tables_in(path, options.encoding)
     if options.sheet:
-        sheets = _listed([table.sheet or "" for table in tables]) or "none"
-        tables = [table for table in tables if _key(table.sheet or "") == _key(options.sheet)]
+        sheets = _listed([table.sheet for table in tables]) or "none"
+        tables = [table for table in tables if _key(table.sheet) == _key(options.sheet)]
         if not tables:
             raise Refusal("invalid_request", f"{path} has no sheet '{options.sheet}'. It has: {sheets}.")
     early = [(row, table) for table in tables for row in table.rows[:_HEADER_DEPTH]]
     early.sort(key=lambda found: -sum(map(bool, found[0].cells)))
-    if not early:
-        raise Refusal("invalid_request", f"{path} is empty.")
-    headers = [(row, table) for row, table in early if _places(row, options.id_column, _USUAL_ID)]
+    headers = [(row, table) for row, table in early if _may_be_header(row, table, options.id_column)]
     if not headers:
-        raise _no_column(early[0][0], options.id_column, "--id-column")
-    if len(sheets_with_ids := list(dict.fromkeys(table.sheet or "" for _, table in headers))) > 1:
+        if not early:
+            flaws = (table.flaw for table in tables if table.flaw)
+            raise next(flaws, Refusal("invalid_request", f"{path} is empty."))
+        raise early[0][1].flaw or _no_column(early[0][0], options.id_column, "--id-column")
+    if len(sheets_with_ids := list(dict.fromkeys(table.sheet for _, table in headers))) > 1:
         detail = f"Several sheets list people: {_listed(sheets_with_ids)}. Name one with --sheet."
         raise Refusal("invalid_request", detail)
     header, table = headers[0]
     if table.flaw:
         raise table.flaw
-    # Reports repeat the header on every page.
-    body = [row for row in table.rows if row.number > header.number and row.cells != header.cells]
-    if not body:
-        raise Refusal(
-            "invalid_request", f"{path} has no rows below its header, which is row {header.number}."
-        )
-    return header, body
+    place = _places(header, options.id_column, _USUAL_ID)[0]
+    for above in (row for row, its in headers if its is table and row.number < header.number):
+        if _is_filled(above, place) and place not in _places(above, options.id_column, _USUAL_ID):
+            detail = (
+                f"Row {above.number} or row {header.number} could be the header. "
+                "Delete the rows above the header, and give every column a heading."
+            )
+            raise Refusal("invalid_request", detail)
+    return header, table
 
 
-def _column(header: Row, asked: str | None, usual: re.Pattern[str], option: str) -> int | None:
+def _may_be_header(row: Row, table: Table, id_column: str | None) -> bool:
+    """Tell whether a row names an id column, and is not somebody's row that has `ID` for Idaho, say."""
+    places = _places(row, id_column, _USUAL_ID)
+    codes = [place for place, cell in enumerate(row.cells) if _CODE.fullmatch(cell)]
+    return bool(places) and not any(
+        above.number < row.number and codes and _is_filled(above, codes[0]) and _is_filled(above, places[0])
+        for above in table.rows[:_HEADER_DEPTH]
+    )
+
+
+def _is_filled(row: Row, place: int) -> bool:
+    return any(row.cells[place : place + 1])
+
+
+def _column(header: Row, table: Table, asked: str | None, usual: re.Pattern[str], option: str) -> int | None:
     places = _places(header, asked, usual)
+    names = _listed([header.cells[place] for place in places])
     if len(places) > 1:
-        names = _listed([header.cells[place] for place in places])
         raise Refusal("invalid_request", f"Several columns could be meant: {names}. Name one with {option}.")
     if asked and not places:
         raise _no_column(header, asked, option)
+    if not asked and table.hidden_columns.intersection(places):
+        raise Refusal("invalid_request", f"The column {names} is hidden. To use it, name it with {option}.")
     return places[0] if places else None
 
 

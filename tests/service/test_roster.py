@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
@@ -102,6 +104,12 @@ def test_a_workbook_reads_as_it_is_shown():
         (b"Staff no,Badge no\n1,2", {}, "Several columns.*--id-column"),
         (b"id,Team\n1,Ops", {"photo_column": "Bild"}, "no column 'Bild'"),
         (b'id,name\n1,"Ann\n2,Bob\n3,Cy\n', {}, "row 2.*never closed"),
+        (b'id,name\n1,"Ann', {}, "row 2.*never closed"),
+        (b'"id,name\n1,Ann', {}, "row 1.*never closed"),
+        (b'id,name,team\n1,"Ann,Ops\n2,Bob,Ops\n3,"Cy",Ops\n', {}, "row 2.*never closed"),
+        (b'id,name,team\n1,Ann,Ops\n2,Bob,"\n3,Cy,"\n', {}, "row 3.*never closed"),
+        (b"Number,Name,State\n1001,Ann,WA\n1002,Bob,ID\n1003,Cy,OR", {}, "Row 1 has.*--id-column"),
+        (b"ID,State\nann,WA\nbob,ID,part time\ncy,OR", {}, "Row 1 or row 3"),
         (b"id,name\n", {}, "no rows below"),
         (b"id\n\xe9", {"encoding": "utf-8"}, "--encoding"),
         (b"PK\x03\x04 cut short", {}, "damaged"),
@@ -112,6 +120,95 @@ def test_an_unclear_roster_is_refused_with_the_cause(content, options, cause):
     Path("staff").write_bytes(content)
     with pytest.raises(Refusal, match=cause):
         rows_of(Path("staff"), **options)
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book.active
+
+
+def written(sheet, old=b"", new=b""):
+    """Save the sheet's workbook, with a change to its XML that openpyxl would not make."""
+    sheet.parent.save(file := io.BytesIO())
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile("staff.xlsx", "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    return Path("staff.xlsx")
+
+
+@pytest.mark.parametrize("name", ["Zoë O\u2019Neil", "Søren Ågård", "François", "Müller"])
+def test_a_few_accents_from_windows_are_read(name):
+    path = saved(
+        [["ID", "Name", "Dept"], [1001, name, "Sales"], [1002, "Bob Jones", "Finance"]], ",", "cp1252"
+    )
+    assert rows_of(path)[0][2]["Name"] == name
+    assert re.match(rf"Read the text as \S+125\d, as in '{name}'", read_roster(path, RosterOptions()).account)
+
+
+def test_a_row_that_says_id_is_not_the_header():
+    path = saved([["ID", "Name", "State"], [1001, "Ann", "WA"], [1002, "Bob", "ID", "part time"], [3, "Cy"]])
+    assert [person_id for person_id, _, _ in rows_of(path)] == ["1001", "1002", "3"]
+
+
+def test_what_a_workbook_hides_is_left_out_and_named(start, lbph):
+    rows = [[n, "x", 50000, 9, "Ops"] for n in range(3)]
+    sheet = workbook([["ID", "Name", "Salary", "Bonus", "Team"], *rows])
+    sheet.column_dimensions.group("C", "D", hidden=True)
+    sheet.row_dimensions[3].hidden = True
+    folder = folder_of({f"{n}.png": picture(n) for n in range(3)})
+    done = lbph("import", folder, "--cropped", "--roster", written(sheet), profile="classic")
+    assert done.status == 0
+    assert "metadata: 'Name', 'Team'. Hidden columns left out: 'Salary', 'Bonus'." in done.err
+    assert "rows left out: 1." in done.err
+    shown = {"Name": "x", "Team": "Ops"}
+    assert {who["person_id"]: who["metadata"] for who in everyone(start())} == {"0": shown, "2": shown}
+    sheet.column_dimensions["A"].hidden = True
+    with pytest.raises(Refusal, match=r"'ID' is hidden.*--id-column"):
+        rows_of(written(sheet))
+
+
+@pytest.mark.parametrize(
+    ("number_format", "text"),
+    [
+        *((padded, "00042") for padded in ("00000;@", "00000_)", "#00000", "00000;;", "[$-409]00000")),
+        *((plain, "42") for plain in ("General", "@", "0.00", "#,##0", "0.00E+00")),
+        ('"E"#', "E42"),
+        ('"E"General', "E42"),
+        ("\\E0000", "E0042"),
+        ("00\\.000", "00.042"),
+        ("[<=9]0;000\\-0", "004-2"),
+    ],
+)
+def test_a_code_reads_as_its_format_shows_it(number_format, text):
+    sheet = workbook([["id"], [42]])
+    sheet["A2"].number_format = number_format
+    assert rows_of(written(sheet))[0][0] == text
+
+
+def test_merged_and_escaped_cells_read_as_they_are_shown():
+    sheet = workbook([["Staff ID"], ["ID", "Team"], ["E1_x000D_", "Ops"], ["E2"], ["E3"]])
+    sheet.merge_cells("A1:C1")
+    sheet.merge_cells("B3:B4")
+    teams = [(person_id, metadata["Team"]) for person_id, _, metadata in rows_of(written(sheet))]
+    assert teams == [("E1", "Ops"), ("E2", "Ops"), ("E3", None)]
+
+
+def test_a_formula_needs_its_saved_value():
+    sheet, unsaved = workbook([["ID", "Name"], [1, "=X1"]]), b"><f>X1</f><v />"
+    for cell in (unsaved, b"><f>X1</f><v>0</v>"):
+        with pytest.raises(Refusal, match="formula in B2"):
+            rows_of(written(sheet, unsaved, cell))
+    for text in ("Ann", ""):
+        path = written(sheet, unsaved, f' t="str"><f>X1</f><v>{text}</v>'.encode())
+        assert rows_of(path) == [("1", "", {"Name": text or None})]
+
+
+def test_strict_open_xml_is_named():
+    usual = b"schemas.openxmlformats.org/spreadsheetml/2006"
+    with pytest.raises(Refusal, match="Strict Open XML"):
+        rows_of(written(workbook([["ID"], [1]]), usual, b"purl.oclc.org/ooxml/spreadsheetml"))
 
 
 def test_a_photo_cell_finds_its_file_as_people_type_it():
@@ -166,8 +263,8 @@ def test_rows_that_could_give_a_face_the_wrong_name_are_not_used():
     ]
     photos, listing = listed([["id", "name", "photo"], *rows], [f"{name}.png" for name in "abcef"])
     assert not any(photos.values())
-    assert [number for number, _ in listing.row_problems] == [2, 6, 7]
-    assert "Rows 4 and 5" in listing.unused[Path("photos/c.png")].detail
+    assert [number for number, _ in listing.row_problems] == [2, 4, 6, 7]
+    assert "Rows 4 and 5 give c.png" in listing.row_problems[1][1]
 
 
 def test_a_roster_enrols_reports_and_later_updates(database_url, http, lbph):
@@ -180,7 +277,7 @@ def test_a_roster_enrols_reports_and_later_updates(database_url, http, lbph):
         saved([*STAFF, ["8", "Cy", "Ops", "lost.png"]], ";"),
     )
     first = lbph(*command, database_url=database_url)
-    assert first.status == 0
+    assert first.status == 1
     assert "Row 4: '8' has no photo: 'lost.png' is not in photos." in first.out
     assert "Skipped stray.png: person_not_found" in first.out
     found = identify(http, 0)
