@@ -140,6 +140,20 @@ def store(
             events.add(tx, collection, "enroll" if new else "change", caller.origin(), person)
 
 
+def _leaving_record_alone(
+    tx: Transaction, collection: CollectionRow, options: EnrollOptions
+) -> EnrollOptions:
+    """Refuse to change an existing person's metadata or expiry. Their present values pass, as in a retry."""
+    given = options.model_dump(include={"metadata", "expires_at"}, exclude_none=True)
+    stored = people.find(tx, collection.key, options.person_id) if given else None
+    if stored is None:
+        return options
+    if any(value != getattr(stored, name) for name, value in given.items()):
+        detail = "Only an admin key may change an existing person's metadata or expires_at. Leave them out."
+        raise Refusal("forbidden", detail)
+    return options.model_copy(update=dict.fromkeys(given))
+
+
 def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: bytes) -> Enrolment:
     """Store the face in each image under one id. All of them are stored, or none."""
     digests = [digest_of(image) for image in images]
@@ -182,6 +196,7 @@ def enrol_faces(
         held = enrolled_person(tx, collection.key, options.person_id)
         if held.person in people.suspended(tx, collection.key):
             raise suspension_refusal()
+        permitted = options if caller.is_admin else _leaving_record_alone(tx, collection, options)
         created = [index for index in firsts if digests[index] not in held.samples]
         overtaken = collection.options != before.options or not prepared.keys() >= set(created)
         if not overtaken:
@@ -194,7 +209,7 @@ def enrol_faces(
                     raise about_image(refusal, labels[index])
                 for overridden in filter(None, (prepared[index].poor_quality, refusal)):
                     warnings.append(f"{overridden.code}: {about_image(overridden, labels[index]).detail}")
-            store(tx, collection, options, held.person, new, caller)
+            store(tx, collection, permitted, held.person, new, caller)
             if alongside:
                 alongside(tx, collection)
     if overtaken:  # by a rebuild, or by the erasure of a sample that seemed to be there
