@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psycopg
+
 from harness.data import ROOT, missing
 from harness.servers import free_port
 
@@ -46,6 +48,24 @@ class Postgres:
             for process in (*children, postmaster):
                 with suppress(ProcessLookupError):
                     os.kill(process, signal.SIGCONT)
+
+    @contextmanager
+    def frozen_backends(self):
+        """Hold only the processes behind the connections that are open now. New ones work."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            backends = connection.execute(
+                "SELECT pid FROM pg_stat_activity "
+                "WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+            ).fetchall()
+        assert backends
+        try:
+            for (backend,) in backends:
+                os.kill(backend, signal.SIGSTOP)
+            yield
+        finally:
+            for (backend,) in backends:
+                with suppress(ProcessLookupError):
+                    os.kill(backend, signal.SIGCONT)
 
     def _run(self, action, check):
         subprocess.run(

@@ -1,28 +1,26 @@
-"""What is particular to PostgreSQL: connections that wait for a slow server, and give up on a frozen one.
+"""What is particular to PostgreSQL: its errors, and a deadline on every call.
 
-A frozen server's kernel still acknowledges packets, so TCP notices nothing, and a time limit on statements
-would also end honest waits for a lock. So when a statement is late, a connection of its own asks whether the
-server answers at all.
+The deadline is kept on this side, since a frozen server enforces no time limit, and its kernel still
+acknowledges packets.
 """
 
-import threading
 import time
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
-from psycopg.abc import PQGen
-from psycopg.errors import ConnectionTimeout
+from psycopg.errors import ConnectionTimeout, _WaitTimeout
+from psycopg.pq import TransactionStatus
 from sqlalchemy import Connection, exc
 
 from app.storage import WRITE_WAIT_SECONDS
 
-Result = TypeVar("Result")
-
-LATE_SECONDS = 2.0
-# A server that leaves `SELECT 1` unanswered for this long counts as frozen.
-FROZEN_SECONDS = 4.0
-_FROZEN = "the server does not answer"
+# Every use of a connection starts with a lone read or a BEGIN, so this is when a frozen server is noticed.
+DEADLINE_SECONDS = 5.0
+# Inside a transaction, a statement may wait for a lock and then erase a whole collection.
+TRANSACTION_DEADLINE_SECONDS = 120.0
+_RECONNECT_PAUSE_SECONDS = 2.0
+_NO_ANSWER = "the server does not answer"
 OPTIONS = {
     # A database that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
     "connect_timeout": "3",
@@ -51,75 +49,36 @@ def begin_write(connection: Connection) -> None:
 
 
 class Connector:
-    """The source of one database's connections, which knows for all of them whether it is frozen."""
+    """The source of one database's connections."""
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         self._parameters = parameters
-        self._lock = threading.Lock()
-        self._unanswered_since: float | None = None
-
-    @property
-    def is_frozen(self) -> bool:
-        since = self._unanswered_since
-        return since is not None and time.monotonic() - since > FROZEN_SECONDS
+        self._paused_until = 0.0
 
     def connect(self) -> psycopg.Connection[Any]:
-        """Return a new connection. While the server is frozen this fails at once, so that queues drain."""
-        if self.is_frozen:
-            raise psycopg.OperationalError(_FROZEN)
-        began = time.monotonic()
+        """Return a new connection. Just after an attempt has timed out, fail at once so that queues drain."""
+        if time.monotonic() < self._paused_until:
+            raise psycopg.OperationalError(_NO_ANSWER)
         try:
-            connection = _WatchedConnection.connect(**self._parameters, autocommit=True)
+            connection = _ConnectionWithDeadline.connect(**self._parameters, autocommit=True)
+            backend = connection.execute("SELECT pg_backend_pid()").fetchone()
         except ConnectionTimeout:
-            self.start_probe(began)
+            self._paused_until = time.monotonic() + _RECONNECT_PAUSE_SECONDS
             raise
-        connection.connector = self
         # A pooler such as PgBouncer makes up the process id that it announces. Its next transaction may run
         # in another session, which would lack this one's prepared statements.
-        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+        if backend != (connection.info.backend_pid,):
             connection.prepare_threshold = None
         return connection
 
-    def start_probe(self, since: float) -> None:
-        """Count the server as silent from the monotonic time `since`, until it answers a new connection."""
-        with self._lock:
-            if self._unanswered_since is None:
-                self._unanswered_since = since
-                threading.Thread(target=self._probe, name="database-probe", daemon=True).start()
 
-    def _probe(self) -> None:
-        while True:
-            try:
-                with psycopg.connect(**self._parameters, autocommit=True) as connection:
-                    connection.execute("SELECT 1")
-            except ConnectionTimeout:
-                continue
-            except psycopg.Error:
-                pass  # A refusal, such as "too many clients", is an answer too.
-            self._unanswered_since = None
-            return
-
-
-class _WatchedConnection(psycopg.Connection[Any]):
-    connector: Connector
-
-    def wait(self, gen: PQGen[Result], *args: Any, **kwargs: Any) -> Result:
-        return super().wait(self._watched(gen), *args, **kwargs)
-
-    def _watched(self, exchange: PQGen[Result]) -> PQGen[Result]:
-        """Pass psycopg's exchange through. It is resumed with no event ten times a second while it waits."""
-        late_at = probe_at = time.monotonic() + LATE_SECONDS
+class _ConnectionWithDeadline(psycopg.Connection[Any]):
+    def wait(self, *args: Any, **kwargs: Any) -> Any:
+        """Give a timeout to psycopg's one place of waiting. A connection that misses it counts as lost."""
+        is_idle = self.pgconn.transaction_status == TransactionStatus.IDLE
+        kwargs["timeout"] = DEADLINE_SECONDS if is_idle else TRANSACTION_DEADLINE_SECONDS
         try:
-            awaited = next(exchange)
-            while True:
-                event = yield awaited
-                if not event and (now := time.monotonic()) > probe_at:
-                    self.connector.start_probe(now)
-                    probe_at = now + LATE_SECONDS
-                if not event and time.monotonic() > late_at and self.connector.is_frozen:
-                    self.pgconn.finish()
-                    raise psycopg.OperationalError(_FROZEN)
-                awaited = exchange.send(event)
-        except StopIteration as done:
-            result: Result = done.value
-            return result
+            return super().wait(*args, **kwargs)
+        except _WaitTimeout:
+            self.pgconn.finish()
+            raise ConnectionTimeout(_NO_ANSWER) from None

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import exc, text
 
 from app.errors import Refusal
+from app.services.lifecycle.housekeeping import INTERVAL_SECONDS
 from app.storage.database import Database
 from harness.databases import fresh_database
 from harness.servers import Server
@@ -95,11 +96,38 @@ def test_a_worker_that_cannot_start_during_an_outage_does_not_end_the_others(tmp
         ok(server.client().get("/people"))
 
 
-def test_a_slow_statement_on_a_live_server_is_waited_for(postgres_url, monkeypatch):
-    monkeypatch.setattr("app.storage.postgres.LATE_SECONDS", 0.1)
-    monkeypatch.setattr("app.storage.postgres.FROZEN_SECONDS", 1.5)
-    with closing(Database(postgres_url)) as database, database.write() as tx:
-        assert tx.scalar(text("SELECT 7 FROM pg_sleep(2)")) == 7
+def test_a_frozen_backend_stops_neither_housekeeping_nor_the_end(tmp_path):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres(folder) as postgres,
+        Server(tmp_path, "--workers", 1, database_url=postgres.url, profile="classic") as server,
+    ):
+        enrol(server.http, "ann", 0)
+        with postgres.frozen_backends(), psycopg.connect(postgres.url, autocommit=True) as own:
+            own.execute("UPDATE people SET expires_at = '2020-01-01'")
+            deadline = time.monotonic() + 40
+            while own.execute("SELECT 1 FROM people").fetchone():
+                assert time.monotonic() < deadline, "the expired person is never erased"
+                time.sleep(0.1)
+        with postgres.frozen_backends():
+            time.sleep(INTERVAL_SECONDS + 0.5)  # until the housekeeper waits for one
+            server.process.terminate()
+            server.process.wait(30)
+
+
+def test_every_call_has_a_deadline_and_a_transactions_is_longer(postgres_url, monkeypatch):
+    monkeypatch.setattr("app.storage.postgres.DEADLINE_SECONDS", 0.5)
+    monkeypatch.setattr("app.storage.postgres.TRANSACTION_DEADLINE_SECONDS", 2)
+    with closing(Database(postgres_url)) as database:
+        with pytest.raises(Refusal, match="unavailable"), database.connect() as tx:
+            tx.scalar(text("SELECT 7 FROM pg_sleep(1)"))
+        with pytest.raises(Refusal, match="unavailable"), database.write() as tx:
+            tx.exec_driver_sql("CREATE TABLE half_done ()")
+            assert tx.scalar(text("SELECT 7 FROM pg_sleep(1)")) == 7
+            slow_one_was_waited_for = True
+            tx.scalar(text("SELECT pg_sleep(3)"))
+        with database.connect() as tx:
+            assert slow_one_was_waited_for and tx.scalar(text("SELECT to_regclass('half_done')")) is None
 
 
 def test_connections_closed_while_idle_cost_no_request(postgres_url, start):
