@@ -33,13 +33,18 @@ async def healthz() -> Status:
 
 @router.get("/readyz")
 async def readyz(request: Request) -> Status:
-    """The kernels are warm, the galleries loaded and the database within reach."""
+    """The collection `default` can be served: it can be read, has its model, and can record visits."""
     runtime: Runtime = request.app.state.runtime
+    service = runtime.service
     try:
-        await runtime.run("keys", runtime.service.galleries.view, DEFAULT_COLLECTION)
+        view = await runtime.run("keys", service.galleries.view, DEFAULT_COLLECTION)
+        await runtime.run("keys", view.profile.load)
     except Refusal as refusal:
-        if refusal.code != "model_unavailable":  # the other collections must still be served
-            raise
+        if refusal.code == "model_unavailable":  # its detail may name a folder, and this route needs no key
+            raise Refusal(refusal.code, "The collection default lacks its model. See the log.") from None
+        raise
+    if view.row.history_days:
+        await runtime.run("history", service.journal.require_writable, view.row)
     return Status(status="ready")
 
 

@@ -5,14 +5,16 @@ so that a camera's frames cost no query. A crash can lose that moment's repeats,
 """
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from app.errors import Refusal
 from app.schemas.events import Action
 from app.schemas.recognition import Outcome
 from app.services.templates import framing_of
-from app.storage import collections, events, near_misses, people
+from app.storage import collections, events, near_misses, people, write_check
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
 from app.storage.events import Origin, Repeats
@@ -22,6 +24,8 @@ from app.vision.face import Face
 REPEAT_WINDOW = 60 * events.SECOND
 # After this long a repeat is committed too, so no replica can take a live event for one that has ended.
 _TRUSTED_FOR = REPEAT_WINDOW // 2
+# Anybody may ask whether the service is ready, so a write answers for this long.
+_WRITABLE_SECONDS = 1
 
 
 class Occurrence(NamedTuple):
@@ -65,6 +69,7 @@ class Journal:
         self._open: dict[object, _OpenEvent] = {}
         # These are kept by collection and event. A collection stays listed until its repeats are committed.
         self._unsaved: dict[tuple[str, int], dict[int, Repeats]] = {}
+        self._writable_until = 0.0
 
     def repeat(self, collection: CollectionRow, occurrences: Sequence[Occurrence]) -> list[Receipt] | None:
         """Count the occurrences without a query, if all of them repeat events that this process knows."""
@@ -100,6 +105,14 @@ class Journal:
             if not self.repeat(collection, read):
                 self.commit(collection, read)
 
+    def require_writable(self, collection: CollectionRow) -> None:
+        """Refuse as a visit's first frame would be refused."""
+        if time.monotonic() > self._writable_until:
+            with self._saving(collection.name, collection.key) as (tx, latest):
+                if latest:
+                    write_check.add_and_erase_event(tx, latest)
+            self._writable_until = time.monotonic() + _WRITABLE_SECONDS
+
     def save(self, name: str | None = None) -> None:
         """Commit the repeats that are counted in memory, of one collection or of all."""
         now = events.now()
@@ -122,6 +135,9 @@ class Journal:
                 events.extend(tx, key, taken)
                 yield tx, latest
             taken = {}
+        except Refusal:
+            self._writable_until = 0.0
+            raise
         finally:
             with self._lock:
                 for event, repeats in taken.items():
