@@ -32,7 +32,7 @@ class ModelFile:
 
     def read(self, folder: Path) -> bytes | None:
         """Return the file's bytes, or None if it is not in `folder`. Refuse one that is damaged."""
-        path = folder / self.file
+        path = folder.absolute() / self.file
         try:
             with path.open("rb") as file:
                 content = file.read(self.size + 1)
@@ -57,7 +57,7 @@ class ModelFile:
 
         `progress` is told how many bytes have arrived. A failure leaves nothing behind.
         """
-        path = folder / self.file
+        path = folder.absolute() / self.file
         if self.state(folder) == "present":
             return path
         content = self._download(path, progress)
@@ -73,19 +73,23 @@ class ModelFile:
     def _download(self, path: Path, progress: Callable[[int], object]) -> bytearray:
         import httpx  # slow to import, and the server never needs it
 
-        advice = f"Fetch {self.file} some other way and save it as {path}."
+        advice = (
+            f"Fetch {self.file} some other way and save it in {path.parent}, which a server reads if it "
+            "starts in this folder with these settings. Otherwise use that server's LBPH_MODEL_DIR."
+        )
         content = bytearray()
         try:
             with httpx.stream("GET", self.url, follow_redirects=True, timeout=30) as reply:
-                if not reply.is_success:
-                    raise Refusal("model_unavailable", f"{self.url} answered {reply.status_code}. {advice}")
-                for chunk in reply.iter_bytes():
+                for chunk in reply.iter_bytes() if reply.is_success else ():
                     content += chunk
                     if len(content) > self.size:
                         break
                     progress(len(content))
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Refusal("model_unavailable", f"Cannot download {self.url}: {error}. {advice}") from error
+        except Exception as error:  # Bad settings for proxies or certificates raise errors of many kinds.
+            cause = str(error).rstrip(".")
+            raise Refusal("model_unavailable", f"Cannot download {self.url}: {cause}. {advice}") from error
+        if not reply.is_success:
+            raise Refusal("model_unavailable", f"{self.url} answered {reply.status_code}. {advice}")
         if not self._matches(content):
             raise Refusal("model_unavailable", f"What {self.url} sent has the wrong checksum. {advice}")
         return content

@@ -26,7 +26,9 @@ _BYTES_A_WORKER = 1_750_000_000
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="Use 0.0.0.0 to serve other machines.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Use 0.0.0.0, or :: for IPv6 too, to serve other machines.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     workers: Annotated[
         int | None,
@@ -89,6 +91,8 @@ def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
         server_header=False,
         http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
         ws="none",
+        # Windows' usual loop closes the listener when a client resets a connection that is being accepted.
+        loop="asyncio:SelectorEventLoop" if sys.platform == "win32" else "auto",
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     run_workers(config, workers, settings.log_level)

@@ -1,5 +1,6 @@
 """`lbph models`, against a mirror on loopback."""
 
+import socket
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -69,6 +70,18 @@ def test_a_failed_download_says_why_leaves_nothing_and_stops_no_other(lbph, mirr
 def test_an_address_that_cannot_be_used_is_refused(lbph, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", "not an address")
     assert "Cannot download" in lbph("models", "pull", "yunet").err
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks4", "socks", "http"])
+def test_a_proxy_that_cannot_be_used_is_one_line_that_names_the_folder(lbph, monkeypatch, tmp_path, scheme):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("all_proxy", "http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"{scheme}://ann:hush@127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        result = lbph("models", "pull", "yunet")
+    assert result.status == 1 and "Cannot download" in result.err and "hush" not in result.err
+    assert f"save it in {tmp_path / 'models'}" in result.err
 
 
 def test_a_folder_that_cannot_be_made_is_refused(lbph, tmp_path):

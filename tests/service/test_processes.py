@@ -1,5 +1,6 @@
 """Real servers on loopback."""
 
+import asyncio
 import json
 import os
 import re
@@ -12,9 +13,12 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from importlib.util import find_spec
 from itertools import dropwhile
+from types import SimpleNamespace
 
 import pytest
 
+from app.cli import serve
+from app.settings import Settings
 from harness.data import missing
 from harness.servers import LBPH, Server, environment
 from tests.calls import enrol, identify, ok, person_path, refused
@@ -43,6 +47,30 @@ def test_plain_uvicorn_on_every_address_serves_only_direct_callers(tmp_path):
         ):
             refused(server.http.get("/people", headers=headers), 401, "unauthenticated")
     assert "50%" not in server.log.read_text() + server.stdout.read_text()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_every_ipv6_address_takes_ipv4_too(tmp_path, workers):
+    if not socket.has_dualstack_ipv6():
+        missing("needs IPv6")
+    with Server(tmp_path, "--host", "::", "--workers", workers, api_key="hush") as server:
+        for host in ("127.0.0.1", "[::1]"):
+            ok(server.http.get(f"http://{host}:{server.http.base_url.port}/healthz"))
+
+
+def test_a_port_that_is_taken_is_one_clear_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [*LBPH, "serve", "--port", str(taken.getsockname()[1])]
+        ended = subprocess.run(command, env=environment({}), capture_output=True, text=True, timeout=300)
+    assert ended.returncode == 1 and ended.stderr.splitlines()[-1].startswith("Error: Cannot listen on")
+
+
+def test_windows_gets_the_selector_loop(monkeypatch):
+    configs = []
+    monkeypatch.setattr("app.api.workers.run_workers", lambda config, *_: configs.append(config))
+    monkeypatch.setattr("app.cli.serve.sys", SimpleNamespace(platform="win32"))
+    serve._serve(Settings(), "127.0.0.1", 0, 1)
+    assert configs[0].get_loop_factory() is asyncio.SelectorEventLoop
 
 
 def test_servers_starting_together_on_a_public_address_make_one_key(database_url, tmp_path):
