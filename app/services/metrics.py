@@ -1,12 +1,11 @@
 """Prometheus metrics. With `PROMETHEUS_MULTIPROC_DIR` set, they add up over worker processes."""
 
 import os
-import time
-from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.context_managers import Timer
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -22,30 +21,19 @@ _REQUEST_SECONDS = Histogram(
 )
 _STAGES = Histogram("lbph_stage_seconds", "Time in each stage.", ["stage"], buckets=_SECONDS, registry=_OWN)
 _STAGE_SECONDS = {stage: _STAGES.labels(stage) for stage in get_args(Stage)}
-# Counting is slow enough to be left until the reply has gone. A command never counts, so there is a limit.
-_uncounted: deque[tuple[Stage, float]] = deque(maxlen=10_000)
 
 
-class Timed:
-    """A block whose time goes to a stage's histogram at the next `count_request`."""
+class Timed(Timer):
+    """A block whose time goes to a stage's histogram."""
 
     def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-
-    def __enter__(self) -> None:
-        self._started = time.perf_counter()
-
-    def __exit__(self, *_: object) -> None:
-        _uncounted.append((self._stage, time.perf_counter() - self._started))
+        super().__init__(_STAGE_SECONDS[stage], "observe")  # type: ignore[no-untyped-call]
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    """Count a request that has been answered, and every stage timed so far. Call it on the event loop."""
+    """Count a request that has been answered."""
     _REQUESTS.labels(method, route, status).inc()
     _REQUEST_SECONDS.labels(route).observe(seconds)
-    while _uncounted:
-        stage, taken = _uncounted.popleft()
-        _STAGE_SECONDS[stage].observe(taken)
 
 
 class _Scrape(Collector):
