@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,7 +21,6 @@ from app.schemas.common import Threshold, describe_errors
 from app.schemas.system import Limits
 
 _ENV_FILE = Path(".env")
-_ENV_FILE_ENCODING = "utf-8-sig"  # Windows editors add a byte-order mark
 # Kubernetes sets these for each service whose name starts with "lbph".
 _KUBERNETES = re.compile(r"LBPH_(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?)")
 # The kiosk example reads these, from a shell in which `lbph` may run too.
@@ -30,8 +30,6 @@ _CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY")
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(
         env_prefix="LBPH_",
-        env_file=_ENV_FILE,
-        env_file_encoding=_ENV_FILE_ENCODING,
         env_ignore_empty=True,
         extra="ignore",
         str_strip_whitespace=True,  # a secret that was made with `echo` ends in a line break
@@ -88,8 +86,7 @@ def _refuse_unknown(name: str, where: str = "") -> None:
     """Refuse a name that is meant for this service but is no setting, as ignoring it could leave it open."""
     name, settings = name.upper(), [field.upper() for field in Settings.model_fields]
     prefix, _, rest = name.replace("-", "_").partition("_")
-    is_ours = prefix == "LBPH" or (sorted(prefix) == sorted("LBPH") and rest in settings)
-    if not is_ours or (name == f"LBPH_{rest}" and rest in settings):
+    if prefix != "LBPH" or (name == f"LBPH_{rest}" and rest in settings):
         return
     meant = get_close_matches(rest, settings, n=1, cutoff=0.6)
     advice = f"Did you mean LBPH_{meant[0]}?" if meant else "Remove it."
@@ -98,7 +95,7 @@ def _refuse_unknown(name: str, where: str = "") -> None:
     raise Refusal("invalid_request", f"{where}There is no setting {name}. {advice}")
 
 
-def _lost_value(value: str, earlier: str | None, defined: set[str]) -> str | None:
+def _lost_value(value: str, earlier: str | None, variables: Mapping[str, str]) -> str | None:
     """Say why a line would not give its setting what its writer meant, or return None."""
     if earlier and not value:
         return "It empties a setting that an earlier line sets. Remove one of them."
@@ -107,16 +104,19 @@ def _lost_value(value: str, earlier: str | None, defined: set[str]) -> str | Non
     used = {
         part.name for part in parse_variables(value) if isinstance(part, Variable) and part.default is None
     }
-    return "It uses a ${VARIABLE} that is not set." if used - defined else None
+    return "It uses a ${VARIABLE} that is not set." if used - variables.keys() else None
 
 
-def _check_env_file() -> None:
-    """Refuse the lines that would be skipped or misread. No message quotes one, since it may hold a key."""
-    with _ENV_FILE.open(encoding=_ENV_FILE_ENCODING) as file:
+def _read_env_file() -> dict[str, str]:
+    """Return the file's variables, or refuse a line that would be skipped or misread.
+
+    No message quotes a line, since it may hold a key.
+    """
+    with _ENV_FILE.open(encoding="utf-8-sig") as file:  # Windows editors add a byte-order mark
         bindings = list(parse_stream(file))
     if any("\0" in binding.original.string for binding in bindings):  # UTF-16 with no byte-order mark
         raise UnicodeError
-    values: dict[str, str | None] = {}
+    values: dict[str, str] = {}
     for name, value, (text, first_line), unreadable in bindings:
         line = first_line + text.removesuffix(text.lstrip()).count("\n")
         where = f"Line {line} of {_ENV_FILE}: "
@@ -126,15 +126,22 @@ def _check_env_file() -> None:
         swallows = value and "\n" in value and re.search(r"^\s*(export\s+)?LBPH_", text, re.I | re.M)
         if unreadable or swallows:
             raise Refusal("invalid_request", f"{where}Write it as NAME=value, and close any quote.")
-        if not name:
+        if not name or value is None:
             continue
         # The file may be a copy of the environment, where Kubernetes' LBPH_PORT is a URL.
-        if not _KUBERNETES.fullmatch(name) or (name == "LBPH_PORT" and "://" not in str(value)):
+        if not _KUBERNETES.fullmatch(name) or (name == "LBPH_PORT" and "://" not in value):
             _refuse_unknown(name, where)
-        defined = {*os.environ, *values}
-        if name.upper().startswith("LBPH_") and (why := _lost_value(value or "", values.get(name), defined)):
+        variables = {**os.environ, **values}
+        if name.upper().startswith("LBPH_") and (why := _lost_value(value, values.get(name), variables)):
             raise Refusal("invalid_request", where + why)
-        values[name] = value
+        values[name] = "".join(part.resolve(variables) for part in parse_variables(value))
+    return values
+
+
+def _settings_in(variables: Mapping[str, str]) -> dict[str, Any]:
+    """Return the values that these variables give to settings, by the names of their fields."""
+    given = {name.lower(): value for name, value in variables.items() if value}
+    return {field: given[f"lbph_{field}"] for field in Settings.model_fields if f"lbph_{field}" in given}
 
 
 def load_settings() -> Settings:
@@ -143,9 +150,8 @@ def load_settings() -> Settings:
         for name in sorted(os.environ.keys() - _CLIENT_VARIABLES):
             if not _KUBERNETES.fullmatch(name):
                 _refuse_unknown(name)
-        if _ENV_FILE.is_file():
-            _check_env_file()
-        return Settings()
+        from_file = _read_env_file() if _ENV_FILE.is_file() else {}
+        return Settings(**_settings_in(from_file) | _settings_in(os.environ))
     except UnicodeError:
         raise Refusal("invalid_request", "The file .env is not UTF-8. Save it as UTF-8.") from None
     except ValidationError as error:

@@ -24,7 +24,6 @@ from app.settings import load_settings
         "LBPH_DB_URL=hush",
         "LBPH_KEY=hush",
         "LBPH-API-KEY=hush",
-        "LPBH_API_KEY=hush",
         "LBPH_API_KEY=${HUSH}",
         "LBPH_API_KEY=$HUSH",
         "LBPH_DATABASE_URL=postgresql://db/${HUSH}",
@@ -54,6 +53,21 @@ def test_the_variables_of_kubernetes_and_of_other_programs_pass(monkeypatch):
     assert load_settings().max_images == 3
     Path(".env").write_text("LBPH_PORT=tcp://10.0.0.1:80\nLBPH_SERVICE_PORT=80\nLBPH_MAX_IMAGES=4")
     assert load_settings().max_images == 4
+
+
+def test_the_environment_wins_over_the_file_unless_it_is_empty(monkeypatch):
+    Path(".env").write_text("LBPH_MAX_IMAGES=3\nLBPH_API_KEY=hush\nLBPH_CORS_ORIGINS=http://a, http://b/")
+    monkeypatch.setenv("LBPH_MAX_IMAGES", "4")
+    monkeypatch.setenv("LBPH_API_KEY", "")
+    read = load_settings()
+    assert (read.max_images, read.api_key.get_secret_value()) == (4, "hush")
+    assert read.cors_origins == ["http://a", "http://b"] and "threads" not in read.model_fields_set
+
+
+def test_a_name_without_a_value_does_not_count_as_set():
+    Path(".env").write_text("SECRET\nLBPH_API_KEY=${SECRET}")
+    with pytest.raises(Refusal, match=r"Line 2 .* not set"):
+        load_settings()
 
 
 def test_a_comment_is_not_the_admin_key():
