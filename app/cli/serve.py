@@ -2,9 +2,10 @@
 
 import math
 import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +16,6 @@ import typer
 from app.cli.progress import progress_shown
 from app.cli.terminal import opened_service, say
 from app.machine import usable_bytes
-from app.services.lifecycle.compile_helper import Helper, compile_helper
 from app.settings import Settings, load_settings
 
 _SHARED_MEMORY = Path("/dev/shm")
@@ -42,8 +42,8 @@ def serve(
         # The workers share the cores, but one slow photo must not hold up all of a worker's callers.
         os.environ["LBPH_THREADS"] = str(max(math.ceil(settings.threads / workers), min(settings.threads, 2)))
     with _shared_metrics(workers):
-        with compile_helper(settings.model_dir) if settings.threads > 1 else nullcontext() as helper:
-            _prepare(settings, host, helper)
+        with _compile_helper(settings.model_dir) if settings.threads > 1 else nullcontext() as wait:
+            _prepare(settings, host, wait)
         _serve(settings, host, port, workers)
 
 
@@ -55,7 +55,21 @@ def usual_workers(settings: Settings) -> int:
     return max(1, min(settings.threads, _MOST_WORKERS, usable_bytes() // _BYTES_A_WORKER))
 
 
-def _prepare(settings: Settings, host: str, helper: Helper | None) -> None:
+@contextmanager
+def _compile_helper(model_dir: Path) -> Iterator[Callable[[], object]]:
+    """Start half of the warm-up in a second process, before the slow imports. Yield a way to wait for it."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "app.services.lifecycle.warm_up", model_dir],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stderr=subprocess.DEVNULL,  # any error will happen again in this process
+    ) as helper:
+        try:
+            yield helper.wait
+        finally:
+            helper.kill()
+
+
+def _prepare(settings: Settings, host: str, wait_for_helper: Callable[[], object] | None) -> None:
     """Open the service once, so that a bad setting is one clear line and workers do not wait on each other.
 
     It is dropped afterwards, with any gallery that a rebuild has loaded, which no erasure would reach.
@@ -71,7 +85,7 @@ def _prepare(settings: Settings, host: str, helper: Helper | None) -> None:
         say("Starting. The first start compiles the engine, which takes longer.")
         with progress_shown("Compiling"):
             import_module("app.main")  # while the helper is at work, and before the workers are forked
-            compile_kernels(service, helper)
+            compile_kernels(service, wait_for_helper)
 
 
 def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
