@@ -30,6 +30,15 @@ def image_from_bytes(name: str, sent: bytes) -> bytes:
     return _decoded(name, sent) if _BASE64_START.match(sent) else sent
 
 
+def may_be_image(value: object) -> bool:
+    """Tell whether a field holds a file's bytes, base64 or a data URL, and not words or an address."""
+    first = value[0] if isinstance(value, list) and value else value
+    sent = first.encode(errors="replace") if isinstance(first, str) else first
+    return isinstance(sent, bytes) and bool(
+        b"\0" in sent or _DATA_URL.match(sent) or _BASE64_START.match(sent)
+    )
+
+
 def _is_file_name(text: str) -> bool:
     return text.isprintable() and bool(re.search(r"\.\w{2,5}$", text))
 

@@ -2,15 +2,16 @@
 
 import binascii
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from multipart import MultipartSegment, PushMultipartParser, parse_options_header
 from pydantic import ValidationError
 
 from app.api.guard import Admitted, json_body
-from app.api.image_text import image_from_bytes, image_from_json
+from app.api.image_text import image_from_bytes, image_from_json, may_be_image
 from app.errors import Refusal
 from app.schemas.common import describe_errors
 from app.schemas.options import ImageOptions
@@ -25,24 +26,36 @@ _ABSENT = (None, "")
 _FORM_START = re.compile(rb"[\w%\[\]]{1,40}=")
 # Each escape costs time and memory. Base64 needs one for every 32 characters.
 _MAX_ESCAPES = 1_000_000
-_TRANSFER_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {
-    "base64": binascii.a2b_base64,
-    "quoted-printable": binascii.a2b_qp,
-}
+# Clients leave boundaries such as ===1=== unquoted, which a strict parser of headers drops.
+_BOUNDARY = re.compile(r';\s*boundary\s*=\s*"?([^";]*)', re.IGNORECASE)
+# Text under any other label is read as UTF-8. Python also has codecs that are no character sets.
+_CHARSETS = re.compile(
+    r"iso-8859-\d\d?|latin1|(windows-|cp)\d{3,4}|utf-(16|32)(be|le)?"
+    r"|koi8-[ru]|shift_jis|euc-(jp|kr)|gb(k|2312|18030)|big5",
+    re.IGNORECASE,
+)
+
+
+class _FormValue(NamedTuple):
+    """An option as a form sends it, with the character set that the form names."""
+
+    sent: bytes
+    charset: str | None
 
 
 def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[bytes]]:
     """Return a request's options, checked by `model`, and its images in the order of their fields."""
-    media_type, parameters = parse_options_header(call.request.headers.get("content-type", ""))
-    max_images = call.service.settings.max_images if model.many_images else 1
+    content_type = call.request.headers.get("content-type", "")
+    media_type, parameters = parse_options_header(content_type)
+    most_in_form = call.service.settings.max_images
+    max_images = most_in_form if model.many_images else 1
     if media_type == "multipart/form-data":
-        fields = _multipart(
-            call.body, parameters.get("boundary", ""), model, call.service.settings.max_images
-        )
+        boundary = _BOUNDARY.search(content_type)
+        fields = _multipart(call.body, boundary[1].strip() if boundary else "", model, most_in_form)
     elif media_type == "application/json":
         fields = list(_json(call.body, model))
     elif media_type == "application/x-www-form-urlencoded" and _FORM_START.match(call.body):
-        fields = list(_url_encoded(call.body, model, call.service.settings.max_images))
+        fields = list(_url_encoded(call.body, parameters.get("charset"), model, most_in_form))
     elif call.body.startswith((b"{", b"image=", b"person_id=")):
         detail = "Send JSON with Content-Type: application/json, and a form as multipart/form-data."
         raise Refusal("invalid_image", f"The body is not an image. {detail}")
@@ -60,7 +73,7 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
             given.append((name, value))
     for name, sent in images.items():
         if not sent:
-            raise _missing(name, [other for other, _ in given if other not in model.model_fields])
+            raise _missing(name, [field for field in given if field[0] not in model.model_fields])
     options = _options(model, given)
     call.caller.require_collection(options.collection)
     for name, sent in images.items():
@@ -73,10 +86,12 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
     return options, [image for sent in images.values() for image in sent]
 
 
-def _missing(name: str, unknown: list[str]) -> Refusal:
-    fix = (
-        f"Rename the field '{unknown[0][:40]}' to '{name}'." if unknown else "Send the photo under this name."
-    )
+def _missing(name: str, unknown: Fields) -> Refusal:
+    fix = "Send the photo's bytes under this name: no URL or path is ever opened."
+    for other, value in unknown:
+        if may_be_image(value.sent if isinstance(value, _FormValue) else value):
+            fix = f"Rename the field '{other[:40]}' to '{name}'."
+            break
     return Refusal("invalid_request", f"{name}: missing. {fix}")
 
 
@@ -119,18 +134,24 @@ def _multipart(body: bytes, boundary: str, model: type[ImageOptions], max_images
     fields: Fields = []
     for part, value in values:
         name = str(part.name).encode("latin-1").decode(errors="replace")
-        if value or (part.filename and name in model.image_fields):
-            fields.append((name, image_from_bytes(name, value) if name in model.image_fields else value))
+        if name in model.image_fields and (value or part.filename):
+            fields.append((name, image_from_bytes(name, value)))
+        elif value:
+            fields.append((name, _FormValue(value, part.charset)))
     return fields
 
 
 def _part_value(part: MultipartSegment, sent: bytes) -> bytes:
-    """Undo the encoding that a form gets when a mail library builds it."""
-    decode = _TRANSFER_ENCODINGS.get(part.header("Content-Transfer-Encoding", "").strip().lower())
-    return decode(sent) if decode else sent
+    """Undo the base64 that a form gets when a mail library builds it."""
+    encoding = part.header("Content-Transfer-Encoding", "").lower()
+    if encoding == "quoted-printable":  # taken as it is, it would spell another person's id
+        raise Refusal("invalid_request", "A part of the form is quoted-printable. Send it unencoded.")
+    return binascii.a2b_base64(sent) if encoding == "base64" else sent
 
 
-def _url_encoded(body: bytes, model: type[ImageOptions], max_images: int) -> Iterator[tuple[str, bytes]]:
+def _url_encoded(
+    body: bytes, charset: str | None, model: type[ImageOptions], max_images: int
+) -> Iterator[tuple[str, Any]]:
     if body.count(b"&") >= max_images + _MAX_OPTIONS or body.count(b"%") > _MAX_ESCAPES:
         raise Refusal("too_large", "The form is too large to send URL-encoded. Use multipart/form-data.")
     for field in body.split(b"&"):
@@ -139,20 +160,18 @@ def _url_encoded(body: bytes, model: type[ImageOptions], max_images: int) -> Ite
         if value and name in model.image_fields:  # here a plus is base64's own, as `curl -d` leaves it
             yield name, image_from_bytes(name, unquote_to_bytes(value))
         elif value:
-            yield name, unquote_to_bytes(value.replace(b"+", b" "))
+            yield name, _FormValue(unquote_to_bytes(value.replace(b"+", b" ")), charset)
 
 
 def _option_value(name: str, value: Any) -> Any:
     """Decode a form's bytes, and refuse text that is too long to be an option."""
-    try:
-        if not isinstance(value, bytes | str) or len(value) <= _MAX_OPTION_BYTES:
-            return value.decode("utf-8-sig") if isinstance(value, bytes) else value
-    except UnicodeDecodeError:
-        pass
-    detail = (
-        f"{name[:40]}: an option must be short text in UTF-8. If this is the photo, check its field's name."
-    )
-    raise Refusal("invalid_request", detail)
+    sent, label = value if isinstance(value, _FormValue) else (value, None)
+    charset = label if label and _CHARSETS.fullmatch(label) else None
+    with suppress(UnicodeDecodeError, LookupError):
+        if not isinstance(sent, bytes | str) or len(sent) <= _MAX_OPTION_BYTES:
+            return sent.decode(charset or "utf-8-sig") if isinstance(sent, bytes) else sent
+    rule = f"an option must be short text in {charset or 'UTF-8'}"
+    raise Refusal("invalid_request", f"{name[:40]}: {rule}. If this is the photo, check its field's name.")
 
 
 class _Object(dict[str, Any]):

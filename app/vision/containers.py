@@ -1,28 +1,14 @@
-"""What a file's structure says about the cost of decoding it.
+"""What the structure of a JPEG or a PNG says about the cost of decoding it.
 
 A limit on pixels is not enough, because each format has ways to ask for the same work many times over.
 These checks read only the outline of a file, and refuse what no camera or editor writes.
 """
 
 import io
-import math
 import re
-import struct
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
-
-from PIL.TiffImagePlugin import (
-    IMAGELENGTH,
-    IMAGEWIDTH,
-    STRIPBYTECOUNTS,
-    STRIPOFFSETS,
-    TILEBYTECOUNTS,
-    TILELENGTH,
-    TILEOFFSETS,
-    TILEWIDTH,
-    TiffImageFile,
-)
 
 from app.errors import Refusal
 
@@ -47,10 +33,6 @@ _PNG_HEADERS = (
     b"tEXtRaw profile type exif",
     b"zTXtRaw profile type exif",
 )
-
-# The tags below this number describe the pixels, and Pillow unpacks their values unless they are text.
-_TIFF_LAYOUT_TAGS, _TIFF_TEXT = 700, 2
-_MAX_TIFF_VALUES = 3 * _MAX_PARTS
 
 
 def too_costly(cause: str) -> Refusal:
@@ -123,41 +105,3 @@ def bare_png(data: bytes) -> bytes:
             headers.setdefault(kind, view[position:end])
         position = end
     raise too_costly("it has too many parts")
-
-
-def check_tiff_directory(data: bytes) -> None:
-    """Refuse a TIFF whose first directory is too long to hand to Pillow. Raises struct.error if it is cut."""
-    order = "<" if data.startswith(b"II") else ">"
-    is_big = 43 in data[2:4]
-    pointer, length, entry = ("8xQ", "Q", "HHQ8x") if is_big else ("4xI", "H", "HHI4x")
-    (start,) = struct.unpack_from(order + pointer, data)
-    (count,) = struct.unpack_from(order + length, data, start)
-    start += struct.calcsize(order + length)
-    size = struct.calcsize(order + entry)
-    entries = struct.iter_unpack(order + entry, data[start : start + size * min(count, _MAX_PARTS)])
-    values = sum(n for tag, kind, n in entries if tag < _TIFF_LAYOUT_TAGS and kind != _TIFF_TEXT)
-    if count > _MAX_PARTS or values > _MAX_TIFF_VALUES:
-        raise too_costly("it has too many parts")
-
-
-def tiff_pixels(image: TiffImageFile, data: bytes) -> int:
-    """Return how many pixels a TIFF's decoder goes through. Refuse one with more than its picture needs."""
-    tags = image.tag_v2
-    width, height = tags[IMAGEWIDTH], tags[IMAGELENGTH]
-    tile_width, tile_height = tags.get(TILEWIDTH, 1), tags.get(TILELENGTH, 1)
-    starts = tags.get(TILEOFFSETS) or tags.get(STRIPOFFSETS, ())
-    lengths = tags.get(TILEBYTECOUNTS) or tags.get(STRIPBYTECOUNTS, ())
-    if not all(isinstance(n, int) and n > 0 for n in (tile_width, tile_height)) or not all(
-        isinstance(n, int) for n in (*starts, *lengths)
-    ):
-        raise Refusal("invalid_image", "The image's header is damaged. Send the whole file.")
-    covered = math.ceil(width / tile_width) * tile_width * math.ceil(height / tile_height) * tile_height
-    if covered > 4 * max(width * height, 1024**2):
-        raise too_costly("its tiles are far larger than its picture")
-    if sum(min(abs(length), len(data)) for length in lengths) > 4 * len(data):
-        raise too_costly("its strips overlap")
-    if image.info["compression"] == "jpeg":
-        for start, length in zip(starts, lengths or [len(data)], strict=False):
-            if len(list(jpeg_scans(data[start : start + length]))) > MAX_SCANS_AT_FULL_SIZE:
-                raise too_costly("it has too many scans")
-    return int(covered)

@@ -10,8 +10,10 @@ import numpy as np
 
 from app.kernels.arrays import Grey
 from app.vision.budget import PHOTO_BUDGET
+from app.vision.containers import JPEG_START, PNG_START
 from app.vision.geometry import Box, Similarity
 from app.vision.image_file import ImageFile
+from app.vision.isolated_file import IsolatedFile
 from app.vision.warp import halve
 
 # The search for faces keeps this much beside the photo's own pixels.
@@ -31,9 +33,9 @@ _ORIENTATIONS = {
 class Photo:
     """An image whose header has been read. One thread uses it at a time."""
 
-    def __init__(self, file: ImageFile, orientation: int) -> None:
+    def __init__(self, file: ImageFile | IsolatedFile) -> None:
         self._file = file
-        self._turn = _ORIENTATIONS.get(orientation, (False, False, False))
+        self._turn = _ORIENTATIONS.get(file.orientation, (False, False, False))
         self.width, self.height = file.size[::-1] if self._turn[0] else file.size
         self._levels: dict[int, tuple[Grey, Similarity]] = {}
 
@@ -110,7 +112,8 @@ class TurnedPhoto(Photo):
 def open_photo(data: bytes, max_pixels: int) -> Photo:
     """Return a photo whose header has been read and checked.
 
-    Damage further in is refused in the same way when the pixels are first asked for.
+    Damage further in may be refused only when the pixels are first asked for.
     """
-    file = ImageFile(data, max_pixels)
-    return Photo(file, file.orientation)
+    # Cameras send JPEG and PNG, whose cost `containers` can tell beforehand.
+    kind = ImageFile if data.startswith((JPEG_START, PNG_START)) else IsolatedFile
+    return Photo(kind(data, max_pixels))

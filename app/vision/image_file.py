@@ -13,7 +13,6 @@ from PIL.ImageFile import ImageFile as PillowFile
 from app.errors import Refusal
 from app.kernels.arrays import Grey
 from app.vision import containers
-from app.vision.avif import avif_pixels
 from app.vision.containers import JPEG_END, JPEG_START, PNG_START
 
 # These are named one by one, because Pillow also opens formats such as EPS that run other programs.
@@ -32,9 +31,8 @@ MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
 _MAX_EXIF_BYTES = 2**20
-# Decoding was measured to take at most this much memory. A JPEG in one colour scan takes the least.
-_BYTES_PER_PIXEL = {"JPEG": 12, "MPO": 12, "PNG": 10, "GIF": 10, "BMP": 10}
-_LEAST_BYTES_PER_PIXEL, _MOST_BYTES_PER_PIXEL = 4, 20
+# Decoding was measured to take at most this much memory for each pixel. A plain JPEG has one colour scan.
+_PNG_BYTES, _JPEG_BYTES, _PLAIN_JPEG_BYTES = 10, 12, 4
 # These put arbitrary data around JPEG's eight restart markers. One filler alone might pass for blank blocks.
 _JPEG_FILLERS = [
     b"".join(bytes(codes) + bytes([0xFF, 0xD0 + restart % 8]) for restart in range(9))
@@ -64,23 +62,16 @@ class ImageFile:
         self.orientation = _orientation(image)
         self.reductions = (8, 4, 2, 1) if first_scan else (1,)
 
-        bytes_per_pixel = _BYTES_PER_PIXEL.get(str(image.format), _MOST_BYTES_PER_PIXEL)
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            pixels = containers.tiff_pixels(image, data)
-        elif image.format == "AVIF":
-            # Transparency, a gain map and an animation's cover are each a picture more.
-            held = avif_pixels(data)
-            if held > min(6 * max(pixels, 1024**2), 2 * max_pixels):
-                raise containers.too_costly("it holds more pixels than it states")
-            pixels = max(pixels, held)
-        elif image.format in ("JPEG", "MPO"):
+        bytes_per_pixel = _PNG_BYTES
+        if image.format in ("JPEG", "MPO"):
+            bytes_per_pixel = _JPEG_BYTES
             components = len(first_scan.components) if first_scan else 0
             if "progressive" in image.info or components != len(image.getbands()):
                 scans = len(list(containers.jpeg_scans(data)))
                 if scans * pixels > containers.MAX_SCANS_AT_FULL_SIZE * max_pixels:
                     raise containers.too_costly("it has too many scans")
             elif image.mode != "CMYK":
-                bytes_per_pixel = _LEAST_BYTES_PER_PIXEL
+                bytes_per_pixel = _PLAIN_JPEG_BYTES
         self.decoding_bytes = pixels * bytes_per_pixel
 
     def grey(self, reduction: int) -> Grey:
@@ -93,11 +84,8 @@ class ImageFile:
 
 
 def _open(data: bytes) -> PillowFile:
-    with _refusing_damage():
-        if data.startswith(tuple(TiffImagePlugin.PREFIXES)):
-            containers.check_tiff_directory(data)
-        with suppress(UnidentifiedImageError):
-            return Image.open(containers.MeteredFile(data), formats=FORMATS)
+    with _refusing_damage(), suppress(UnidentifiedImageError):
+        return Image.open(containers.MeteredFile(data), formats=FORMATS)
     if "HEIF" not in FORMATS and data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
         detail = "HEIC needs an extra on the server: pip install 'lbph-service[heic]'. Or send a JPEG."
     else:

@@ -18,14 +18,22 @@ _LEAST_OVERLAP = 0.4
 _of_thread = threading.local()
 
 
+def _load_cascade() -> cv2.CascadeClassifier:
+    # Python reads the file, because on Windows OpenCV cannot open a path that is not ASCII.
+    text = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml").read_text("utf-8")
+    storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
+
+
 def opencv_box(photo: Photo, box: Box) -> Box:
     """Return OpenCV's box for the face in `box`, or `box` if OpenCV sees none there.
 
     Its boxes sit a little differently on each person, and unaligned histograms depend on that.
     """
     if not hasattr(_of_thread, "cascade"):
-        path = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml")
-        _of_thread.cascade = cv2.CascadeClassifier(str(path))
+        _of_thread.cascade = _load_cascade()
     step = max(box.width, box.height) / _SIDE
     to_photo = Similarity(step, box.centre - step * (_SURROUNDINGS - 1) / 2 * (1 + 1j))
     pixels, from_reduced = photo.reduced(step)

@@ -133,7 +133,7 @@ def test_a_multipart_body_cut_short_loses_no_option(http):
 
 @pytest.mark.parametrize(
     ("encoding", "person_id"),
-    [(b"8bit", "Zoë".encode()), (b"Base64", b"Wm/Dqw==\r\n"), (b"quoted-printable", b"Zo=C3=AB")],
+    [(b"8bit", "Zoë".encode()), (b"Base64", b"Wm/Dqw==\r\n")],
 )
 def test_a_form_built_by_hand_or_by_a_mail_library_is_read(http, encoding, person_id):
     parts = [
@@ -144,6 +144,70 @@ def test_a_form_built_by_hand_or_by_a_mail_library_is_read(http, encoding, perso
     headers = {"content-type": 'Multipart/Form-Data; charset=utf-8; boundary="b"'}
     reply = ok(http.post("/enroll?detect=false", content=body, headers=headers), 201)
     assert (reply["person_id"], reply["sample_count"]) == ("Zoë", 1)
+
+
+def java_form(http, headers, person_id, boundary="===1700000000000==="):
+    """Enrol as the common recipe for HttpURLConnection does, which leaves its boundary unquoted."""
+    parts = [
+        b'name="person_id"\r\n' + headers.encode() + b"\r\n\r\n" + person_id,
+        b'name="image"; filename="a.png"\r\nContent-Transfer-Encoding: binary\r\n\r\n' + picture(0) + b"\r\n",
+    ]
+    line = f"--{boundary}".encode()
+    body = b"".join(line + b"\r\nContent-Disposition: form-data; " + part + b"\r\n" for part in parts)
+    kind = {"content-type": f"multipart/form-data; boundary={boundary}; charset=UTF-8"}
+    return http.post("/enroll?detect=false", content=body + line + b"--\r\n", headers=kind)
+
+
+@pytest.mark.parametrize("boundary", ["===1700000000000===", "----=_Part_0_1.2", "a/b:c?(d),e", "*****"])
+def test_a_boundary_needs_no_quotes(http, boundary):
+    assert ok(java_form(http, "Content-Type: text/plain", b"ann", boundary), 201)["person_id"] == "ann"
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "name"),
+    [
+        ("ISO-8859-1", "latin-1", "José"),
+        ('"windows-1252"', "cp1252", "O\u2019Neil"),
+        ("Shift_JIS", "shift_jis", "山田"),
+        ("UTF-16", "utf-16", "José"),
+        ("US-ASCII", "utf-8", "José"),
+        ("unicode_escape", "utf-8", "a\\x41"),
+    ],
+)
+def test_a_part_is_read_in_its_own_character_set(http, label, codec, name):
+    response = java_form(http, f"Content-Type: text/plain; charset={label}", name.encode(codec))
+    assert ok(response, 201)["person_id"] == name
+
+
+def test_a_url_encoded_form_is_read_in_its_character_set(http):
+    body = b"person_id=Jos%E9&detect=false&image=" + base64.urlsafe_b64encode(picture(0))
+    headers = {"content-type": "application/x-www-form-urlencoded; charset=ISO-8859-1"}
+    assert ok(http.post("/enroll", content=body, headers=headers), 201)["person_id"] == "José"
+
+
+def test_a_part_that_cannot_be_read_enrols_nobody(http):
+    for headers, person_id, cause in [
+        ("Content-Transfer-Encoding: quoted-printable", b"Zo=C3=AB", "quoted-printable"),
+        ("Content-Type: text/plain", b"Jos\xe9", "UTF-8"),
+        ("Content-Type: text/plain; charset=cp999", b"Jos\xe9", "cp999"),
+    ]:
+        assert cause in refused(java_form(http, headers, person_id), 422, "invalid_request")["detail"]
+    assert everyone(http) == []
+
+
+def test_only_a_field_that_holds_a_photo_is_to_be_renamed(http):
+    words = {"name": "ann", "url": "https://example.com/ann.jpg"}
+    form = {name: (None, value) for name, value in words.items()}
+    text = base64.b64encode(picture(0)).decode()
+    for sent in ({"files": form}, {"json": words}, {"data": words}, {"files": form, "params": {"a": "b"}}):
+        detail = refused(http.post("/identify", **sent), 422, "invalid_request")["detail"]
+        assert detail.startswith("image: missing. Send the photo")
+    for sent in (
+        {"files": form | {"photo": picture(0)}},
+        {"json": words | {"photo": [text]}},
+        {"data": words | {"photo": f"data:image/png;base64,{text}"}},
+    ):
+        assert "Rename the field 'photo' to 'image'" in http.post("/identify", **sent).json()["detail"]
 
 
 def test_the_frameworks_own_errors_are_problems(http):

@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
 
+import psutil
 import pytest
 
 from app.api import callers
@@ -20,6 +21,7 @@ from harness.nginx import nginx, shipped_site
 from harness.servers import Server
 from tests.calls import enrol, everyone, ok, person_path, refused, send
 from tests.pictures import encoded, picture, texture
+from tests.vision.test_limited_process import has_ended
 
 NOBODY = 65534
 JAVA = """
@@ -196,3 +198,15 @@ def test_ids_that_a_proxy_would_tidy_are_refused_for_new_people_only(start, lbph
     assert lbph("import", "backup.lbph").status == 0
     assert [person["person_id"] for person in everyone(http)] == [stored]
     assert ok(http.patch(person_path(stored), json={"person_id": "b"}))["sample_count"] == 2
+
+
+def test_forked_workers_decode_other_formats_and_leave_no_helper_behind(tmp_path):
+    with Server(tmp_path, "--workers", 2, profile="classic") as running:
+        enrol(running.http, "ann", 0)
+        for format in ("BMP", "TIFF", "PPM"):
+            reply = send(running.http, "/identify", encoded(texture(0), format), detect=False)
+            assert ok(reply)["person_id"] == "ann"
+        family = psutil.Process(running.process.pid).children(recursive=True)
+        helpers = [one for one in family if "app.vision.limited_process" in one.cmdline()]
+        assert helpers
+    assert all(map(has_ended, helpers))

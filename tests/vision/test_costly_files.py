@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 from app.errors import Refusal
-from app.vision.avif import avif_pixels
 from app.vision.budget import MemoryBudget
 from app.vision.decode import open_photo
-from harness.pictures import MAX_PIXELS, encode, noise
+from harness.data import shared
+from harness.pictures import MAX_PIXELS, encode, noise, photo_of
 
 
 def many_scans(side, repeats=200):
@@ -38,20 +38,13 @@ def tiled(width, height):
     return tiff(tile, {322: width, 323: height, 324: 8, 325: len(tile)})
 
 
-def overlapping_strips():
-    strip = zlib.compress(noise((64, 64)).tobytes())
-    tables = struct.pack("<128I", *[520] * 64, *[len(strip)] * 64)
-    return tiff(tables + strip, {273: (64, 8), 278: 1, 279: (64, 264)})
-
-
-def scans_in_a_tiff():
-    jpeg = many_scans(64, 80)
-    return tiff(jpeg, {259: 7, 273: 8, 279: len(jpeg)})
-
-
-def understated_avif():
-    data = encode(Image.new("L", (2600, 2600), 128), "AVIF", speed=10)
-    return data.replace(struct.pack(">II", 2600, 2600), struct.pack(">II", 64, 64))
+def strips_behind_two_headers(strips=2_000_000, start=0x80000):
+    """Some parsers read this header as BigTIFF's, and find an empty directory. Pillow finds the strips."""
+    tags = {256: 64, 257: 64, 258: 8, 259: 1, 262: 1, 277: 1, 278: 1, 279: 64}
+    entries = b"".join(struct.pack(">HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    entries += struct.pack(">HHII", 273, 3, strips, start + 6 + 12 * 9)
+    header = (b"MM\0+" + struct.pack(">IQQ", start, 16, 0)).ljust(start, b"\0")
+    return header + struct.pack(">H", 9) + entries + bytes(4) + b"\x10\0" * strips
 
 
 def inserted(format, place, extra):
@@ -68,12 +61,9 @@ COSTLY = {
     "jpeg segments": lambda: inserted("JPEG", 2, b"\xff\xfe\0\2" * 5000),
     "jpeg stray bytes": lambda: inserted("JPEG", 20, bytes(400_000)),
     "jpeg exif": lambda: inserted("JPEG", 2, b"\xff\xe1\0\x08Exif\0\0" * 100),
-    "tiff tile": lambda: tiled(4096, 4096),
-    "tiff tall tiles": lambda: tiled(16, 2**17),
-    "tiff strips": lambda: tiff(bytes(1_600_000), {259: 1, 273: (400_000, 8), 278: 1}),
-    "tiff overlap": overlapping_strips,
-    "tiff scans": scans_in_a_tiff,
-    "avif size": understated_avif,
+    "tiff tile": lambda: tiled(16384, 16384),
+    "tiff strips": strips_behind_two_headers,
+    "avif size": lambda: shared("../cases/understated.avif").read_bytes(),
     "png chunks": lambda: inserted("PNG", 33, chunk(b"IDAT") * 110_000),
     "gif comment": lambda: b"GIF89a\1\0\1\0" + b"\0\0\0!\xfe" + b"\1a" * 200_000,
     "pgm comment": lambda: inserted("PPM", 3, b"#" * 400_000 + b"\n"),
@@ -81,11 +71,12 @@ COSTLY = {
 
 
 @pytest.mark.parametrize("kind", COSTLY)
-def test_a_costly_file_is_refused_before_it_is_decoded(kind):
+def test_a_costly_file_is_refused_when_it_is_opened(kind):
     with pytest.raises(Refusal) as raised:
         open_photo(COSTLY[kind](), MAX_PIXELS)
     assert raised.value.code == "too_large"
     assert "cost too much" in raised.value.detail
+    assert np.array_equal(photo_of(noise((9, 9)), "TIFF").grey(), noise((9, 9)))
 
 
 def test_ordinary_files_of_those_kinds_are_read():
@@ -100,10 +91,18 @@ def test_ordinary_files_of_those_kinds_are_read():
     assert open_photo(with_video, 300 * 200).grey().shape == (300, 200)
 
 
-@pytest.mark.parametrize(("mode", "frames", "pictures"), [("L", 1, 1), ("RGBA", 1, 2), ("RGB", 3, 2)])
-def test_an_avifs_pixels_are_counted_from_its_streams(mode, frames, pictures):
-    first, *rest = [Image.fromarray(noise((50, 70, 4), seed)).convert(mode) for seed in range(frames)]
-    assert avif_pixels(encode(first, "AVIF", speed=10, save_all=True, append_images=rest)) == pictures * 3500
+@pytest.mark.parametrize("side", [1024, 2000])
+@pytest.mark.parametrize(
+    ("mode", "format", "options"),
+    [
+        ("RGBA", "WEBP", {"lossless": True, "method": 0, "quality": 0}),
+        ("RGBA", "AVIF", {"speed": 10, "subsampling": "4:4:4"}),
+        ("F", "TIFF", {"compression": "tiff_adobe_deflate", "strip_size": 2**30}),
+    ],
+)
+def test_the_hungriest_honest_files_fit_their_allowance(mode, format, options, side):
+    image = Image.new(mode, (side, side), 100)
+    assert photo_of(image, format, **options).grey().shape == (side, side)
 
 
 def test_a_pngs_notes_and_profiles_are_not_unpacked():

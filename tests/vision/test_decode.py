@@ -33,6 +33,13 @@ def test_a_lossless_grey_file_gives_its_exact_pixels(format):
     assert np.array_equal(photo_of(noise((37, 53)), format).grey(), noise((37, 53)))
 
 
+@pytest.mark.parametrize("format", ["TIFF", "WEBP"])
+def test_a_picture_too_large_to_come_with_its_header_is_the_same(format):
+    photo = photo_of(noise((1000, 1100)), format, exif=exif(8), lossless=True, method=0, quality=0)
+    with photo.within_budget():
+        assert np.array_equal(photo.grey(), np.rot90(noise((1000, 1100))))
+
+
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(10))
 def test_orientations_are_undone_as_pillow_undoes_them(format, orientation):
@@ -99,7 +106,8 @@ def test_heic_is_read_with_the_extra_and_names_the_extra_without(monkeypatch):
     data = encode(noise((64, 48)), "HEIF")
     assert open_photo(data, MAX_PIXELS).grey().shape == (64, 48)
     monkeypatch.setattr(image_file, "FORMATS", tuple(FORMATS))
-    assert "lbph-service[heic]" in refusal(data).detail
+    with pytest.raises(Refusal, match=r"lbph-service\[heic\]"):
+        image_file.ImageFile(data, MAX_PIXELS)
 
 
 @pytest.mark.parametrize(

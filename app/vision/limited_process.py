@@ -1,0 +1,180 @@
+"""Calling a function in a helper process, which is killed if the call takes too much memory or time.
+
+The caller watches the helper. The system's own limits (`resource`) are missing on Windows and partly ignored
+on macOS, and a library that they deny memory reports a damaged file.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from io import BufferedReader, BufferedWriter
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+import psutil  # type: ignore[import-untyped]
+
+Result = TypeVar("Result")
+
+_WATCH_SECONDS = 0.005
+# A helper that gets less than this share of a processor is frozen, or its machine is swamped.
+_LEAST_CPU_SHARE = 1 / 20
+# A helper starts no threads for NumPy, and glibc gives back what a large call has freed.
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(4 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
+}
+
+
+class Allowance(NamedTuple):
+    """What one call may add to its helper's resident memory and CPU time."""
+
+    memory_bytes: int
+    cpu_seconds: float
+
+
+class AllowanceExceeded(Exception):
+    """The call took more than it was allowed, or crashed its helper."""
+
+
+class LimitedFunction(Generic[Result]):
+    """A module's function that runs in helpers. One is started for each call made at once, and kept."""
+
+    def __init__(self, function: Callable[..., Result]) -> None:
+        self._function = function
+        self._idle: list[_Helper] = []
+        self._helpers: set[_Helper] = set()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._disown_helpers)
+
+    def __call__(self, allowance: Allowance, *arguments: Any) -> Result:
+        """Return or raise what the function does. Raise `AllowanceExceeded`, or `TimeoutError` on a stall."""
+        helper = self._take_helper()
+        try:
+            result, error = helper.call(allowance, arguments)
+        except BaseException:
+            self._end(helper)
+            raise
+        self._idle.append(helper)
+        if error:
+            raise error
+        return cast(Result, result)
+
+    def _take_helper(self) -> "_Helper":
+        with suppress(IndexError):
+            while (helper := self._idle.pop()).child.poll() is not None:
+                self._end(helper)
+            return helper
+        helper = _Helper(self._function)
+        self._helpers.add(helper)
+        return helper
+
+    def _end(self, helper: "_Helper") -> None:
+        self._helpers.remove(helper)
+        helper.close_pipes()
+        helper.child.kill()
+        helper.child.wait()
+
+    def _disown_helpers(self) -> None:
+        """Leave the parent's helpers to the parent, or one process could get another's answer."""
+        for helper in self._helpers:
+            helper.close_pipes()
+        self._idle, self._helpers = [], set()
+
+
+class _Helper:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # a library's complaints may quote its input
+            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self._requests = cast(BufferedWriter, self.child.stdin)
+        self._answers = cast(BufferedReader, self.child.stdout)
+        try:
+            # The helper names itself, because on Windows the child may be only a launcher.
+            self._process = psutil.Process(self._exchange(function))
+        except (EOFError, OSError):
+            raise RuntimeError(f"A helper process could not start: status {self.child.wait()}.") from None
+        self._killed_for: Exception | None = None
+
+    def call(self, allowance: Allowance, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+        answered = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(allowance, self._usage(), answered))
+        watcher.start()
+        try:
+            result, error = self._exchange(arguments)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self._killed_for = self._killed_for or AllowanceExceeded()
+        finally:
+            answered.set()
+            watcher.join()
+        if self._killed_for:
+            raise self._killed_for
+        return result, error
+
+    def close_pipes(self) -> None:
+        """Close them beneath their buffers, which must not be flushed."""
+        self._requests.raw.close()
+        self._answers.raw.close()
+
+    def _exchange(self, request: Any) -> Any:
+        _send(request, self._requests)
+        return pickle.load(self._answers)
+
+    def _usage(self) -> tuple[int, float]:
+        return self._process.memory_info().rss, sum(self._process.cpu_times()[:2])
+
+    def _watch(self, allowance: Allowance, before: tuple[int, float], answered: threading.Event) -> None:
+        deadline = time.monotonic() + allowance.cpu_seconds / _LEAST_CPU_SHARE
+        with suppress(psutil.NoSuchProcess):
+            while not answered.wait(_WATCH_SECONDS):
+                memory, seconds = self._usage()
+                exceeded = (
+                    memory - before[0] > allowance.memory_bytes or seconds - before[1] > allowance.cpu_seconds
+                )
+                if exceeded or time.monotonic() > deadline:
+                    self._killed_for = AllowanceExceeded() if exceeded else TimeoutError()
+                    self._process.kill()
+                    return
+
+
+def _send(message: Any, pipe: BufferedWriter) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _serve() -> None:
+    """Answer calls until the caller's pipe closes, as it does however the caller ends."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # a server that is told to stop still finishes its requests
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that nothing printed is taken for an answer
+    function = pickle.load(sys.stdin.buffer)
+    _send(os.getpid(), answers)
+
+    def answer(arguments: tuple[Any, ...]) -> None:
+        try:
+            _send((function(*arguments), None), answers)
+        except Exception as error:
+            _send((None, error), answers)
+
+    # Calls have a thread of their own, so that this one sees the pipe close in the middle of a call.
+    calls = ThreadPoolExecutor(1)
+    try:
+        while True:
+            calls.submit(answer, pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()
