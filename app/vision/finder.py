@@ -10,12 +10,10 @@ from app.vision.decode import Photo, TurnedPhoto
 from app.vision.detectors import Detector, Haar, YuNet
 from app.vision.face import Face
 from app.vision.geometry import Box
-from app.vision.search import TINIEST_FACE, Search
+from app.vision.search import RIVAL_SHARE, TINIEST_FACE, Effort, Search
 
 __all__ = ["FaceFinder", "rivals", "whole_image"]
 
-# A face is of comparable size from this share of the largest one's side.
-_RIVAL_SHARE = 0.65
 # With this overlap a face is plainly the one that a caller's box means.
 _SAME_BOX = 0.5
 # Scenery seldom gets this far, so a photo with such a face is the right way up.
@@ -33,7 +31,7 @@ class FaceFinder:
 
     def find(self, photo: Photo, face_side: int = 112) -> list[Face]:
         """Return the faces, largest first. One under half the largest one's side may be left out."""
-        return _cut_faces(photo, self._full_search(photo, face_side), face_side)
+        return _cut_faces(photo, self._search(photo, face_side, Effort.GROUPS), face_side)
 
     def find_any_way_up(
         self, photo: Photo, face_side: int = 112, box: Box | None = None
@@ -50,7 +48,7 @@ class FaceFinder:
             return ways_up[0], []
         searches = {}
         for turned in ways_up:
-            searches[turned] = self._full_search(turned, face_side, thorough=True)
+            searches[turned] = self._search(turned, face_side, Effort.RIVALS)
             if searches[turned].evidence >= _PLAIN_EVIDENCE:
                 break
         upright = max(searches, key=lambda turned: searches[turned].evidence)
@@ -61,14 +59,12 @@ class FaceFinder:
         wanted = box.intersection(photo.bounds)
         if not wanted.area:
             return None
-        poses = self._usual_search(photo, face_side).poses
+        poses = self._search(photo, face_side, Effort.LARGE_FACES).poses
         if not any(pose.box.intersection(photo.bounds).overlap(wanted) >= _SAME_BOX for pose in poses):
             side = min(wanted.width, wanted.height)
             surroundings = wanted.grown(max(side // 2, 2 * TINIEST_FACE)).intersection(photo.bounds)
             smallest = max(side / 3, TINIEST_FACE)
-            nearby = Search(photo, self._detector)
-            nearby.look(surroundings, smallest)
-            nearby.look_closer(surroundings, below=smallest)
+            nearby = Search(photo, self._detector, surroundings, smallest, Effort.SMALL_FACES)
             # A face that both searches saw keeps the crop that `find` gives it.
             poses += [
                 new for new in nearby.poses if all(new.box.overlap(old.box) < _SAME_BOX for old in poses)
@@ -76,26 +72,11 @@ class FaceFinder:
         best = max(poses, key=lambda pose: pose.box.overlap(wanted), default=None)
         return cut_face(photo, best, face_side) if best and best.box.overlap(wanted) else None
 
-    def _full_search(self, photo: Photo, face_side: int, thorough: bool = False) -> Search:
-        search = self._usual_search(photo, face_side)
-        search.look_closer(photo.bounds, below=self._usual_smallest(photo))
-        # Looking again would double the cost of the commonest frame, which has one face.
-        if len(search.poses) > 1:
-            search.look_again(photo.bounds)
-        elif thorough:
-            search.look_again(photo.bounds, _RIVAL_SHARE)
-        return search
-
-    def _usual_search(self, photo: Photo, face_side: int) -> Search:
-        smallest = self._usual_smallest(photo)
+    def _search(self, photo: Photo, face_side: int, effort: Effort) -> Search:
+        smallest = max(min(photo.width, photo.height) * self._min_face_fraction, TINIEST_FACE)
         # Decode once, at a size that gives even the smallest of these faces a sharp crop.
         photo.reduced(smallest / face_side / NEAR_ENOUGH)
-        search = Search(photo, self._detector)
-        search.look(photo.bounds, smallest)
-        return search
-
-    def _usual_smallest(self, photo: Photo) -> float:
-        return max(min(photo.width, photo.height) * self._min_face_fraction, TINIEST_FACE)
+        return Search(photo, self._detector, photo.bounds, smallest, effort)
 
     @property
     def _detector(self) -> Detector:
@@ -114,4 +95,4 @@ def _cut_faces(photo: Photo, search: Search, face_side: int) -> list[Face]:
 def rivals(faces: Sequence[Face]) -> list[Face]:
     """Return the largest face and those of comparable size."""
     largest = max((face.box.area for face in faces), default=0)
-    return [face for face in faces if face.box.area >= largest * _RIVAL_SHARE**2]
+    return [face for face in faces if face.box.area >= largest * RIVAL_SHARE**2]

@@ -3,6 +3,8 @@
 import cmath
 import math
 from collections.abc import Iterable
+from enum import IntEnum
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +20,8 @@ TINIEST_FACE = 20
 
 # The aligner's score and the detector's support must add up to this.
 _LEAST_EVIDENCE = 2.5
+# A face is of comparable size from this share of the largest one's side.
+RIVAL_SHARE = 0.65
 # Every face is sought that has this share of the largest one's side.
 _SHARE_OF_COMPANION = 0.5
 # Once there is a face, weaker proposals are not worth the aligner's time.
@@ -33,14 +37,26 @@ _MAX_SCAN_PIXELS = 3_000_000
 _MAX_FALSE_PROPOSALS = 50
 
 
-class Search:
-    """The faces seen so far in one photo."""
+class Effort(IntEnum):
+    """How far a search goes. Each level adds to the one before."""
 
-    def __init__(self, photo: Photo, detector: Detector) -> None:
-        self._photo = photo
-        self._detector = detector
+    LARGE_FACES = 1
+    SMALL_FACES = 2
+    GROUPS = 3
+    RIVALS = 4
+
+
+class Search:
+    """The faces in an `area` of a photo. The first passes seek those whose side is at least `smallest`."""
+
+    def __init__(self, photo: Photo, detector: Detector, area: Box, smallest: float, effort: Effort) -> None:
+        self._photo, self._detector, self._area, self._smallest = photo, detector, area, smallest
+        self._effort = effort
         # Each face is kept under its box.
         self._sightings: dict[Box, Sighting] = {}
+        for least_effort, run_pass in self._PASSES:
+            if effort >= least_effort:
+                run_pass(self)
 
     @property
     def poses(self) -> list[Similarity]:
@@ -51,57 +67,70 @@ class Search:
         """Return the log-odds of the most believable face, or 0 if there is none."""
         return max((sighting.score for sighting in self._sightings.values()), default=0.0)
 
-    def look(self, area: Box, smallest: float) -> None:
-        """Seek faces in `area` whose side is at least `smallest`."""
-        self._consider(self._scan(self._detector, area, smallest))
-        # Turned scans cost double, so beside a found face they seek only one that would put it in the shade.
-        shorter = min(area.width, area.height)
-        smallest = max([smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
+    def _seek_upright(self) -> None:
+        self._consider(self._scan(self._detector, self._smallest))
+
+    def _seek_tilted(self) -> None:
+        """Turned scans cost double, so beside a found face they seek only one of twice its size."""
+        shorter = min(self._area.width, self._area.height)
+        smallest = max([self._smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
-            self._consider(
-                seen
-                for roll in self._detector.turns
-                for seen in self._scan(self._detector, area, smallest, roll=roll)
-            )
-        if not self._sightings and area == self._photo.bounds:
-            self._guess_tight_crop()
+            scans = (self._scan(self._detector, smallest, roll=roll) for roll in self._detector.turns)
+            self._consider(chain.from_iterable(scans))
 
-    def look_closer(self, area: Box, below: float) -> None:
-        """Go down from `below` an octave at a time, until there is a face and all its companions are seen.
-
-        Haar finds more small faces than YuNet.
-        """
-        while below > (wanted := self._smallest_wanted()):
-            smallest = max(below / 2, wanted)
-            self._consider(self._scan(Haar(), area, smallest, largest=below * 1.2))
-            below = smallest
-
-    def look_again(self, area: Box, share: float = _SHARE_OF_COMPANION) -> None:
-        """Seek tilted and faint faces with this `share` of the largest one's side. It is slow."""
-        if self._sightings:
-            # A slightly finer scan also puts the windows in new places.
-            smallest, haar = 0.9 * self._smallest_wanted(share), Haar()
-            scans = (self._scan(haar, area, smallest, roll=roll) for roll in (0, *haar.turns))
-            # Only in a group is a faint proposal likely enough to be a face.
-            least_support = -math.inf if len(self._sightings) > 1 else _LEAST_SUPPORT_OF_EXTRA
-            self._consider((seen for scan in scans for seen in scan), least_support)
-
-    def _smallest_wanted(self, share: float = _SHARE_OF_COMPANION) -> float:
-        return max([SMALL_FACE, *(share * pose.side for pose in self.poses)])
-
-    def _guess_tight_crop(self) -> None:
+    def _try_as_tight_crop(self) -> None:
         """Try the whole image as a face. Detectors need a head's outline, which a tight crop lacks."""
         shorter, longer = sorted((self._photo.width, self._photo.height))
-        if shorter >= TINIEST_FACE and longer < 1.5 * shorter:
+        could_be_crop = (
+            self._area == self._photo.bounds and shorter >= TINIEST_FACE and longer < 1.5 * shorter
+        )
+        if could_be_crop and not self._sightings:
             pixels, to_photo = self._photo.reduced(shorter / 112)
             pose, score = load_aligner().locate_in_crop(pixels)
             self._accept(Sighting(pose.then(to_photo), score + _SUPPORT_OF_GUESS))
 
+    def _seek_smaller(self) -> None:
+        """Go down an octave at a time, until there is a face and all its companions are seen.
+
+        Haar finds more small faces than YuNet.
+        """
+        below = self._smallest
+        while below > (wanted := self._smallest_wanted(_SHARE_OF_COMPANION)):
+            smallest = max(below / 2, wanted)
+            self._consider(self._scan(Haar(), smallest, largest=below * 1.2))
+            below = smallest
+
+    def _seek_missed(self) -> None:
+        """Seek tilted and faint faces beside the found ones. This doubles the cost of a one-face frame."""
+        if len(self._sightings) > 1:
+            # Only in a group is a faint proposal likely enough to be a face.
+            share, least_support = _SHARE_OF_COMPANION, -math.inf
+        elif self._sightings and self._effort >= Effort.RIVALS:
+            share, least_support = RIVAL_SHARE, _LEAST_SUPPORT_OF_EXTRA
+        else:
+            return
+        # A slightly finer scan also puts the windows in new places.
+        smallest = 0.9 * self._smallest_wanted(share)
+        scans = (self._scan(Haar(), smallest, roll=roll) for roll in (0, *Haar.turns))
+        self._consider(chain.from_iterable(scans), least_support)
+
+    # The passes in their order, each with the least effort that includes it.
+    _PASSES = (
+        (Effort.LARGE_FACES, _seek_upright),
+        (Effort.LARGE_FACES, _seek_tilted),
+        (Effort.LARGE_FACES, _try_as_tight_crop),
+        (Effort.SMALL_FACES, _seek_smaller),
+        (Effort.GROUPS, _seek_missed),
+    )
+
+    def _smallest_wanted(self, share: float) -> float:
+        return max([SMALL_FACE, *(share * pose.side for pose in self.poses)])
+
     def _scan(
-        self, detector: Detector, area: Box, smallest: float, largest: float = math.inf, roll: float = 0
+        self, detector: Detector, smallest: float, largest: float = math.inf, roll: float = 0
     ) -> list[Proposal]:
-        """Run a detector on a copy of `area`, turned by `roll` degrees and as small as it can be."""
-        window = detector.smallest_face
+        """Run a detector on a copy of the area, turned by `roll` degrees and as small as it can be."""
+        area, window = self._area, detector.smallest_face
         step = max(smallest / window, math.sqrt(area.area / _MAX_SCAN_PIXELS))
         factor = cmath.rect(step, math.radians(roll))
         along, across = abs(factor.real) / step**2, abs(factor.imag) / step**2
