@@ -22,13 +22,11 @@ def rebuild(
     """
     from app.services.access import COMMAND
     from app.services.collections import change_collection
-    from app.services.lifecycle.startup import disagreement
 
     settings = load_settings()
     # LBPH_PROFILE may name the new profile already, which any other command would refuse.
     unopposed = settings.model_copy(update=dict.fromkeys(settings.default_profile_options))
     with opened_service(settings=unopposed) as service, progress_bar("Rebuilding") as show:
+        service.settings = settings
         changed = change_collection(service, COMMAND, collection, CollectionChange(profile=profile), show)
     say(f"The collection {changed.name} has the profile {profile}, with {changed.sample_count} samples.")
-    if collection == DEFAULT_COLLECTION and (name := disagreement(settings, changed.model_dump())):
-        say(f"Unset LBPH_{name.upper()}, which now disagrees with it, before the server next starts.")

@@ -71,6 +71,15 @@ def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
     return metadata
 
 
+def _not_a_number(value: object) -> object:
+    """Pydantic would read 20990104 as seconds since 1970, where its sender meant a day."""
+    try:
+        float(str(value))
+    except ValueError:
+        return value
+    raise ValueError("must look like 2030-01-31T17:00:00Z, and not be a number")
+
+
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC)
@@ -100,7 +109,7 @@ Source = PersonId  # a door's or a key's name, under the same rules
 CollectionName = Annotated[str, Field(pattern=_NAME)]
 SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
-Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc)]
 Expiry = Annotated[Moment, AfterValidator(_ahead)]
 # The range depends on the collection's metric, so it is checked there.
 Threshold = Annotated[float, Field(allow_inf_nan=False), NotBoolean]

@@ -8,11 +8,12 @@ from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
-from app.services.history.retention import expire, finish_expiry, retention_columns
+from app.services.history.retention import expire, retention_columns
 from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
     Options,
+    check_settings_agree,
     check_threshold,
     profile_for,
     require_installed,
@@ -132,13 +133,15 @@ def change_collection(
 
     def wanted(tx: Transaction, row: CollectionRow) -> Options:
         _check_etag(tx, row, if_match)
-        options = settle_options(asked, row.options)
+        options = settle_options(asked, _every_option(row))
+        if asked:
+            check_settings_agree(service.settings, name, options)
         check_threshold(change.threshold, profile_for(options))
         retention_columns(change, row.history_days)  # refuses before a rebuild has begun
         return options
 
     with described_under(service, name, wanted, progress) as (tx, row):
-        options = settle_options(asked, row.options)
+        options = settle_options(asked, _every_option(row))
         profile = profile_for(options)
         if profile != profile_for(row.options):
             columns.setdefault("threshold", None)
@@ -153,8 +156,11 @@ def change_collection(
             near_misses.erase_faces(tx, row.key)
         retention = retention_columns(change, row.history_days)
         if any(period > getattr(row, setting) for setting, period in retention.items()):
-            finish_expiry(service, tx, row)
-        collections.change(tx, row.key, options=options, **columns, **retention)
+            event_expiry.keep_expired(tx, row)
+        inactive = {option: value for option, value in _every_option(row).items() if option not in options}
+        collections.change(
+            tx, row.key, options=options, inactive_options=inactive or None, **columns, **retention
+        )
         events.add(tx, row, "change_collection", caller.origin())
     shortens = any(period < getattr(row, setting) for setting, period in retention.items())
     if shortens:
@@ -162,6 +168,10 @@ def change_collection(
     if drops_faces or shortens:
         service.finish_erasure()
     return get_collection(service, name)
+
+
+def _every_option(row: CollectionRow) -> Options:
+    return (row.inactive_options or {}) | row.options
 
 
 def erase_collection(

@@ -1,7 +1,7 @@
 """Cutting each face as a collection's samples were cut.
 
 A profile that takes ready-made crops as they are cannot compare them with detected faces, which it aligns.
-So a collection's first sample settles its kind, and a face of the other kind is cut again to suit.
+So such a collection records its kind of crop, and a face of the other kind is cut again to suit.
 """
 
 from functools import lru_cache
@@ -12,7 +12,7 @@ from app.services.faces import Recut, at_least_one
 from app.services.galleries import View
 from app.services.pipeline import describe
 from app.services.service import Service
-from app.storage import framings
+from app.storage import crop_kinds
 from app.storage.collections import CollectionRow
 from app.storage.database import Database
 from app.vision.cropping import as_detected, as_ready_made
@@ -57,9 +57,10 @@ def probe_faces(service: Service, view: View, image: bytes, options: ImageOption
 
 
 def _is_other_kind(service: Service, row: CollectionRow, profile: Profile, detect: bool) -> bool:
-    return not profile.aligns_every_face and _holds_detected(service.database, row.key, row.stamp) == (
-        not detect
-    )
+    if profile.aligns_every_face or row.crop_kind != ("ready_made" if detect else "detected"):
+        return False
+    with service.database.connect() as tx:
+        return crop_kinds.has_samples(tx, row.key)
 
 
 def _other_cuts(
@@ -71,23 +72,12 @@ def _other_cuts(
     return as_ready_made(photo, face, profile.crop_side, sides)
 
 
-# A collection's stamp changes with every write, which keeps these caches true.
-@lru_cache(maxsize=64)
-def _holds_detected(database: Database, collection: int, _stamp: object) -> bool | None:
-    with database.connect() as tx:
-        first = framings.of_first_sample(tx, collection)
-    if first is None:
-        return None
-    box, framing = first
-    # With no crop kept, only the box tells: a ready-made crop's starts at the corner, and OpenCV's has none.
-    return bool(framing["detected"] if framing else box and (box["x"] or box["y"]))
-
-
+# A collection's stamp changes with every write, which keeps this cache true.
 @lru_cache(maxsize=64)
 def _range_of_sides(
     database: Database, collection: int, _stamp: object, profile: Profile
 ) -> tuple[int, int] | None:
     with database.connect() as tx:
-        stored = framings.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
+        stored = crop_kinds.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
     sides = [side for each in stored if (side := profile.side_behind(each))]
     return (min(sides), max(sides)) if sides else None

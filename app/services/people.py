@@ -156,8 +156,8 @@ def merge_person(
 ) -> Person:
     """Move everything of `source_id` to `person_id` in one transaction, and return the person who remains.
 
-    That person keeps their expiry and their metadata, and gains the keys that they lack. A suspension of
-    either holds for both.
+    That person keeps their metadata, and gains the values that they lack or have left empty. The later
+    expiry wins, and none beats any. A suspension of either holds for both.
     """
     if source_id == person_id:
         raise Refusal("invalid_request", "from: must be another person's id.")
@@ -168,8 +168,15 @@ def merge_person(
             raise Refusal("person_not_found", f"from: {no_such_person(name)}")
         if source_etag is not None:
             check_etag([source_etag], _etag(tx, source), "person in `from`")
-        metadata = _storable(source.metadata | target.metadata)
-        people.change(tx, target.key, metadata=metadata, active=target.active and source.active)
+        gained = {key: value for key, value in source.metadata.items() if not _is_empty(value)}
+        kept = {key: value for key, value in target.metadata.items() if not _is_empty(value)}
+        people.change(
+            tx,
+            target.key,
+            metadata=_storable(source.metadata | target.metadata | gained | kept),
+            expires_at=target.expires_at and source.expires_at and max(target.expires_at, source.expires_at),
+            active=target.active and source.active,
+        )
         samples.move(tx, collection, source.key, target.key)
         events.move(tx, source.key, target.key)
         people.erase(tx, collection, [source.key])
@@ -177,6 +184,11 @@ def merge_person(
         person = _person(tx, collection, find_person(tx, collection, person_id))
     service.database.needs_scrub = True  # of the id that is gone
     return person
+
+
+def _is_empty(value: Any) -> bool:
+    """Tell whether a metadata value says nothing. Zero and false do say something."""
+    return (value.strip() if isinstance(value, str) else value) in (None, "", [], {})
 
 
 def erase_person(

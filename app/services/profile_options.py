@@ -8,6 +8,8 @@ from app.errors import Refusal
 from app.matching.profile import Profile
 from app.profiles import profile_class
 from app.schemas.collections import ProfileOptions
+from app.schemas.common import DEFAULT_COLLECTION
+from app.settings import Settings
 
 Options = dict[str, Any]
 
@@ -43,6 +45,22 @@ def profile_for(options: Options) -> Profile:
     """Return the profile that settled options stand for."""
     name = options["profile"]
     return profile_class(name)(**{parameter: options[parameter] for parameter in parameters_of(name)})
+
+
+def disagreement(settings: Settings, options: Options) -> str | None:
+    """Return the first option of the collection `default` that the settings contradict, or None."""
+    given = settings.default_profile_options
+    return next((name for name, value in given.items() if options.get(name) != value), None)
+
+
+def check_settings_agree(settings: Settings, collection: str, options: Options) -> None:
+    """Refuse options for `default` that would stop the next start."""
+    if collection == DEFAULT_COLLECTION and (name := disagreement(settings, options)):
+        raise Refusal(
+            "invalid_request",
+            f"LBPH_{name.upper()} is {getattr(settings, name)}, and `default` would then disagree with it, "
+            "which stops the next start. Unset it first, or use another collection.",
+        )
 
 
 def require_installed(profile: Profile) -> None:

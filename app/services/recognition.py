@@ -108,7 +108,7 @@ def attempt(service: Service, caller: Caller, options: VerifyOptions, image: byt
         person = people.key_of(tx, view.row.key, options.person_id)
     if person is None or person in view.expired:
         raise no_such_person(options.collection)
-    with service.throttle.trial(caller, person) as trial:
+    with service.throttle.trial(caller, person, writes=False) as trial:
         face = probe_faces(service, view, image, options)[0]
         probe = _probe(view, face)
         with metrics.Timed("search"):

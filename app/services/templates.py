@@ -7,19 +7,25 @@ from app.errors import Refusal
 from app.kernels.arrays import Histograms, Vector
 from app.matching.profile import Profile
 from app.services.pipeline import describe
+from app.storage.collections import CropKind
 from app.storage.samples import Template
+from app.vision.cropping import as_detected, as_ready_made
+from app.vision.decode import open_photo
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
+from app.vision.image_file import MAX_SIDE
 
 log = logging.getLogger(__name__)
 
 
-def template_of(histograms: Histograms, vector: Vector, crop: Crop | None = None) -> Template:
-    """Return a description as bytes to store, with its crop if that is kept."""
+def template_of(
+    histograms: Histograms, vector: Vector, crop: Crop | None = None, keep_face: bool = True
+) -> Template:
+    """Return a description as bytes to store, with the crop's framing, and its pixels if those are kept."""
     return Template(
         histograms=histograms.tobytes(),
         vector=None if vector is histograms else vector.tobytes(),
-        face=crop.to_png() if crop else None,
+        face=crop.to_png() if crop and keep_face else None,
         framing=framing_of(crop) if crop else None,
     )
 
@@ -29,19 +35,28 @@ def framing_of(crop: Crop) -> dict[str, Any]:
     return {"box": list(crop.box), "roll": crop.roll, "detected": crop.detected}
 
 
-def crop_of(png: bytes | None, framing: dict[str, Any] | None) -> Crop | None:
-    """Return a stored crop, or None if it cannot be read."""
-    framing = framing or {}
+def stored_face(
+    png: bytes | None, framing: dict[str, Any] | None, profile: Profile, kind: CropKind | None
+) -> Face | None:
+    """Return the face in a stored crop, cut as the collection's are, or None if that cannot be read."""
+    png, framing = png or b"", framing or {}
     try:
-        return Crop.from_png(png or b"", Box(*framing["box"]), framing["roll"], framing["detected"])
+        face = Face(Crop.from_png(png, Box(*framing["box"]), framing["roll"], framing["detected"]))
     except (Refusal, KeyError, TypeError):
         return None
+    face.must_be_real = profile.aligns_every_face
+    if profile.aligns_every_face or kind != ("ready_made" if face.crop.detected else "detected"):
+        return face
+    photo = open_photo(png, MAX_SIDE**2)
+    if kind == "detected":
+        return [*as_detected(photo, face, profile.crop_side), face][0]
+    return as_ready_made(photo, face, profile.crop_side, None)[0]
 
 
-def described_again(stored: Template, profile: Profile) -> Template | None:
+def described_again(stored: Template, profile: Profile, kind: CropKind | None) -> Template | None:
     """Return new histograms and a new vector from the sample's crop, or None if that cannot be read."""
-    crop = crop_of(stored.face, stored.framing)
-    return template_of(*describe(Face(crop), profile)) if crop else None
+    face = stored_face(stored.face, stored.framing, profile, kind)
+    return template_of(*describe(face, profile)) if face else None
 
 
 def report_damage(collection: str, sample_id: str) -> None:

@@ -2,17 +2,20 @@
 
 import math
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from weakref import WeakValueDictionary
 
 from app.errors import Refusal
 from app.schemas.system import Limits
 from app.services.access import Caller
 from app.storage import WRITE_WAIT_SECONDS, keys
 from app.storage.database import Database
+
+# An API key's id, and a person's key.
+Pair = tuple[str, int]
 
 
 @dataclass
@@ -27,55 +30,69 @@ class Throttle:
 
     def __init__(self, database: Database, limits: Limits) -> None:
         self._database = database
-        self._limits = limits
+        self._most_failures = limits.max_failed_verifies
         self._lockout = timedelta(seconds=limits.lockout_seconds)
-        self._counting, self._storing = threading.Lock(), threading.Lock()
-        # These failures, by key and person, are not in the database yet, as when its disk is full.
-        self._unstored: Counter[tuple[str, int]] = Counter()
+        self._turns: WeakValueDictionary[Pair, threading.Lock] = WeakValueDictionary()
+        self._finding_turn = threading.Lock()
+        # These failures are not in the database yet, as when its disk is full.
+        self._unstored: dict[Pair, int] = {}
 
     @contextmanager
-    def trial(self, caller: Caller, person: int | None) -> Iterator[Trial]:
+    def trial(self, caller: Caller, person: int | None, writes: bool = True) -> Iterator[Trial]:
         """Guard a comparison of faces with the person who has this key, and record its outcome.
 
-        It refuses a caller who has failed too often, or whose last failure still cannot be stored.
+        It refuses a caller who has failed too often, or whose last failure still cannot be stored. In one
+        process, a key's trials of a person take turns. If other processes use up the limit meanwhile, the
+        outcome is withheld, unless it is the success of a block that `writes`, which stands.
         """
         trial = Trial()
         if caller.is_admin or caller.key_id is None or person is None:
             yield trial
             return
         pair = caller.key_id, person
-        self._store_failures(pair)
-        with self._database.connect() as tx:
-            earlier = keys.failures(tx, *pair)
-        if earlier and earlier[0] >= self._limits.max_failed_verifies:
-            wait = math.ceil((earlier[1] + self._lockout - datetime.now(UTC)).total_seconds())
-            if wait > 0:
-                detail = (
-                    f"This key has sent too many faces that are not this person's. Try again in {wait} s."
-                )
-                raise Refusal("too_many_attempts", detail, retry_after=wait)
-        try:
-            yield trial
-        finally:
-            if trial.failures:
-                with self._counting:
-                    self._unstored[pair] += trial.failures
-                self._store_failures(pair)
-            elif trial.failures == 0 and earlier:
-                with self._database.write() as tx:
-                    keys.clear_failures(tx, *pair)
+        with self._turn(pair):
+            self._store_failures(pair)
+            has_failed = self._check(pair)
+            try:
+                yield trial
+            finally:
+                if trial.failures:
+                    self._unstored[pair] = trial.failures
+                    self._store_failures(pair)
+                elif trial.failures == 0 and (has_failed if writes else self._check(pair)):
+                    with self._database.write() as tx:
+                        keys.clear_failures(tx, *pair)
 
-    def _store_failures(self, pair: tuple[str, int]) -> None:
-        if not self._unstored[pair]:
-            return
-        # They stay listed until their commit, or a request in between would find them in neither place.
-        if not self._storing.acquire(timeout=WRITE_WAIT_SECONDS):
+    @contextmanager
+    def _turn(self, pair: Pair) -> Iterator[None]:
+        with self._finding_turn:
+            turn = self._turns.setdefault(pair, threading.Lock())
+        if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
             raise Refusal("database_unavailable", "The database is busy. Try again shortly.")
         try:
-            if count := self._unstored[pair]:
-                with self._database.write() as tx:
-                    keys.add_failures(tx, *pair, count, forget_before=datetime.now(UTC) - self._lockout)
-                with self._counting:
-                    self._unstored -= Counter({pair: count})
+            yield
         finally:
-            self._storing.release()
+            turn.release()
+
+    def _check(self, pair: Pair) -> bool:
+        """Refuse a pair that is locked out. Otherwise tell whether it has any failures."""
+        with self._database.connect() as tx:
+            earlier = keys.failures(tx, *pair)
+        if earlier:
+            self._refuse_at_limit(*earlier)
+        return bool(earlier)
+
+    def _store_failures(self, pair: Pair) -> None:
+        """Count the failures, and refuse if the limit had been reached without them."""
+        if added := self._unstored.get(pair):
+            now = datetime.now(UTC)
+            with self._database.write() as tx:
+                total = keys.add_failures(tx, *pair, added, forget_before=now - self._lockout)
+            del self._unstored[pair]
+            self._refuse_at_limit(total - added, now)
+
+    def _refuse_at_limit(self, failures: int, last_at: datetime) -> None:
+        wait = math.ceil((last_at + self._lockout - datetime.now(UTC)).total_seconds())
+        if failures >= self._most_failures and wait > 0:
+            detail = f"This key has sent too many faces that are not this person's. Try again in {wait} s."
+            raise Refusal("too_many_attempts", detail, retry_after=wait)

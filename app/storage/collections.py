@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
@@ -12,6 +12,8 @@ from app.storage.tables import UtcTime, collections, people, revisions
 
 # A process further behind than this loads the collection afresh.
 REVISIONS_KEPT = 10_000
+
+CropKind = Literal["detected", "ready_made"]
 
 
 class CollectionRow(NamedTuple):
@@ -29,6 +31,10 @@ class CollectionRow(NamedTuple):
     threshold_scales: dict[str, Any] | None
     history_days: int
     keep_misses_hours: int
+    crop_kind: CropKind | None
+    inactive_options: dict[str, Any] | None
+    events_expired_before: int
+    faces_expired_before: int
     next_expiry: datetime | None
 
 

@@ -1,7 +1,8 @@
 """Queries that erase a history once its time is up, or all at once."""
 
-from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy import ColumnElement, delete, exists, func, select
 
+from app.storage import collections
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.events import erase, faces_kept_since, kept_since
@@ -15,8 +16,23 @@ def erase_all(tx: Transaction, collection: int) -> None:
 
 
 def has_expired(tx: Transaction, collection: CollectionRow) -> bool:
-    """Tell whether `erase_expired` would find anything to erase."""
+    """Tell whether `erase_expired` has anything to do."""
+    if collection.events_expired_before or collection.faces_expired_before:
+        return True
     return any(tx.execute(select(*(exists().where(*due) for due in _due(collection)))).one())
+
+
+def keep_expired(tx: Transaction, locked: CollectionRow) -> None:
+    """Mark what has expired and is still stored, so that a longer period does not show it again."""
+    due_faces, due_events, *_ = _due(locked)
+    event = tx.scalar(select(func.max(events.c.time)).where(*due_events))
+    face = tx.scalar(select(func.max(event_faces.c.time)).where(*due_faces))
+    collections.change(
+        tx,
+        locked.key,
+        events_expired_before=event + 1 if event else 0,
+        faces_expired_before=face + 1 if face else 0,
+    )
 
 
 def _due(collection: CollectionRow) -> list[list[ColumnElement[bool]]]:
@@ -42,5 +58,7 @@ def erase_expired(tx: Transaction, collection: CollectionRow, limit: int) -> Non
         select(events.c.time).where(*due_events).order_by(events.c.time).limit(limit)
     ).all():
         erase(tx, collection.key, events.c.time <= times[-1])
-    elif not collection.history_days:
-        erase_all(tx, collection.key)
+    else:
+        collections.change(tx, collection.key, events_expired_before=0, faces_expired_before=0)
+        if not collection.history_days:
+            erase_all(tx, collection.key)

@@ -15,7 +15,7 @@ from app.schemas.events import Action
 from app.schemas.recognition import Outcome
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_or_conflict, insert_row
-from app.storage.tables import events, sources
+from app.storage.tables import collections, events, sources
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -74,12 +74,13 @@ def moment_of(event_time: int) -> datetime:
 
 def kept_since(collection: CollectionRow) -> int:
     """Return the time before which events have expired. Reads leave those out, erased or not."""
-    return now() - collection.history_days * DAY
+    return max(collection.events_expired_before, now() - collection.history_days * DAY)
 
 
 def faces_kept_since(collection: CollectionRow) -> int:
     """Return the time before which the crops of near misses have expired."""
-    return max(kept_since(collection), now() - collection.keep_misses_hours * HOUR)
+    by_period = now() - collection.keep_misses_hours * HOUR
+    return max(kept_since(collection), collection.faces_expired_before, by_period)
 
 
 def _digest(source: str) -> bytes:
@@ -149,6 +150,7 @@ def continued(
     source = None if origin.source is None else find_source(tx, collection, origin.source)
     if source is None and origin.source is not None:
         return None
+    expired = select(collections.c.events_expired_before).where(collections.c.key == collection)
     query = select(events.c.time, events.c.near_miss).where(
         IN_COLLECTION,
         events.c.person_key == person,
@@ -156,6 +158,7 @@ def continued(
         events.c.action == action,
         events.c.outcome == outcome,
         events.c.time > since - DAY + HOUR,
+        events.c.time + 0 >= expired.scalar_subquery(),
         events.c.last_time >= since,
         *(() if any_key else (events.c.key_id == origin.key_id,)),
     )

@@ -68,21 +68,23 @@ def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] 
     return tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
 
 
-def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_before: datetime) -> None:
-    """Add to the count of failures, starting afresh if the last one came before `forget_before`."""
+def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_before: datetime) -> int:
+    """Add to the failures, and return their count. It restarts if the last came before `forget_before`."""
     # The lock keeps an erasure from slipping in before the insert.
     present = select(people.c.key).where(people.c.key == person).with_for_update(read=True, key_share=True)
     if tx.scalar(present) is None:
-        return
+        return 0
     now = datetime.now(UTC)
     count = case((failed_verifies.c.last_at < forget_before, added), else_=failed_verifies.c.failures + added)
-    tx.execute(
+    counted = tx.execute(
         insert_or_conflict(tx, failed_verifies)
         .values(person_key=person, key_id=key_id, failures=added, last_at=now)
         .on_conflict_do_update(
             index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now}
         )
+        .returning(failed_verifies.c.failures)
     )
+    return int(counted.scalar_one())
 
 
 def clear_failures(tx: Transaction, key_id: str, person: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, insert, select, update
 
-from app.storage import feed
+from app.storage import crop_kinds, feed
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, look_up
 from app.storage.lookups import Lookup
@@ -156,9 +156,17 @@ def taken_ids(tx: Transaction, collection: int, sample_ids: list[str]) -> set[st
 
 
 def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
-    """Store samples, each given with its person's key. Their own keys ascend in this order."""
-    if not new:
-        return
+    """Store samples, each given with its person's key. Their own keys ascend in this order.
+
+    A classic collection's first sample gives it its kind of crop.
+    """
+    if new:
+        _, first, stored = new[0]
+        crop_kinds.settle(tx, collection, crop_kinds.kind_of(stored.framing, first.box))
+        _insert(tx, collection, new)
+
+
+def _insert(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
     tx.execute(
         _INSERT, [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
     )
@@ -183,7 +191,7 @@ def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -
         row, stored = SampleRow(*columns), template(tx, key)
         if stored and row.digest not in held:
             erase(tx, collection, key)
-            add(tx, collection.key, [(target, row, stored)])
+            _insert(tx, collection.key, [(target, row, stored)])
 
 
 def drop_faces(tx: Transaction, collection: int) -> None:

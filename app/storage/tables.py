@@ -109,6 +109,13 @@ collections = Table(
     Column("threshold_scales", JSON(none_as_null=True)),
     Column("history_days", Integer, nullable=False, server_default="0"),
     Column("keep_misses_hours", Integer, nullable=False, server_default="0"),
+    # This matters only under classic, and only while the collection has samples.
+    Column("crop_kind", String(16)),
+    # These are another profile's parameters, kept for a switch back to it.
+    Column("inactive_options", JSON(none_as_null=True)),
+    # What expired under a shorter period stays expired until it is erased. Then these are 0 again.
+    Column("events_expired_before", BigInteger, nullable=False, server_default="0"),
+    Column("faces_expired_before", BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

@@ -3,12 +3,20 @@
 import codecs
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Annotated, BinaryIO, Literal, Self
+from typing import Annotated, Any, BinaryIO, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from app.errors import Refusal
-from app.schemas.collections import CollectionChange
+from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import (
     Box,
     CollectionName,
@@ -22,12 +30,17 @@ from app.schemas.common import (
 from app.schemas.events import Action
 from app.schemas.recognition import Outcome
 from app.services.fixed_thresholds import ThresholdScales
+from app.storage.collections import CropKind
 
 FORMAT = "lbph-export"
-VERSION = 2
+VERSION = 3
 _MAX_LINE_BYTES = 256 * 1024 * 1024
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+def _profile_options(options: dict[str, Any]) -> dict[str, Any]:
+    return ProfileOptions(**options).model_dump(exclude_unset=True)
 
 
 class Header(BaseModel):
@@ -42,6 +55,8 @@ class CollectionRecord(BaseModel):
     settings: CollectionChange
     pipeline: str
     threshold_scales: ThresholdScales | None = None
+    crop_kind: CropKind | None = None
+    inactive_options: Annotated[dict[str, Any], AfterValidator(_profile_options)] | None = None
     created_at: Moment
     person_count: int
 
@@ -78,8 +93,8 @@ class SampleRecord(BaseModel):
 
     @model_validator(mode="after")
     def _face_has_framing(self) -> Self:
-        if bool(self.face) != bool(self.framing):
-            raise ValueError("face and framing go together")
+        if self.face and not self.framing:
+            raise ValueError("a face needs its framing")
         return self
 
 

@@ -50,6 +50,7 @@ def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
         name=name,
         settings=settings,
         pipeline=pipeline_version(model.profile),
+        crop_kind="ready_made",
         created_at=now,
         person_count=len(ids),
     )

@@ -9,16 +9,14 @@ from typing import Any, BinaryIO, Literal
 from app.errors import Refusal
 from app.kernels.arrays import Histograms, Vector
 from app.parallel import in_order
-from app.schemas.common import DEFAULT_COLLECTION
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
-from app.services.lifecycle.startup import disagreement
-from app.services.profile_options import profile_for
+from app.services.profile_options import check_settings_agree, profile_for
 from app.services.releases import current_profile, is_outdated
 from app.services.service import Service
 from app.services.templates import described_again, report_damage, template_of
-from app.storage import collections, events, people, samples
+from app.storage import collections, crop_kinds, events, people, samples
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
 from app.transfer.event_records import restore_events
@@ -111,15 +109,14 @@ class _Target:
         self._profile = profile_for(settings["options"]).with_models(service.settings.model_dir)
         self._keep_faces = row.options["keep_faces"]
         if not people.count(tx, row.key):
-            if row.name == DEFAULT_COLLECTION and disagreement(service.settings, settings["options"]):
-                detail = "The LBPH_* settings disagree with the file. Unset them, or use --collection."
-                raise Refusal("invalid_request", detail)
+            check_settings_agree(service.settings, row.name, settings["options"])
             is_outdated(row)  # refuses a newer release's collection
             scales = record.threshold_scales or ThresholdScales.unrecorded(
                 ScaleIdentity.of(settings["options"], record.pipeline)
             )
             settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
-            collections.change(tx, row.key, **settings, created_at=record.created_at)
+            settings |= record.model_dump(include={"inactive_options", "created_at"})
+            collections.change(tx, row.key, **settings)
             collections.break_feed(tx, row)
             self._keep_faces = settings["options"]["keep_faces"]
         elif record.person_count and self._profile != current_profile(row, service.settings.model_dir):
@@ -132,6 +129,8 @@ class _Target:
         # A file with a history of its own already says when its people were enrolled.
         self._notes_enrolments, self._noted = not record.settings.history_days, set[int]()
         self._outdated = record.pipeline != settings["pipeline"]
+        self._file_kind = record.crop_kind
+        self._kind = row.crop_kind if crop_kinds.has_samples(tx, row.key) else None
         self._threads = service.settings.threads
         self._keys = people.keys_by_id(tx, row.key)
         self._known = KnownPhotos(tx, row.key)
@@ -167,6 +166,8 @@ class _Target:
         It is `left out` if its person has since been renamed, merged or suspended. A new person who has a
         suspended person's face is stored, so that a false match loses nothing, but is `suspended` too.
         """
+        if not self._profile.aligns_every_face:
+            self._settle_crop_kind(records[0])
         owners = [self._key_of(record.person_id, "a sample") for record in records]
         held = samples.held_photos(self._tx, set(owners), {record.digest for record in records})
         taken = samples.taken_ids(self._tx, self._row.key, [record.sample_id for record in records])
@@ -199,6 +200,8 @@ class _Target:
                 self._note_enrolment(person)
                 statuses.append("suspended" if barred else "sample")
         samples.add(self._tx, self._row.key, new)
+        if self._kind:  # which holds even if the first sample's stored crop is of the other kind
+            collections.change(self._tx, self._row.key, crop_kind=self._kind)
         return statuses
 
     def add_events(self, records: Iterable[EventRecord]) -> Counter[str]:
@@ -207,6 +210,20 @@ class _Target:
             self._tx, self._row, records, lambda person_id: self._key_of(person_id, "an event")
         )
         return Counter({"event": added, "expired event": expired})
+
+    def _settle_crop_kind(self, first: SampleRecord) -> None:
+        """Take on the file's kind, which older formats do not state, or refuse to mix it with another."""
+        sample = first.model_dump(include={"framing", "box"})
+        self._file_kind = self._file_kind or crop_kinds.kind_of(**sample)
+        self._kind = self._kind or self._file_kind
+        if self._kind != self._file_kind:
+            if not first.face:
+                raise Refusal(
+                    "not_empty",
+                    f"The collection {self._row.name} holds another kind of crop, and the file has no crops "
+                    "to cut again, so nothing was imported. Name a new collection with --collection.",
+                )
+            self._outdated = True
 
     def _key_of(self, person_id: str, whose: str) -> int:
         key = self._keys.get(self._renamed.get(person_id, person_id))
@@ -244,7 +261,7 @@ class _Target:
                 template = template_of(histograms, self._vector(record, histograms))
         if record.face and (self._outdated or template is None):
             stored = Template(record.histograms, None, record.face, framing)
-            template = described_again(stored, self._profile) or template
+            template = described_again(stored, self._profile, self._kind) or template
         if template and self._keep_faces:
             return template._replace(face=record.face, framing=framing)
         return template

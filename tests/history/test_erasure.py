@@ -11,6 +11,7 @@ from app.client import ApiError
 from app.schemas.collections import CollectionChange
 from app.schemas.people import PersonChange
 from app.services.history import retention
+from app.services.history.retention import expire
 from tests.calls import enrol
 from tests.history.conftest import client_of, facts, nearly, service_of, show
 
@@ -113,3 +114,23 @@ def test_a_longer_period_brings_back_nothing_that_has_expired(door, clock, monke
     door.change_collection(CollectionChange(**{setting: 1000}))
     assert facts(door, "has_face", action="identify") == before
     assert before == ([] if setting == "history_days" else [(False,)])
+
+
+def test_raising_the_period_leaves_the_backlog_to_the_background(door, http, monkeypatch):
+    monkeypatch.setattr("app.services.history.retention.Sweeper.sweep", lambda *_: None)
+    monkeypatch.setattr("app.services.collections._EXPIRY_WAIT_SECONDS", -1)
+    service = service_of(http)
+
+    def stored():
+        with service.database.connect() as tx:
+            return tx.exec_driver_sql("SELECT count(*) FROM events WHERE action = 'identify'").scalar()
+
+    show(door, 0)
+    door.change_collection(CollectionChange(history_days=0))
+    door.change_collection(CollectionChange(history_days=30))
+    assert (stored(), facts(door, "count", action="identify")) == (1, [])
+    visit = show(door, 0)
+    assert not visit.repeat
+    assert expire(service, service.galleries.row("default"), 10)
+    assert (stored(), facts(door, "event_id", action="identify")) == (1, [(visit.event_id,)])
+    assert service.galleries.row("default").events_expired_before == 0

@@ -106,6 +106,14 @@ def _use_it(http, kiosk, keep):
         ("info", "GET /info"),
     ]:
         keep(operation, http.request(*request.split(), json=body[0] if body else None))
+    for operation, request, body in [
+        ("change_person", "PATCH /people/ann", {}),
+        ("merge_person", "POST /people/ann/merge", {"from": "bob"}),
+        ("erase_person", "DELETE /people/ann", None),
+        ("change_collection", "PATCH /collections/default", {}),
+        ("erase_collection", "DELETE /collections/default", None),
+    ]:
+        keep(operation, http.request(*request.split(), json=body, headers={"If-Match": '"stale"'}))
     _use_history(http, ann[4], keep)
     http.patch("/people/ann", json={"active": False})
     keep("enroll", send(http, "/enroll", visit, person_id="ann"))

@@ -194,3 +194,27 @@ def test_no_import_brings_back_somebody_suspended(start, lbph):
     lbph("export", "after.lbph")
     lbph("import", "after.lbph", "--collection", "copy")
     assert [person["active"] for person in everyone(http, collection="copy")] == [False, True, False]
+
+
+@pytest.mark.parametrize("years", [(2090, None), (None, 2090), (2090, 2095), (2095, 2090)])
+def test_a_merge_keeps_the_later_expiry_and_every_real_value(http, years):
+    ann = {"name": " ", "team": None, "doors": [], "admin": False, "desk": 0, "note": "", "role": "cook"}
+    bob = {"name": "Ann", "team": "lab", "doors": [1], "admin": True, "desk": 4, "note": None, "role": ""}
+    for number, (name, metadata) in enumerate({"ann": ann, "bob": bob}.items()):
+        enrol(http, name, number, metadata=json.dumps(metadata))
+        ok(
+            http.patch(
+                f"/people/{name}", json={"expires_at": years[number] and f"{years[number]}-01-01T00:00:00Z"}
+            )
+        )
+    merged = ok(merge(http, "ann", "bob"))
+    assert merged["expires_at"] == (None if None in years else "2095-01-01T00:00:00Z")
+    assert merged["metadata"] == ann | {"name": "Ann", "team": "lab", "doors": [1]}
+
+
+@pytest.mark.parametrize("number", ["20990104", 20990104120000, "2099", "4e9", "20990104.5"])
+def test_a_number_is_never_read_as_a_time(http, number):
+    enrol(http, "ann", 0)
+    for bound in ("since", "until"):
+        refused(http.get("/events", params={bound: number}), 422, "invalid_request")
+    refused(http.patch("/people/ann", json={"expires_at": number}), 422, "invalid_request")

@@ -65,7 +65,9 @@ def test_deleting_needs_confirmation_and_default_is_only_emptied(http):
     assert identify(http, 0, collection="b")["candidates"] == []
 
 
-def test_a_rebuild_equals_a_fresh_enrolment(http):
+def test_a_rebuild_equals_a_fresh_enrolment(start, database_url):
+    http = start(database_url=database_url)
+    ok(http.patch("/collections/default", json={"profile": "classic"}))
     ok(http.post("/collections", json={"name": "fresh"}), 201)
     for number in range(3):
         for name in ("default", "fresh"):
@@ -117,3 +119,26 @@ def test_a_setting_that_does_not_fit_stops_the_start(start):
     for disagreeing in ({"radius": 3}, {"profile": "robust"}):
         with pytest.raises(Refusal, match="PATCH /collections/default"):
             start(**disagreeing)
+
+
+def test_classic_parameters_come_back_with_the_profile(start, database_url, lbph):
+    http, own = (
+        start(database_url=database_url),
+        {"profile": "classic", "radius": 2, "grid_x": 5, "face_size": None},
+    )
+    ok(http.patch("/collections/default", json=own))
+    enrol(http, "ann", 0)
+    assert ok(http.patch("/collections/default", json={"profile": "robust"}))["radius"] is None
+    ok(http.patch("/collections/default", json={"history_days": 1}))
+    lbph("export", "all.lbph", database_url=database_url)
+    lbph("import", "all.lbph", database_url="sqlite:///copy.db")
+    for server in (http, start(database_url="sqlite:///copy.db")):
+        assert ok(server.patch("/collections/default", json={"profile": "classic"})).items() >= own.items()
+
+
+@pytest.mark.parametrize("change", [{"profile": "robust"}, {"radius": 3}, {"keep_faces": False}])
+def test_a_change_that_would_stop_the_next_start_is_refused(start, change):
+    settings = {"profile": "classic", "radius": 2, "keep_faces": True}
+    problem = refused(start(**settings).patch("/collections/default", json=change), 422, "invalid_request")
+    assert f"LBPH_{next(iter(change)).upper()}" in problem["detail"]
+    ok(start(**settings).patch("/collections/default", json={"grid_x": 4}))

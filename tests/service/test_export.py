@@ -78,8 +78,8 @@ def test_a_damaged_export_is_refused_and_changes_nothing(source, database_url, s
         result = lbph("import", "damaged.lbph", database_url=database_url)
         assert (result.status, "truncated or damaged" in result.err) == (1, True)
         assert ok(target.get("/collections")) == before
-    Path("newer.lbph").write_bytes(whole.replace(b'"version":2', b'"version":3'))
-    assert "format version 3" in lbph("import", "newer.lbph").err
+    Path("newer.lbph").write_bytes(whole.replace(b'"version":3', b'"version":4'))
+    assert "format version 4" in lbph("import", "newer.lbph").err
 
 
 def test_an_export_saved_again_on_windows_still_restores(source, lbph):

@@ -54,7 +54,8 @@ def test_a_match_is_strictly_under_the_threshold(http):
 
 
 def test_the_threshold_is_the_requests_then_the_collections_then_the_setting(start):
-    http = start(profile="classic", threshold=11)
+    start(profile="classic")
+    http = start(threshold=11)
     ok(http.post("/collections", json={"name": "other", "profile": "classic"}), 201)
     assert identify(http, 0)["threshold"] == 11
     assert identify(http, 0, collection="other")["threshold"] != 11

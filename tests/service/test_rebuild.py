@@ -178,8 +178,9 @@ def test_the_command_shows_a_bar_and_minds_the_settings(start, lbph, monkeypatch
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     result = lbph("rebuild", "--profile", "robust", profile="classic")
-    assert result.status == 0 and "Unset LBPH_PROFILE" in result.err
-    assert "100%" in result.err
+    assert (result.status, ok(http.get(DEFAULT))["profile"]) == (1, "classic")
+    assert "LBPH_PROFILE" in result.err
+    assert "100%" in lbph("rebuild", "--profile", "robust").err
     assert ok(http.get(DEFAULT))["profile"] == "robust"
 
 

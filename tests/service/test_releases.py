@@ -97,6 +97,7 @@ def test_a_lapsed_setting_stays_lapsed(database_url, start, lbph, value):
     http = start(database_url=database_url, profile="classic", metric=metric, threshold=value)
     enrol(http, "ann", 0)
     assert in_force(http) == (value, value)
+    http = start(database_url=database_url, threshold=value)
     ok(http.patch("/collections/default", json={"profile": "robust"}))
     automatic = in_force(http)
     assert max(automatic) < value

@@ -1,10 +1,12 @@
 """A key that tries one stranger after another under somebody's id."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import event
 
+from app.services import recognition
 from app.services.access import create_key
 from tests.calls import enrol, ok, refused, send
 from tests.pictures import picture
@@ -54,3 +56,30 @@ def test_the_lockout_holds_while_failures_cannot_be_stored(kiosk):
     # The one failure that was compared is stored now, so two more reach the limit.
     assert [ok(as_ann(kiosk, "/verify", picture(person)))["match"] for person in (2, 3)] == [False, False]
     refused(as_ann(kiosk, "/verify", picture(0, 1)), 429, "too_many_attempts")
+
+
+def test_concurrent_verifies_on_two_replicas_get_no_more_answers_than_the_limit(kiosk, database_url, start):
+    limits = {"database_url": database_url, "max_failed_verifies": 3, "threads": 4}
+    replicas = [start(**limits), start(**limits)]
+    for replica in replicas:
+        replica.headers.update(kiosk.headers)
+    with ThreadPoolExecutor(12) as pool:
+        replies = pool.map(lambda at: as_ann(replicas[at % 2], "/verify", picture(2)), range(12))
+    assert sorted(reply.status_code for reply in replies) == [200] * 3 + [429] * 9
+
+
+@pytest.mark.parametrize("person", [0, 2])
+def test_an_answer_is_withheld_if_another_replica_reaches_the_limit(
+    kiosk, database_url, start, monkeypatch, person
+):
+    other, find = start(database_url=database_url), recognition.probe_faces
+    other.headers.update(kiosk.headers)
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(recognition, "probe_faces", find)
+        for _ in range(3):
+            ok(as_ann(other, "/verify", picture(2)))
+        return find(*arguments)
+
+    monkeypatch.setattr(recognition, "probe_faces", overtaken)
+    refused(as_ann(kiosk, "/verify", picture(person, 1)), 429, "too_many_attempts")

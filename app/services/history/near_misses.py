@@ -9,12 +9,11 @@ from app.services.enrolment import NewSample, digest_of, enrol_faces, sample_of
 from app.services.history.reading import time_of
 from app.services.releases import current_profile
 from app.services.service import Service
-from app.services.templates import crop_of
+from app.services.templates import stored_face
 from app.storage import near_misses
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.near_misses import KeptFace
-from app.vision.face import Face
 from app.vision.geometry import Box
 
 
@@ -38,12 +37,11 @@ def enrol_event(
     digest = digest_of(kept.face)
 
     def described(collection: CollectionRow, _index: int) -> NewSample:
-        crop = crop_of(kept.face, kept.framing)
-        if crop is None:
-            raise Refusal("invalid_image", "The event's crop is damaged, so it cannot be enrolled.")
         profile = current_profile(collection, service.settings.model_dir)
-        face = Face(crop, Box(**kept.box))
-        face.must_be_real = profile.aligns_every_face
+        face = stored_face(kept.face, kept.framing, profile, collection.crop_kind)
+        if face is None:
+            raise Refusal("invalid_image", "The event's crop is damaged, so it cannot be enrolled.")
+        face.box = Box(**kept.box)
         return sample_of(face, profile, collection, options, digest)
 
     def give_up(tx: Transaction, collection: CollectionRow) -> None:

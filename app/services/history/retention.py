@@ -8,7 +8,6 @@ from app.schemas.collections import CollectionChange
 from app.services.service import Service
 from app.storage import collections, event_expiry
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
 
 _EVENTS_AT_ONCE = 200
 _LEAST_PAUSE_SECONDS = 0.01
@@ -45,13 +44,6 @@ def expire(service: Service, collection: CollectionRow, seconds: float) -> bool:
         if service.stopping.wait(max(_LEAST_PAUSE_SECONDS, 2 * (time.monotonic() - began))):
             return False
     return True
-
-
-def finish_expiry(service: Service, tx: Transaction, locked: CollectionRow) -> None:
-    """Erase all that has expired and is still stored, which a longer period would show again."""
-    while event_expiry.has_expired(tx, locked):
-        event_expiry.erase_expired(tx, locked, _EVENTS_AT_ONCE)
-        service.database.needs_scrub = True
 
 
 class Sweeper:

@@ -20,7 +20,7 @@ from app.services.profile_options import Options, profile_for, require_installed
 from app.services.releases import is_outdated, made_by_this_release
 from app.services.service import Service
 from app.services.templates import described_again, report_damage
-from app.storage import collections, rebuilds, samples
+from app.storage import collections, crop_kinds, rebuilds, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.samples import Template, WholeSample
@@ -98,6 +98,7 @@ class _Rebuild:
         self._profile = profile_for(options).with_models(service.settings.model_dir)
         self._pipeline = pipeline_version(self._profile)
         self._same_profile = self._profile == profile_for(row.options)
+        self._crop_kind = row.crop_kind
 
     def begin(self, tx: Transaction, locked: CollectionRow) -> None:
         """Take up a rebuild with the same aim, or replace one with another."""
@@ -106,6 +107,10 @@ class _Rebuild:
         if self._last_staged(tx) is None:
             abandon_rebuild(self._service, tx, locked)
             rebuilds.begin(tx, self._key, self._options, self._pipeline)
+            if profile_for(locked.options).aligns_every_face and not self._profile.aligns_every_face:
+                # It is stored now, so that whoever carries the rebuild on cuts the rest in the same way.
+                self._crop_kind = crop_kinds.suiting_all(tx, self._key)
+                collections.change(tx, self._key, crop_kind=self._crop_kind)
         rebuilds.mark(tx, self._key, active=True)
 
     def stage(self, progress: Progress | None) -> None:
@@ -155,6 +160,7 @@ class _Rebuild:
             tx,
             self._key,
             options=options,
+            crop_kind=self._crop_kind or locked.crop_kind,
             **made_by_this_release(self._profile),
             # Where there was no record, the old pipeline stood for one, so it is written out now.
             threshold_scales=ThresholdScales.of(locked).model_dump(),
@@ -192,7 +198,7 @@ class _Rebuild:
         """Return the sample's key and its new description, or None if it keeps the one that it has."""
         if not sample.row.has_face:
             return sample.key, None
-        if template := described_again(sample.template, self._profile):
+        if template := described_again(sample.template, self._profile, self._crop_kind):
             return sample.key, template
         report_damage(self._name, sample.row.sample_id)
         # A profile that can do without crops gives the same histograms in every release.

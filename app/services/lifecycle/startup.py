@@ -11,7 +11,13 @@ from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
 from app.services.lifecycle.rebuild import Progress, described_under
-from app.services.profile_options import Options, check_threshold, inapplicable, profile_for, settle_options
+from app.services.profile_options import (
+    check_threshold,
+    disagreement,
+    inapplicable,
+    profile_for,
+    settle_options,
+)
 from app.services.releases import is_outdated, stored_profile
 from app.services.service import Service
 from app.settings import Settings
@@ -59,12 +65,6 @@ def open_rehearsal(settings: Settings, database: Database, progress: Progress | 
     return open_service(settings, copy, progress)
 
 
-def disagreement(settings: Settings, options: Options) -> str | None:
-    """Return the first option of the collection `default` that the settings contradict, or None."""
-    given = settings.default_profile_options
-    return next((name for name, value in given.items() if options.get(name) != value), None)
-
-
 def _usable_collections(database: Database) -> list[CollectionRow]:
     """Return the collections whose options can be read. Refuse if a newer release has described any."""
     with database.connect() as tx:
@@ -110,7 +110,7 @@ def _ensure_default(service: Service) -> None:
             f"LBPH_{name.upper()} is {given[name]}, but the stored collection `default` has {name} "
             f"{row.options[name]}. Unset it. To change the collection, start without it and send "
             f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples. '
-            "`lbph rebuild --profile` switches the profile too.",
+            "`lbph rebuild --collection default --profile NAME` switches the profile too.",
         )
 
 
