@@ -57,10 +57,12 @@ def probe_faces(service: Service, view: View, image: bytes, options: ImageOption
 
 
 def _is_other_kind(service: Service, row: CollectionRow, profile: Profile, detect: bool) -> bool:
-    if profile.aligns_every_face or row.crop_kind != ("ready_made" if detect else "detected"):
+    other = "ready_made" if detect else "detected"
+    if profile.aligns_every_face or row.crop_kind != other:
         return False
+    # The collection may have been emptied, and an import that is filling it again holds an older row.
     with service.database.connect() as tx:
-        return crop_kinds.has_samples(tx, row.key)
+        return crop_kinds.in_force(tx, row.key) == other
 
 
 def _other_cuts(

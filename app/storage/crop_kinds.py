@@ -32,8 +32,11 @@ def settle(tx: Transaction, collection: int, kind: CropKind) -> None:
     tx.execute(_SETTLE, {"collection": collection, "crop_kind": kind})
 
 
-def has_samples(tx: Transaction, collection: int) -> bool:
-    return bool(tx.scalar(select(_HAS_SAMPLES), {"collection": collection}))
+def in_force(tx: Transaction, collection: int) -> CropKind | None:
+    """Return the collection's kind, or None while it has no samples."""
+    query = select(collections.c.crop_kind).where(collections.c.key == bindparam("collection"), _HAS_SAMPLES)
+    kind: CropKind | None = tx.scalar(query, {"collection": collection})
+    return kind
 
 
 def suiting_all(tx: Transaction, collection: int) -> CropKind:

@@ -130,7 +130,7 @@ class _Target:
         self._notes_enrolments, self._noted = not record.settings.history_days, set[int]()
         self._outdated = record.pipeline != settings["pipeline"]
         self._file_kind = record.crop_kind
-        self._kind = row.crop_kind if crop_kinds.has_samples(tx, row.key) else None
+        self._kind = crop_kinds.in_force(tx, row.key)
         self._threads = service.settings.threads
         self._keys = people.keys_by_id(tx, row.key)
         self._known = KnownPhotos(tx, row.key)
