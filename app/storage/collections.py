@@ -33,7 +33,7 @@ class CollectionRow(NamedTuple):
     keep_misses_hours: int
     crop_kind: CropKind | None
     inactive_options: dict[str, Any] | None
-    events_expired_before: int
+    history_expired_before: int
     faces_expired_before: int
     next_expiry: datetime | None
 

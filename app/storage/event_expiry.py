@@ -17,7 +17,7 @@ def erase_all(tx: Transaction, collection: int) -> None:
 
 def has_expired(tx: Transaction, collection: CollectionRow) -> bool:
     """Tell whether `erase_expired` has anything to do."""
-    if collection.events_expired_before or collection.faces_expired_before:
+    if collection.history_expired_before or collection.faces_expired_before:
         return True
     return any(tx.execute(select(*(exists().where(*due) for due in _due(collection)))).one())
 
@@ -30,7 +30,7 @@ def keep_expired(tx: Transaction, locked: CollectionRow) -> None:
     collections.change(
         tx,
         locked.key,
-        events_expired_before=event + 1 if event else 0,
+        history_expired_before=event + 1 if event else 0,
         faces_expired_before=face + 1 if face else 0,
     )
 
@@ -59,6 +59,6 @@ def erase_expired(tx: Transaction, collection: CollectionRow, limit: int) -> Non
     ).all():
         erase(tx, collection.key, events.c.time <= times[-1])
     else:
-        collections.change(tx, collection.key, events_expired_before=0, faces_expired_before=0)
+        collections.change(tx, collection.key, history_expired_before=0, faces_expired_before=0)
         if not collection.history_days:
             erase_all(tx, collection.key)

@@ -74,7 +74,7 @@ def moment_of(event_time: int) -> datetime:
 
 def kept_since(collection: CollectionRow) -> int:
     """Return the time before which events have expired. Reads leave those out, erased or not."""
-    return max(collection.events_expired_before, now() - collection.history_days * DAY)
+    return max(collection.history_expired_before, now() - collection.history_days * DAY)
 
 
 def faces_kept_since(collection: CollectionRow) -> int:
@@ -150,7 +150,7 @@ def continued(
     source = None if origin.source is None else find_source(tx, collection, origin.source)
     if source is None and origin.source is not None:
         return None
-    expired = select(collections.c.events_expired_before).where(collections.c.key == collection)
+    expired = select(collections.c.history_expired_before).where(collections.c.key == collection)
     query = select(events.c.time, events.c.near_miss).where(
         IN_COLLECTION,
         events.c.person_key == person,

@@ -114,7 +114,7 @@ collections = Table(
     # These are another profile's parameters, kept for a switch back to it.
     Column("inactive_options", JSON(none_as_null=True)),
     # What expired under a shorter period stays expired until it is erased. Then these are 0 again.
-    Column("events_expired_before", BigInteger, nullable=False, server_default="0"),
+    Column("history_expired_before", BigInteger, nullable=False, server_default="0"),
     Column("faces_expired_before", BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )

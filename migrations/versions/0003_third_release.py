@@ -16,7 +16,7 @@ down_revision = "0002"
 def upgrade() -> None:
     op.add_column("collections", sa.Column("crop_kind", sa.String(16)))
     op.add_column("collections", sa.Column("inactive_options", sa.JSON(none_as_null=True)))
-    for name in ("events_expired_before", "faces_expired_before"):
+    for name in ("history_expired_before", "faces_expired_before"):
         op.add_column("collections", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
     _fill_crop_kinds()
 

@@ -133,4 +133,4 @@ def test_raising_the_period_leaves_the_backlog_to_the_background(door, http, mon
     assert not visit.repeat
     assert expire(service, service.galleries.row("default"), 10)
     assert (stored(), facts(door, "event_id", action="identify")) == (1, [(visit.event_id,)])
-    assert service.galleries.row("default").events_expired_before == 0
+    assert service.galleries.row("default").history_expired_before == 0

@@ -94,7 +94,7 @@ def test_older_databases_and_exports_get_their_kind(start, database_url, lbph, p
     fill(http, photos, order=(first, not first))
     with service_of(http).database.write() as tx:
         tx.exec_driver_sql("UPDATE templates SET framing = NULL WHERE face IS NULL")
-        for column in ("crop_kind", "inactive_options", "events_expired_before", "faces_expired_before"):
+        for column in ("crop_kind", "inactive_options", "history_expired_before", "faces_expired_before"):
             tx.exec_driver_sql(f"ALTER TABLE collections DROP COLUMN {column}")
         tx.exec_driver_sql("UPDATE alembic_version SET version_num = '0002'")
     assert lbph("export", "old.lbph", database_url=database_url).status == 0
