@@ -92,7 +92,7 @@ def _load_network(folder: Path) -> "SFace":
     if not all(find_spec(package) for package in _EXTRA_PACKAGES):
         steps.append("`pip install '.[neural]'` in the lbph-service folder")
     if model is None:
-        steps.append(f"`lbph models pull {SFACE.name}`")
+        steps.append(f"`lbph models pull {SFACE.name}` with LBPH_MODEL_DIR={folder}")
     if model is None or steps:
         detail = f"The neural profile is not installed. On the server, run {' and '.join(steps)}."
         raise Refusal("model_unavailable", detail)

@@ -55,7 +55,7 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
     view = service.galleries.settled_view(name)
     auditor = _Auditor(view)
     page, checked, next_cursor = [], 0, None
-    for person in sorted(key for key in view.gallery.people() if key > after):
+    for person in sorted(key for key in view.gallery.people() if key > after and key not in view.expired):
         if checked >= limit:
             next_cursor = str(person - 1)
             break

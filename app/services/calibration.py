@@ -76,7 +76,7 @@ def _warnings(
 
 def _drawn(view: View) -> tuple[list[int], list[Vector]]:
     """Return the owners and vectors of whole people, in a random order that is always the same."""
-    everyone = view.gallery.people()
+    everyone = [person for person in view.gallery.people() if person not in view.expired]
     random.Random(0).shuffle(everyone)
     owners: list[int] = []
     vectors: list[Vector] = []

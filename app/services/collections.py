@@ -83,7 +83,8 @@ def get_collection(service: Service, name: str) -> Collection:
 
 
 def _counts(tx: Transaction, row: CollectionRow) -> tuple[int, int]:
-    return people.count(tx, row.key), samples.count(tx, row.key)
+    expired_samples = sum(len(samples.of_person(tx, person)) for person in row.expired)
+    return people.count(tx, row.key) - len(row.expired), samples.count(tx, row.key) - expired_samples
 
 
 def _etag(row: CollectionRow, counts: tuple[int, int]) -> str:

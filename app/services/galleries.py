@@ -92,16 +92,21 @@ class Galleries:
                 return replace(view, expired=frozenset(people.expired(tx, view.row.key)))
 
     def row(self, name: str) -> CollectionRow:
-        """Return the collection, once everybody whose time has run out has been erased."""
+        """Return the collection, once everybody whose time has run out is erased or listed as `expired`."""
         row = self._find(name)
-        if _has_expired(row):
-            with self.changing(name) as (_, row):
-                pass
-        return row
+        if not _has_expired(row):
+            return row
+        with suppress(Refusal), self.changing(name):  # a database that takes no writes can still be read
+            pass
+        row = self._find(name)
+        with self._database.connect() as tx:
+            return row._replace(expired=frozenset(people.expired(tx, row.key)))
 
     def settled_view(self, name: str) -> View:
-        """Return the gallery, once everybody whose time has run out has been erased."""
-        return self._follow(self.row(name))
+        """Return the gallery, once everybody whose time has run out is erased or listed as `expired`."""
+        row = self.row(name)
+        view = self._follow(row)
+        return replace(view, row=view.row._replace(expired=row.expired), expired=row.expired)
 
     @contextmanager
     def changing(self, name: str) -> Iterator[tuple[Transaction, CollectionRow]]:

@@ -81,11 +81,13 @@ def list_people(
     if cursor and bool(spelt) != (sort == "name"):
         raise Refusal("invalid_request", "cursor: belongs to another sort. Start again without it.")
     after, last_id = int(key or 0), bytes.fromhex(spelt).decode(errors="replace")
+    most = limit + 1 + len(collection.expired)
     with service.database.connect() as tx:
         if sort == "name":
-            rows = people.page_by_name(tx, collection.key, (last_id, after), limit + 1, search.strip())
+            rows = people.page_by_name(tx, collection.key, (last_id, after), most, search.strip())
         else:
-            rows = people.page(tx, collection.key, after, limit + 1, search.strip())
+            rows = people.page(tx, collection.key, after, most, search.strip())
+    rows = [row for row in rows if row.key not in collection.expired]
     next_cursor = None
     if len(rows) > limit:
         last = rows[limit - 1]
@@ -228,7 +230,7 @@ def find_person(
 ) -> PersonRow:
     """Return the person with this id. Refuse if there is none, or if their tag is not the one expected."""
     row = people.find(tx, collection.key, person_id)
-    if row is None:
+    if row is None or row.key in collection.expired:
         raise no_such_person(collection.name)
     if if_match is not None:
         check_etag(if_match, _etag(tx, row), "person")
@@ -257,7 +259,7 @@ def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Perso
 
 def _sample_keys(tx: Transaction, collection: CollectionRow, sample_id: str) -> tuple[int, int]:
     keys = samples.keys_of(tx, collection.key, sample_id)
-    if keys is None:
+    if keys is None or keys[1] in collection.expired:
         detail = f"The collection {collection.name} has no such sample. GET /people/{{id}} lists a person's."
         raise Refusal("sample_not_found", detail)
     return keys

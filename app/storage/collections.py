@@ -36,6 +36,8 @@ class CollectionRow(NamedTuple):
     history_expired_before: int
     faces_expired_before: int
     next_expiry: datetime | None
+    # Reads must leave out these people, who have expired and cannot be erased yet, as on a full disk.
+    expired: frozenset[int] = frozenset()
 
 
 # A damaged expiry reads as past here, or it would hide the sound ones that follow it.

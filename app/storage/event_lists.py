@@ -89,6 +89,8 @@ def page(
         .order_by(events.c.time.desc() if wanted.sort == "newest" else events.c.time)
         .limit(limit)
     )
+    if collection.expired:
+        query = query.where(events.c.person_key.is_(None) | events.c.person_key.not_in(collection.expired))
     values = {"collection": collection.key, "faces_since": faces_kept_since(collection)}
     return [EventRow(*row) for row in tx.execute(query, values).all()]
 

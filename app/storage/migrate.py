@@ -13,7 +13,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Column, DefaultClause, Table, cast, exc, inspect, literal, null, select
 
 from app.errors import Refusal
-from app.storage import WRITE_WAIT_SECONDS
+from app.storage import WRITE_WAIT_SECONDS, postgres
 from app.storage.database import Database, Transaction
 from app.storage.tables import SQLITE_PAGE_BYTES, schema
 
@@ -37,6 +37,7 @@ def migrate(database: Database) -> str:
             connection.exec_driver_sql("PRAGMA foreign_keys = OFF")  # or rebuilding a table would cascade
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
+            postgres.lift_deadline(connection)  # a migration, ours or another server's, may take long
             connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
         _known_version(connection, scripts)
         config.attributes["connection"] = connection

@@ -48,6 +48,12 @@ def begin_write(connection: Connection) -> None:
     )
 
 
+def lift_deadline(connection: Connection) -> None:
+    """Let this connection's calls take any time. Close it afterwards."""
+    driver: Any = connection.connection.dbapi_connection
+    driver.has_deadline = False
+
+
 class Connector:
     """The source of one database's connections."""
 
@@ -73,10 +79,13 @@ class Connector:
 
 
 class _ConnectionWithDeadline(psycopg.Connection[Any]):
+    has_deadline = True
+
     def wait(self, *args: Any, **kwargs: Any) -> Any:
         """Give a timeout to psycopg's one place of waiting. A connection that misses it counts as lost."""
         is_idle = self.pgconn.transaction_status == TransactionStatus.IDLE
-        kwargs["timeout"] = DEADLINE_SECONDS if is_idle else TRANSACTION_DEADLINE_SECONDS
+        if self.has_deadline:
+            kwargs["timeout"] = DEADLINE_SECONDS if is_idle else TRANSACTION_DEADLINE_SECONDS
         try:
             return super().wait(*args, **kwargs)
         except _WaitTimeout:

@@ -81,7 +81,7 @@ def test_a_start_without_the_file_serves_the_rest_and_touches_nothing(
     if trouble == "missing in a new release":
         monkeypatch.setattr(profile, "CODE_VERSION", profile.CODE_VERSION + 1)
 
-    http = start(profile="neural")
+    http = start()
     for route, options in {
         "/identify": {},
         "/verify": {"person_id": "ann"},
@@ -91,7 +91,8 @@ def test_a_start_without_the_file_serves_the_rest_and_touches_nothing(
         assert COMMAND in problem["detail"]
     assert ok(send(http, "/identify", photos[0][0], collection="plain"))["person_id"] == "ann"
     assert "plain" in [found["name"] for found in ok(http.get("/collections"))["items"]]
-    assert len(everyone(http)) == 1 and ok(http.get("/readyz")) is not None
+    assert len(everyone(http)) == 1
+    refused(http.get("/readyz"), 503, "model_unavailable")
     imported = lbph("import", photos[1][0].parents[1])
     assert imported.status == 1 and "Skipped" not in imported.out
     assert contents("sqlite:///lbph.db") == stored

@@ -14,6 +14,7 @@ from sqlalchemy import exc, text
 from app.errors import Refusal
 from app.services.lifecycle.housekeeping import INTERVAL_SECONDS
 from app.storage.database import Database
+from app.storage.migrate import _ADVISORY_LOCK, migrate
 from harness.databases import fresh_database
 from harness.servers import Server
 from tests.calls import enrol, identify, ok, refused, send
@@ -128,6 +129,16 @@ def test_every_call_has_a_deadline_and_a_transactions_is_longer(postgres_url, mo
             tx.scalar(text("SELECT pg_sleep(3)"))
         with database.connect() as tx:
             assert slow_one_was_waited_for and tx.scalar(text("SELECT to_regclass('half_done')")) is None
+
+
+def test_another_servers_long_migration_is_waited_for(postgres_url, monkeypatch):
+    monkeypatch.setattr("app.storage.postgres.DEADLINE_SECONDS", 0.5)
+    with closing(Database(postgres_url)) as database, ThreadPoolExecutor(1) as pool:
+        with psycopg.connect(postgres_url) as other:
+            other.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+            waiting = pool.submit(migrate, database)
+            time.sleep(2)
+        assert waiting.result()
 
 
 def test_connections_closed_while_idle_cost_no_request(postgres_url, start):

@@ -55,8 +55,9 @@ def enrol_event(
 
 def _find(service: Service, collection: CollectionRow, event_id: str) -> tuple[KeptFace, int]:
     with service.database.connect() as tx:
-        if found := near_misses.kept_face(tx, collection, time_of(event_id)):
-            return found
+        found = near_misses.kept_face(tx, collection, time_of(event_id))
+    if found and found[1] not in collection.expired:
+        return found
     raise _no_crop()
 
 
