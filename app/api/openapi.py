@@ -8,8 +8,9 @@ from typing import Any
 from fastapi import FastAPI
 
 from app.api.image_forms import Schema
-from app.api.problems import CODES, MEDIA_TYPE
+from app.api.problems import MEDIA_TYPE
 from app.api.rules import OPEN, RULES
+from app.errors import STATUS
 from app.schemas.common import Problem
 
 DESCRIPTION = """
@@ -79,7 +80,7 @@ def _complete_components(components: Schema) -> None:
         if model.get("additionalProperties") is False:  # which marks a request's model
             _describe_defaults(model)
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
-    problem["properties"]["code"]["enum"] = [code for codes in CODES.values() for code in codes]
+    problem["properties"]["code"]["enum"] = list(STATUS)
     models |= problem.pop("$defs") | {"Problem": problem}
     components["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer", "description": "From `lbph keys create`."},
@@ -110,8 +111,8 @@ def _complete_operation(operation: Schema, replies: Schema) -> None:
     if "ok" in own:
         success["content"]["application/json"]["example"] = own["ok"]
     problems = {code: replies["any"][code] for code in _usual_errors(operation)} | own
-    for status, codes in CODES.items():
-        if found := {str(code): problems[code] for code in codes if code in problems}:
+    for status in sorted(set(STATUS.values())):
+        if found := {code: problem for code, problem in problems.items() if STATUS.get(code) == status}:
             responses[str(status)] = _problem_response(HTTPStatus(status).phrase, found)
     responses["default"] = _problem_response(
         "Any other error", {"internal_error": replies["any"]["internal_error"]}

@@ -8,38 +8,15 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from app.errors import ErrorCode, Refusal
+from app.errors import STATUS, Refusal
 from app.schemas.common import Problem, describe_errors
 
 MEDIA_TYPE = "application/problem+json"
-CODES: dict[int, tuple[ErrorCode, ...]] = {
-    401: ("unauthenticated",),
-    403: ("forbidden",),
-    404: ("not_found", "person_not_found", "sample_not_found", "event_not_found", "collection_not_found"),
-    405: ("method_not_allowed",),
-    408: ("request_timeout",),
-    409: (
-        "face_already_enrolled",
-        "face_mismatch",
-        "person_suspended",
-        "already_exists",
-        "not_empty",
-        "superseded",
-    ),
-    412: ("precondition_failed",),
-    413: ("too_large",),
-    415: ("unsupported_encoding",),
-    422: ("invalid_request", "invalid_image", "no_face", "multiple_faces", "low_quality"),
-    429: ("too_many_attempts",),
-    500: ("internal_error",),
-    503: ("overloaded", "database_unavailable", "model_unavailable", "release_mismatch", "wipe_pending"),
-}
-_STATUS = {code: status for status, codes in CODES.items() for code in codes}
 
 
 def problem_response(refusal: Refusal) -> Response:
     """Return the HTTP response for a refusal, with the status and headers that its code calls for."""
-    status = _STATUS[refusal.code]
+    status = STATUS[refusal.code]
     # A detail may name a field that the caller spelt with broken Unicode.
     detail = refusal.detail.encode(errors="replace").decode()
     problem = Problem(

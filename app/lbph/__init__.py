@@ -3,5 +3,6 @@
 WAY_OUT = (
     "LBPH is struggling, as it does when the light or the camera changes, or with one photo a person. Enrol "
     "more photos from the camera that will match them, or switch to the neural profile, which needs nobody "
-    "enrolled again: run `lbph models pull sface` and then `lbph rebuild --profile neural`."
+    "enrolled again: run `lbph models pull sface` and then "
+    "`lbph rebuild --profile neural --collection NAME`."
 )

@@ -71,7 +71,7 @@ def _warnings(
         too_alike(view.profile, genuine),
         struggling(view.profile, named, len(genuine)),
     )
-    return list(filter(None, warnings))
+    return [text.replace("--collection NAME", f"--collection {view.row.name}") for text in warnings if text]
 
 
 def _drawn(view: View) -> tuple[list[int], list[Vector]]:

@@ -80,7 +80,7 @@ def sample_of(
         raise poor_quality
     with metrics.Timed("describe"):
         histograms, vector = describe(face, profile)
-    template = template_of(histograms, vector, face.crop if collection.options["keep_faces"] else None)
+    template = template_of(histograms, vector, face.crop, collection.options["keep_faces"])
     row = SampleRow(uuid4().hex, digest, face.box._asdict(), bool(template.face), datetime.now(UTC))
     return NewSample(row, template, vector, poor_quality)
 
@@ -198,7 +198,8 @@ def enrol_faces(
             raise suspension_refusal()
         permitted = options if caller.is_admin else _leaving_record_alone(tx, collection, options)
         created = [index for index in firsts if digests[index] not in held.samples]
-        overtaken = collection.options != before.options or not prepared.keys() >= set(created)
+        changed = (collection.options, collection.crop_kind) != (before.options, before.crop_kind)
+        overtaken = changed or not prepared.keys() >= set(created)
         if not overtaken:
             new = [prepared[index] for index in created]
             view = service.galleries.view(collection.name)
@@ -212,7 +213,7 @@ def enrol_faces(
             store(tx, collection, permitted, held.person, new, caller)
             if alongside:
                 alongside(tx, collection)
-    if overtaken:  # by a rebuild, or by the erasure of a sample that seemed to be there
+    if overtaken:  # by a rebuild, a first sample, or the erasure of a sample that seemed to be there
         return enrol_faces(service, caller, options, digests, described, alongside)
 
     rows = held.samples | {sample.row.digest: sample.row for sample in new}

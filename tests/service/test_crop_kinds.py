@@ -101,3 +101,12 @@ def test_older_databases_and_exports_get_their_kind(start, database_url, lbph, p
     assert lbph("import", "old.lbph", database_url="sqlite:///copy.db").status == 0
     for url in (database_url, "sqlite:///copy.db"):
         assert kind(start(database_url=url)) == ("detected" if first else "ready_made")
+
+
+def test_a_face_found_at_the_corner_is_no_ready_made_crop(start, photos):
+    http = start(profile="classic", keep_faces=False)
+    x, y, side, _ = ok(send(http, "/detect", photos[0]))["faces"][0]["box"].values()
+    Path("photo").write_bytes(photos[0])
+    cornered = encode(read(Path("photo")).grey()[y + side // 20 :, x + side // 20 :].copy())
+    [sample] = ok(send(http, "/enroll", cornered, person_id="ann", force=True), 201)["samples"]
+    assert (sample["box"]["x"], sample["box"]["y"], kind(http)) == (0, 0, "detected")

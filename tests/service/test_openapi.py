@@ -1,10 +1,8 @@
 """What the OpenAPI schema says is true."""
 
-from typing import get_args
-
 import pytest
 
-from app.errors import ErrorCode
+from app.errors import STATUS
 from harness.data import missing
 from tests.calls import ok, refused
 
@@ -40,9 +38,7 @@ def test_every_example_of_a_reply_fits_its_model_and_status(schema):
 
 
 def test_the_error_codes_are_an_enum(schema):
-    assert set(schema["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]) == set(
-        get_args(ErrorCode)
-    )
+    assert set(schema["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]) == set(STATUS)
 
 
 @pytest.mark.parametrize("name", ["radius", "neighbors", "grid_x", "grid_y"])

@@ -42,7 +42,7 @@ def test_calibration_names_the_way_out_when_lbph_struggles(start):
     for name, paths in [one for one in photos_by_person("lfw").items() if len(one[1]) > 1][:8]:
         ok(send(http, "/enroll", *paths[:2], person_id=name, force=True), 201)
     *_, warning = ok(http.post("/collections/default/calibrate"))["warnings"]
-    assert "lbph rebuild --profile neural" in warning
+    assert "lbph rebuild --profile neural --collection default" in warning
 
 
 def test_reports_on_an_empty_gallery(http):
