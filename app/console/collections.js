@@ -1,12 +1,12 @@
 // Choosing and creating collections, in the masthead.
 import { collectionNames, request } from "./lib/api.js";
 import { changeDialog } from "./lib/dialogs.js";
-import { button, field, fill, h, icon, labelled, ruled } from "./lib/dom.js";
+import { button, field, fill, h, icon, labelled, options } from "./lib/dom.js";
 import { latestOnly } from "./lib/latest.js";
-import { failure, notice, onRefusal, report } from "./lib/notices.js";
+import { notice, onRefusal, report } from "./lib/notices.js";
 import { COLLECTION_NAME, go, here } from "./lib/place.js";
 import { can, session } from "./lib/session.js";
-import { profileNames, profileOptions } from "./settings/profiles.js";
+import { PROFILES } from "./settings/profile.js";
 
 const NAME_RULE =
   "Use 1 to 64 letters from A to Z, digits, dots, dashes or underscores, and start with a letter or a digit.";
@@ -71,22 +71,15 @@ function listedCollections(signal) {
   return select;
 }
 
-async function newCollection() {
-  const profiles = await profileNames().catch((error) =>
-    onRefusal(error, () => report(failure(error, newCollection))),
-  );
-  if (!profiles) return;
-  const input = h("input", { autofocus: true, autocapitalize: "off" });
-  const profile = h("select", profileOptions(profiles, "robust"));
+function newCollection() {
+  const input = h("input", { required: true, pattern: COLLECTION_NAME.source, autocapitalize: "off" });
+  input.onchange = () => (input.value = input.value.trim());
+  const profile = h("select", options(PROFILES));
   const question = {
     title: "New collection",
     content: [
       h("p.muted", "A separate gallery, with its own people and threshold."),
-      field(
-        "Name",
-        ruled(input, (text) => !COLLECTION_NAME.test(text) && NAME_RULE),
-        NAME_RULE,
-      ),
+      field("Name", input, NAME_RULE),
       field("Profile", profile),
     ],
     label: "Create",
@@ -94,7 +87,7 @@ async function newCollection() {
     done: ({ name }) => `Created ${name}`,
   };
   changeDialog(question, async () => {
-    const json = { name: input.value.trim(), profile: profile.value };
+    const json = { name: input.value, profile: profile.value };
     const made = await request("POST", "collections", { json });
     if (input.isConnected) choose(made.name);
     return made;

@@ -14,6 +14,6 @@ export function keyPrompt(refused, onKey) {
     refused && notice("bad", "That key was refused", "It is unknown or revoked."),
     form(useKey, field("API key", input), submit("Continue")),
     h("p.muted", "No key yet? Make one on the server:"),
-    h("pre", "lbph keys create --role admin"),
+    h("code", "lbph keys create --role admin"),
   );
 }

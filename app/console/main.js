@@ -5,12 +5,13 @@ import { keyPrompt } from "./key-prompt.js";
 import { request } from "./lib/api.js";
 import { closeDialogs } from "./lib/dialogs.js";
 import { button, fill, h, heading } from "./lib/dom.js";
-import { latestOnly } from "./lib/latest.js";
-import { failure, notice, onRefusal } from "./lib/notices.js";
+import { FOREVER, latestOnly } from "./lib/latest.js";
+import { failure, onRefusal } from "./lib/notices.js";
 import { here, href, note } from "./lib/place.js";
-import { can, forgetKey, session } from "./lib/session.js";
+import { can, keepKey, session } from "./lib/session.js";
 import { peopleView } from "./people/view.js";
 import { settingsView } from "./settings/view.js";
+import { trays } from "./try/tray.js";
 import { tryView } from "./try/view.js";
 import { tuneView } from "./tune/view.js";
 
@@ -23,9 +24,8 @@ const VIEWS = [
   { view: "settings", title: "Settings", needs: "admin", build: settingsView },
 ];
 const part = (id) => document.getElementById(id);
-const forever = new AbortController().signal;
-const nextView = latestOnly(forever);
-const nextCaller = latestOnly(forever, ...["views", "collections", "account"].map(part));
+const nextView = latestOnly(FOREVER, part("names"));
+const nextCaller = latestOnly(FOREVER, ...["views", "collections", "account", "news"].map(part));
 
 function show(title, build, { focus = true } = {}) {
   const signal = nextView();
@@ -33,6 +33,7 @@ function show(title, build, { focus = true } = {}) {
   document.title = `${title} · lbph-service`;
   fill(part("view"), build(signal, here()));
   const first = part("view").querySelector("[data-focus]") ?? part("view").querySelector("h1");
+  scrollTo(0, 0);
   if (focus) first.focus({ preventScroll: true });
 }
 
@@ -48,25 +49,18 @@ function route(options) {
   show(current.title, current.build, options);
 }
 
-function monitorOnly() {
-  const advice = notice(
-    "info",
-    "This key only reads metrics",
-    "Use a match, enroll or admin key for the console.",
-  );
-  return [heading("Nothing to show"), advice];
-}
+const monitorOnly = () => heading("This key only reads metrics", "Use a match, enroll or admin key here.");
 
 function askForKey(refused) {
-  forgetKey();
+  keepKey("");
   session.info = null;
   nextCaller();
-  fill(part("news"));
+  for (const tray of trays.values()) tray.cards.clear();
+  trays.clear();
   show("API key", () => keyPrompt(refused, start));
 }
 
 function showUnavailable(error) {
-  if (error.status === 401) return; // the listener below has asked for a key
   show("Unavailable", (signal) => {
     addEventListener("recovered", start, { signal });
     return [heading("The service is unavailable"), failure(error, start)];

@@ -74,6 +74,28 @@ def collection(server, profile):
 
 
 @pytest.fixture
+def at(visit, server, collection):
+    """Open a view of the test's collection."""
+    return lambda view, rest="", **options: visit(
+        server.url, f"#{view}?collection={collection}&{rest}", **options
+    )
+
+
+@pytest.fixture
+def api(server, collection):
+    """A client whose requests are about the test's collection."""
+    with server.client(params={"collection": collection}) as client:
+        yield client
+
+
+@pytest.fixture
+def configure(server, collection):
+    """Change the test's collection as another user would, and return its settings."""
+    path = f"/collections/{collection}"
+    return lambda **change: ok(server.http.patch(path, json=change) if change else server.http.get(path))
+
+
+@pytest.fixture
 def console(visit, server, collection):
     """The console, on an empty collection of the test's own."""
     console = visit(server.url)

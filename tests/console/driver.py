@@ -23,6 +23,7 @@ class Console:
         self.news = page.get_by_role("list", name="News")
         self.dialog = page.get_by_role("dialog")
         self.verdict = page.locator(".verdict strong")
+        self.name = page.get_by_label("Name", exact=True)
         self.requests, self._errors = [], []
         self._refusals = {"404"}  # enrolment learns that a name is new by asking about it
         page.context.on("request", lambda request: self.requests.append(request.url))
@@ -57,16 +58,27 @@ class Console:
         self.page.locator("[type=file]").set_input_files([as_file(image) for image in images])
         before.wait_for_element_state("hidden")
 
+    def card(self, number):
+        return self.page.get_by_role("listitem", name=f"Photo {number}", exact=True)
+
+    def answer(self, number, label):
+        """Press a button on one photo's card, and wait for what comes of it."""
+        self.card(number).get_by_role("button", name=label).click()
+        self.settle()
+
+    def settle(self):
+        expect(self.page.locator(".waiting, [aria-busy]")).to_have_count(0)
+
     def ask(self, mode, name):
         """Enrol or verify what the stage shows."""
         self.mode(mode)
-        self.page.get_by_label("Name").fill(name)
+        self.name.fill(name)
         self.press(mode)
 
     def enrol(self, name, image):
         self.choose(image)
         self.ask("Enrol", name)
-        self.says(f"Enrolled {name}")
+        expect(self.page.locator(".photo").first).to_contain_text(f"Enrolled {name}")
 
     def says(self, text):
         expect(self.page.get_by_role("main")).to_contain_text(text)

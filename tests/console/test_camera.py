@@ -15,7 +15,7 @@ def test_enrol_follow_freeze_and_explain(console):
     expect(page.locator(".box")).to_have_count(1)
     console.ask("Enrol", "ann")
     console.says("Enrolled ann")
-    console.press("Try identifying")
+    console.mode("Identify")
     expect(page.locator(".box.good")).to_have_text("ann")
     console.press("Freeze")
     console.press("Explain the distance to ann")
@@ -43,11 +43,12 @@ def test_a_verdict_stays_with_the_frame_that_was_judged(console, server, collect
     expect(page.locator("video")).to_be_visible()
     expect(console.verdict).to_have_count(0)
 
-    console.ask("Enrol", "bob")
-    console.says("Is this really bob?")
+    console.expect_refusals(409)
+    console.ask("Enrol", "cy")
+    console.says("already enrolled as ann")
     console.press("Stop camera")
     assert track.evaluate("track => track.readyState") == "ended"
-    console.says("Is this really bob?")
+    console.says("already enrolled as ann")
 
 
 def test_a_name_is_withdrawn_when_a_reply_hangs_and_frames_wait_their_turn(console, server, collection):

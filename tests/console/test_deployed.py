@@ -91,6 +91,27 @@ def test_lesser_keys_see_only_what_they_can_do(console, site):
     console.says("Ask an administrator")
     expect(page.get_by_role("button", name="anyway")).to_have_count(0)
 
+    ok(send(http, "/enroll", photo(1), person_id="bob", collection="door"), 201)
+    console.choose(photo(1, brightness=0.9))
+    console.ask("Enrol", "ann")
+    expect(console.card(2)).to_contain_text("Ask an administrator")
+    expect(page.get_by_role("button", name="It is them")).to_have_count(0)
+
     console.press("Forget key")
     console.sign_in(create_key(site.database, "monitor", None))
     console.says("This key only reads metrics")
+
+
+def test_a_key_error_goes_once_a_good_key_is_in(console, site):
+    ok(send(site.server.http, "/enroll", photo(2), person_id="cy"), 201)
+    key = create_key(site.database, "admin", None)
+    console.sign_in(key)
+    console.go("People")
+    console.open_person("cy")
+    expect(console.page.locator(".samples img")).to_be_visible()
+    revoke_key(site.database, key)
+    console.press("Suspend")
+    console.says("That key was refused")
+    console.sign_in(ADMIN_KEY)
+    expect(console.button("Suspend")).to_be_visible()
+    assert console.page.get_by_role("alert").count() == 0

@@ -4,7 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from app.schemas.collections import ProfileName
+from app.schemas.collections import Metric, ProfileName
 from tests.calls import enrol, ok, send
 from tests.console.driver import expect
 from tests.console.network import Gate
@@ -28,7 +28,7 @@ def test_pages_search_order_and_person_survive_back_forward_and_reload(console, 
     expect(cards).to_have_count(1)
     console.open_person(names[-1])
     page.reload()
-    expect(page.get_by_role("textbox", name="Name")).to_have_value(names[-1])
+    expect(console.name).to_have_value(names[-1])
     page.go_back()
     console.says("25 to 25")
     page.go_back()
@@ -53,46 +53,49 @@ def test_pages_search_order_and_person_survive_back_forward_and_reload(console, 
 
 def test_a_person_s_record_can_be_changed(console, server, collection):
     page = console.page
-    enrol(server.http, "ann", 1, collection=collection)
+    details = '{"badge": 12345678901234567891, "team": "lab", "doors": [1, null]}'
+    enrol(server.http, "ann", 1, collection=collection, metadata=details)
     enrol(server.http, "bob", 2, collection=collection)
     console.expect_refusals(409, 422)
     page.set_viewport_size({"width": 360, "height": 500})
     console.go("People")
     console.open_person("ann")
-    page.get_by_label("Name").fill("bob")
-    console.press("Rename")
+    console.name.fill("bob")
+    console.press("Save record")
     expect(page.get_by_role("alert")).to_contain_text("That name is taken")
     expect(page.get_by_role("alert")).to_be_in_viewport()
-    page.get_by_label("Name").fill("x" * 129)
-    console.press("Rename")
+    console.name.fill("x" * 129)
+    console.press("Save record")
     console.says("The name must be 1 to 128 characters long.")
-    page.get_by_label("Name").fill("李雷")
-    console.press("Rename")
-    console.reports("Renamed ann to 李雷")
+    console.name.fill("李雷")
+    console.press("Save record")
+    console.reports("Saved 李雷")
     expect(page.get_by_role("heading", level=1)).to_have_text("李雷")
 
-    page.get_by_label("Details").fill("[1]")
-    assert "JSON object" in page.get_by_label("Details").evaluate("field => field.validationMessage")
+    console.press("Add a detail")
+    page.get_by_label("Value").last.fill("007")
+    console.press("Save record")
+    console.says("Give each detail a key of its own.")
+    page.get_by_label("Key").last.fill("room")
     page.get_by_label("Expiry").fill("2001-01-01T10:00")
-    console.press("Save expiry")
+    console.press("Save record")
     console.says("The expiry must lie in the future.")
-    page.get_by_label("Details").fill('{"badge": 12345678901234567891}')
+    page.get_by_label("Value").first.fill("12345678901234567892")
+    console.button("Remove this detail").nth(1).click()
     page.get_by_label("Expiry").fill("2099-01-01T10:00")
-    console.press("Save expiry")
-    console.reports("李雷 will be erased on")
-    console.press("Save details")
-    console.reports("Saved the details")
+    console.press("Save record")
+    expect(page.get_by_label("Key")).to_have_count(3)
     stored = ok(server.http.get("/people/李雷", params={"collection": collection}))
-    assert stored["metadata"] == {"badge": 12345678901234567891}
+    assert stored["metadata"] == {"badge": 12345678901234567892, "doors": [1, None], "room": "007"}
     assert stored["expires_at"].startswith(("2099-01-01", "2098-12-31"))
     page.reload()
     expect(page.get_by_label("Expiry")).to_have_value("2099-01-01T10:00")
-    assert "12345678901234567891" in page.get_by_label("Details").input_value()
+    expect(page.get_by_label("Value").first).to_have_value("12345678901234567892")
 
     page.get_by_role("link", name="Add photos").click()
     page.reload()
     expect(page.get_by_role("radio", name="Enrol")).to_be_checked()
-    expect(page.get_by_label("Name")).to_have_value("李雷")
+    expect(console.name).to_have_value("李雷")
 
 
 def test_audit_findings_show_their_faces_and_can_be_acted_on(console, server, collection):
@@ -112,6 +115,15 @@ def test_audit_findings_show_their_faces_and_can_be_acted_on(console, server, co
     console.press("Merge for good")
     console.reports("Merged ann into anne")
     console.says("Nothing suspect")
+
+
+def test_a_photo_that_looks_like_another_name_s_offers_a_merge_too(at, api):
+    for name, person, photos in (("ann", 1, (0, 1)), ("ann", 2, (2,)), ("anne", 2, (0, 1))):
+        enrol(api, name, person, photos, force=True)
+    console = at("tune")
+    console.says("A photo of ann looks like anne")
+    console.press("Merge")
+    expect(console.dialog.locator("img")).to_have_count(2)
 
 
 def test_a_person_is_suspended_merged_and_downloaded(console, server, collection):
@@ -138,7 +150,7 @@ def test_a_person_is_suspended_merged_and_downloaded(console, server, collection
     console.go("Try")
     console.choose(photo(0))
     console.ask("Verify", "ann")
-    expect(console.verdict).to_have_text("ann is suspended")
+    expect(console.verdict).to_have_text("This person is suspended")
 
 
 def test_tune_asks_before_it_loosens_and_claims_no_more_than_it_knows(console, server, collection):
@@ -151,7 +163,7 @@ def test_tune_asks_before_it_loosens_and_claims_no_more_than_it_knows(console, s
     console.go("Tune")
     typed = page.get_by_label("Fixed threshold")
     typed.fill("0")
-    assert "above 0" in typed.evaluate("field => field.validationMessage")
+    assert typed.evaluate("field => field.validity.rangeUnderflow")
     typed.fill("50")
     console.press("Apply")
     expect(console.dialog).to_contain_text("looser than the threshold now used to verify")
@@ -172,7 +184,7 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     console.press("New collection")
     name = console.dialog.get_by_label("Name")
     name.fill("two words")
-    assert "letters from A to Z" in name.evaluate("field => field.validationMessage")
+    assert name.evaluate("field => field.validity.patternMismatch")
     name.fill("visitors ")
     console.dialog.get_by_label("Profile").select_option("classic")
     console.press("Create")
@@ -181,7 +193,7 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     page.reload()
     expect(picker).to_have_value("visitors")
 
-    profiles = page.get_by_role("combobox", name="Switch to")
+    profiles = page.get_by_role("combobox", name="Profile")
     expect(profiles.locator("option")).to_have_count(len(get_args(ProfileName)))
     profiles.select_option("robust")
     console.press("Switch")
@@ -194,7 +206,7 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     page.route("**/collections/visitors", lambda route: route.fulfill(json=halfway), times=1)
     console.says("Switching to robust: 1 of 2 photosStop switching")
     gate.release()
-    console.says("Profilerobust")
+    console.says("In use: robust")
     assert ok(server.http.get("/collections/visitors"))["profile"] == "robust"
 
     console.expect_refusals(409)
@@ -219,3 +231,67 @@ def test_a_collection_is_made_switched_and_deleted(visit, server):
     expect(picker).not_to_contain_text("visitors")
     page.goto(f"{server.url}/#people?collection=visitors")
     console.says("There is no such collection")
+
+
+def test_classic_s_parameters_are_shown_and_set(at, configure):
+    console = at("settings")
+    expect(console.page.get_by_label("Neighbours")).to_have_value("8")
+    console.page.get_by_label("Radius").fill("2")
+    console.page.get_by_label("Metric").select_option("absolute")
+    console.press("Switch")
+    with console.page.expect_request(lambda request: request.method == "PATCH") as sent:
+        console.press("Switch profile")
+    console.reports("now uses classic")
+    assert sent.value.post_data_json == {"radius": 2, "metric": "absolute"}
+    assert configure().items() >= sent.value.post_data_json.items()
+    expect(console.page.get_by_label("Metric").locator("option")).to_have_count(len(get_args(Metric)))
+
+
+def test_merge_shows_both_records_and_the_very_result(at, api):
+    ends = {"expires_at": "2099-06-01T00:00Z"}
+    enrol(api, "ann", 1, metadata='{"team": "lab", "room": ""}', **ends)
+    enrol(api, "anne", 1, [1], metadata='{"team": "shop", "room": "B2"}', force=True)
+    ok(api.patch("/people/anne", json={"active": False}))
+    console = at("people", "person=ann")
+    console.page.get_by_label("Also enrolled as").fill("anne")
+    console.press("Merge")
+    rows = console.dialog.get_by_role("row")
+    expect(rows).to_contain_text(["ActiveSuspendedSuspended", "NeverNever", "teamlabshoplab", "roomB2B2"])
+    expect(console.dialog.locator("tr.warn")).to_have_text(
+        ["StatusActiveSuspendedSuspended", "teamlabshoplab"]
+    )
+    console.press("Merge for good")
+    console.reports("Merged anne into ann")
+    merged = {"active": False, "expires_at": None, "metadata": {"team": "lab", "room": "B2"}}
+    assert ok(api.get("/people/ann")).items() >= merged.items()
+
+
+def test_name_fields_suggest_people(at, api):
+    for number, name in enumerate(["ann", "anne", "bob"]):
+        enrol(api, name, number)
+    for place, label in ((("try", "mode=verify"), "Name"), (("people", "person=bob"), "Also enrolled as")):
+        page = at(*place).page
+        field = page.get_by_label(label, exact=True)
+        field.fill("an")
+        suggested = page.locator(f"#{field.get_attribute('list')} option")
+        expect(suggested).to_have_count(2)
+        assert [option.get_attribute("value") for option in suggested.all()] == ["ann", "anne"]
+
+
+def test_a_phone_keeps_its_place_in_the_list_and_fits_large_text(at, api):
+    for number in range(20):
+        enrol(api, f"p{number:02}", number, force=True)
+    console = at("people", viewport={"width": 360, "height": 500})
+    page = console.page
+    for back in (page.go_back, page.get_by_role("link", name="Back to the list").click):
+        console.open_person("p19")
+        expect(page.get_by_role("heading", level=1)).to_be_in_viewport()
+        back()
+        expect(page.locator(".person").last).to_be_in_viewport()
+
+    console.go("Try")
+    page.evaluate("document.documentElement.style.fontSize = '200%'")
+    for tab in page.locator("#views a, .segments label").all():
+        box = tab.bounding_box()
+        assert box["x"] + box["width"] <= 360
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

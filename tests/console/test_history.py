@@ -71,6 +71,7 @@ def test_filters_and_pages_survive_back_and_reload_and_shape_the_csv(console, se
         door(number % 2, f"door {number}")
     door(1, odd)
     console.go("History")
+    page.get_by_label("Show").select_option("Everything")
     expect(rows).to_have_count(25)
     console.press("Next")
     expect(rows).to_contain_text(["door 0", "An unknown face"])
@@ -97,12 +98,28 @@ def test_filters_and_pages_survive_back_and_reload_and_shape_the_csv(console, se
     console.says("No events found")
 
 
+def test_history_opens_on_visits_and_lists_nothing_under_half_a_year(at, server, collection, door, api):
+    keep_history(server, collection)
+    door(0, "front")
+    ok(api.get("/people/bob"))
+    console = at("history")
+    rows, since = rows_of(console), console.page.get_by_label("From")
+    expect(rows).to_contain_text(["Namedann"])
+    expect(rows).to_have_count(1)
+    since.fill("0099-01-01")
+    console.says("Write its year with four digits.")
+    expect(rows).to_have_count(0)
+    since.fill("2001-01-01")
+    expect(rows).to_have_count(1)
+
+
 def test_a_late_page_does_not_replace_a_later_filter_s(console, server, collection, door):
     page, rows = console.page, rows_of(console)
     keep_history(server, collection)
     door(0, "front")
     door(7, "front")
     console.go("History")
+    page.get_by_label("Show").select_option("Everything")
     expect(rows).to_have_count(2)
     slow = Gate(page, "GET", "**/events?*outcome=match*")
     page.get_by_label("Show").select_option("Visits")
@@ -130,7 +147,7 @@ def test_a_near_miss_is_added_to_the_person_who_is_named(console, server, collec
     expect(console.dialog.locator("img")).to_have_count(2)
     name = console.dialog.get_by_label("Name")
     expect(name).to_have_value("")
-    for typed, refusal in (("anne", "Nobody has that name"), ("bob", "looks like somebody else")):
+    for typed, refusal in (("anne", "Nobody has that name"), ("bob", "already enrolled")):
         name.fill(typed)
         name.press("Enter")
         expect(console.dialog).to_contain_text(refusal)
@@ -153,8 +170,8 @@ def test_a_person_s_page_shows_their_visits_and_misses(console, server, collecti
     door(1, "back")
     door(0, "front", nearly=True)
     page.reload()
-    console.says("Times missed1")
-    expect(page.locator("dt:text('Last matched') + dd")).to_contain_text(str(date.today().year))
+    console.says("Missed 1 time.")
+    expect(page.get_by_text("Last matched")).to_contain_text(str(date.today().year))
     expect(rows).to_contain_text(["Near miss", "Named"])
     expect(rows).to_have_count(2)
     page.get_by_role("link", name="All their events").click()

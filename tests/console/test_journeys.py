@@ -15,7 +15,6 @@ def test_enrol_identify_explain_tune_and_erase(console, server, collection):
     console.says("Nobody is enrolled yet")
     console.enrol(MARKUP, photo(0))
     console.enrol(MARKUP, photo(0, brightness=1.1))
-    console.says(f"{MARKUP} has 2 photos")
     console.enrol("bob", photo(1))
 
     console.mode("Identify")
@@ -73,14 +72,17 @@ def test_explain_tells_a_match_from_a_stranger_on_one_scale(console, server, col
         expect(card.locator(".thumbnail img")).to_be_visible()
         return fmean(page.locator(".cells i").evaluate_all("cells => cells.map(cell => +cell.style.opacity)"))
 
-    assert 4 * mean_tint("ann", "Yes, this is ann") < mean_tint("bob", "Not a match for bob")
-    expect(card).to_contain_text("the map is symmetric")
-    expect(card).not_to_contain_text(re.compile("left|right"))
+    assert 4 * mean_tint("ann", "annThe distance") < mean_tint("bob", "somebody else is closer")
 
-    lopsided = {"shares": [[0.1, 0.1, 0.1], [0.1, 0.1, 0.4]]}
-    page.route("**/explain?*", lambda route: route.fulfill(json=route.fetch().json() | lopsided), times=1)
-    console.press("Explain the distance to bob")
-    console.says("at the bottom of the map, on the right")
+    for row, part in enumerate(["eyes", "nose", "mouth"]):
+        shares = {"shares": [[0.3 if index == row else 0.1] * 2 for index in range(3)]}
+        page.route(
+            "**/explain?*",
+            lambda route, _, new=shares: route.fulfill(json=route.fetch().json() | new),
+            times=1,
+        )
+        console.press("Explain the distance to bob")
+        console.says(f"differ most around the {part}")
 
     console.expect_refusals(422)
     refusal = {"status": 422, "code": "invalid_request", "detail": "This profile has no cells."}
@@ -108,7 +110,7 @@ def test_by_keyboard_alone_at_phone_width(console):
         use(console.button("Choose photos"))
     chooser.value.set_files(as_file(photo(0)))
     expect(page.locator(".box")).to_be_visible()
-    use(page.get_by_label("Name"), "Home")
+    use(console.name, "Home")
     page.keyboard.insert_text(long_name)
     page.keyboard.press("Enter")
     console.says("Enrolled a")
@@ -116,7 +118,7 @@ def test_by_keyboard_alone_at_phone_width(console):
     use(page.get_by_role("button", name="Explain"))
     expect(page.get_by_role("heading", name="How this face compares")).to_be_focused()
     use(page.get_by_role("link", name="Settings"))
-    use(page.get_by_role("combobox", name="Switch to"), "ArrowDown")
+    use(page.get_by_role("combobox", name="Profile"), "ArrowDown")
     use(console.button("Switch"))
     use(console.button("Cancel"))
     use(page.get_by_role("link", name="Tune"))

@@ -1,13 +1,16 @@
 """Awkward pictures, and the step that follows each refusal."""
 
+import io
 from itertools import combinations
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.calls import enrol, everyone, ok, send
 from tests.console.driver import expect
 from tests.console.photos import SIZE, case, photo, stored_on_its_side
-from tests.pictures import picture
+from tests.pictures import encoded, picture
 
 
 def test_refused_enrolments_lead_on(console, server, collection):
@@ -17,7 +20,7 @@ def test_refused_enrolments_lead_on(console, server, collection):
     console.says("Which face is ann?")
     console.press("Face 2")
     console.says("Enrolled ann")
-    console.press("Try identifying")
+    console.mode("Identify")
     console.press("2 · ann")
     expect(console.verdict).to_have_text("ann")
 
@@ -27,13 +30,13 @@ def test_refused_enrolments_lead_on(console, server, collection):
     console.ask("Enrol", "anne")
     console.says("already enrolled as ann")
     console.press("Add the photo to ann")
-    console.says("ann has 2 photos")
+    expect(console.card(2)).to_contain_text("Enrolled ann")
 
     console.choose(photo(2, brightness=0.1))
     console.ask("Enrol", "cy")
     console.says("Take a better photoIt is too dark.")
     console.press("Enrol it anyway")
-    console.says("The picture is poor.")
+    console.says("Stored in spite of a check.")
     assert [person["person_id"] for person in everyone(server.http, collection=collection)] == ["ann", "cy"]
 
 
@@ -42,13 +45,14 @@ def test_a_crop_of_someone_else_can_be_forced(console, server, collection):
     console.expect_refusals(409, 422)
     enrol(server.http, "ann", 1, collection=collection)
     console.choose(b"not a photo")
+    console.ask("Enrol", "ann")
     console.says("not a readable photo")
     console.choose(picture(2))
+    console.press("Enrol")
     console.press("The photo is already a face crop")
-    console.ask("Enrol", "ann")
-    console.says("Is this really ann?")
+    console.says("This does not look like their other photos")
     console.press("It is them: add the photo")
-    console.says("ann has 2 photos")
+    console.says("Enrolled ann")
 
 
 def test_the_smaller_of_two_unequal_faces_can_be_picked(console, server, collection):
@@ -56,36 +60,31 @@ def test_the_smaller_of_two_unequal_faces_can_be_picked(console, server, collect
     smaller = ok(send(server.http, "/detect", image))["faces"][1]["box"]
     console.choose(image)
     console.ask("Enrol", "ann")
-    console.page.locator(".box.pickable").nth(1).click()
+    console.press("Face 2")
     console.says("Enrolled ann")
     box = ok(server.http.get("/people/ann", params={"collection": collection}))["samples"][0]["box"]
     assert box == pytest.approx(smaller, abs=10)
 
 
-def test_several_photos_are_checked_one_by_one_and_can_be_undone(console, server, collection):
-    page = console.page
+def test_a_dark_photo_is_called_dark_and_a_sideways_one_enrols(console, api):
     console.expect_refusals(422)
-    console.choose(photo(0), b"not a photo", photo(1, brightness=0.15), photo(0, brightness=0.9))
+    sideways = encoded(np.rot90(Image.open(io.BytesIO(photo(0)))), "JPEG")
+    console.choose(photo(1, brightness=0.004), sideways, encoded(np.full((200, 200), 180, np.uint8), "PNG"))
     console.ask("Enrol", "ann")
-    console.says("Photo 2 of 4")
-    console.press("Skip this photo")
-    console.press("Enrol it anyway")
-    # Passing over the darkness does not pass over who it is.
-    console.says("Is this really ann?")
-    expect(page.locator(".faces img")).to_be_visible()
-    console.press("Skip this photo")
-    console.says("ann has 2 photos")
-    console.press("Undo")
-    console.reports("Undid the enrolment of ann")
-    assert everyone(server.http, collection=collection) == []
+    expect(console.card(1)).to_contain_text("No face foundThe picture is too dark.")
+    expect(console.card(2)).to_contain_text("Enrolled ann")
+    expect(console.card(3)).to_contain_text("No face foundFace the camera")
+    assert ok(api.get("/people/ann"))["sample_count"] == 1
 
-    ok(send(server.http, "/enroll", photo(0), person_id="ann", collection=collection), 201)
-    console.choose(photo(0), photo(0, brightness=0.9))
-    console.press("Enrol")
-    console.says("ann has 2 photos")
-    console.press("Undo")
-    expect(console.button("Undo")).to_have_count(0)
-    assert [person["sample_count"] for person in everyone(server.http, collection=collection)] == [1]
+
+def test_a_group_loses_no_face_without_notice(console):
+    page = console.page
+    console.mode("Identify")
+    console.choose(case("24-faces.jpg"))
+    expect(page.locator(".box")).to_have_count(24)
+    page.route("**/identify?*", lambda route: route.fulfill(json=route.fetch().json() | {"face_count": 130}))
+    console.choose(photo(0, 1))
+    console.says("Only the 2 largest of 130 faces")
 
 
 def test_labels_do_not_collide_at_phone_width(console):

@@ -8,17 +8,12 @@ from tests.console.network import Gate, outage
 from tests.console.photos import photo
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def stored(server, collection):
     """Enrols ann with two photos, and returns a function that counts each person's."""
     photos = photo(0), photo(0, brightness=1.1)
     ok(send(server.http, "/enroll", *photos, person_id="ann", collection=collection), 201)
     return lambda: {p["person_id"]: p["sample_count"] for p in everyone(server.http, collection=collection)}
-
-
-@pytest.fixture
-def at(visit, server, collection, stored):
-    return lambda view, rest="": visit(server.url, f"#{view}?collection={collection}&{rest}")
 
 
 def test_a_slow_erasure_cannot_be_cancelled_and_is_reported_wherever_the_user_is(at, stored):
@@ -87,7 +82,7 @@ def test_a_slow_threshold_is_shown_once_it_is_stored(at):
 
 def test_answers_and_their_buttons_end_with_the_name(at, stored):
     console = at("try")
-    page, name = console.page, console.page.get_by_label("Name")
+    page, name = console.page, console.name
     console.choose(photo(0, brightness=0.9))
     console.ask("Verify", "ann")
     expect(console.verdict).to_have_text("Yes, this is ann")
@@ -101,20 +96,16 @@ def test_answers_and_their_buttons_end_with_the_name(at, stored):
     expect(page.locator(".box.info")).to_be_visible()
     expect(console.verdict).to_have_count(0)
 
-    console.choose(photo(1, 2))
+    console.expect_refusals(409)
+    console.choose(photo(0, brightness=0.8))
     console.ask("Enrol", "bob")
-    console.says("Which face is bob?")
-    name.fill("ann")
-    expect(page.locator(".pickable")).to_have_count(0)
-    expect(console.button("Face 1")).to_have_count(0)
-    console.press("Enrol")
-    console.press("Face 1")
-    console.press("Change the name")
-    page.keyboard.type("e")
-    expect(console.button("It is them: add the photo")).to_have_count(0)
+    console.says("already enrolled as ann")
+    console.card(2).get_by_label("Whose face").fill("cy")
+    expect(console.button("It is someone else: enrol anyway")).to_have_count(0)
     assert stored() == {"ann": 2}
 
     console.mode("Identify")
+    console.choose(photo(1))
     console.press("Enrol this face")
     expect(name).to_have_value("")
 
@@ -128,7 +119,7 @@ def test_an_enrolment_that_outlasts_its_view_is_still_reported(at, stored):
     console.go("People")
     expect(console.page.locator(".person")).to_have_count(1)
     gate.release()
-    console.reports("Enrolled bob")
+    console.reports("Photo 1 is stored")
     expect(console.page.locator(".person")).to_have_count(2)
 
 

@@ -1,10 +1,8 @@
 // Events as a list, in the page's words.
-import { button, h, labelled, link, name } from "../lib/dom.js";
+import { button, h, labelled, name } from "../lib/dom.js";
 import { count, distance, moment } from "../lib/format.js";
-import { href } from "../lib/place.js";
+import { personLink } from "../lib/names.js";
 import { askToEnrol, missedFace } from "./near-miss.js";
-
-const personLink = (person) => link(name(person), href({ view: "people", person }));
 
 const DEEDS = {
   enroll: (who) => ["Enrolled a photo of ", who],
@@ -51,7 +49,11 @@ function row(event) {
       ),
     ),
     event.has_face &&
-      h("div.kept", missedFace(event), labelled(`Add to a person: the face of ${moment(event.time)}`, add)),
+      h(
+        "div.kept.actions",
+        missedFace(event),
+        labelled(`Add to a person: the face of ${moment(event.time)}`, add),
+      ),
   );
 }
 

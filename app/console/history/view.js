@@ -1,18 +1,20 @@
 // History: the collection's events a page at a time, under the filters in the address.
-import { inCollection, onCollection } from "../lib/api.js";
-import { actions, button, field, fill, h, heading, link } from "../lib/dom.js";
+import { ApiError, inCollection, onCollection } from "../lib/api.js";
+import { actions, button, field, fill, h, heading, link, options } from "../lib/dom.js";
 import { download } from "../lib/download.js";
 import { count } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
+import { nameInput } from "../lib/names.js";
 import { announce, emptyState } from "../lib/notices.js";
 import { pager } from "../lib/pager.js";
 import { href, note } from "../lib/place.js";
 import { eventList } from "./events.js";
 
 const PAGE_SIZE = 25;
+const UNFINISHED = "unfinished";
 const KINDS = {
-  "": ["Everything", {}],
-  visits: ["Visits", { outcome: "match" }],
+  "": ["Visits", { outcome: "match" }],
+  all: ["Everything", {}],
   refusals: ["Refusals", { outcome: "no_match" }],
   misses: ["Kept near misses", { has_face: true }],
   unclear: ["Unclear faces", { outcome: "ambiguous" }],
@@ -35,6 +37,7 @@ function midnight(day, later = 0) {
 }
 
 function queryOf({ show, name, source, from, to }) {
+  if ([from, to].includes(UNFINISHED)) throw new ApiError({ code: "unfinished_date" });
   const query = {
     ...KINDS[show][1],
     person_id: name,
@@ -52,27 +55,22 @@ function nothing({ days, hours }, { show, ...rest }) {
     return emptyState("info", "Near misses are not kept", "Keep them to learn from refusals.", settings);
   if (show || Object.values(rest).some(Boolean))
     return emptyState("info", "No events found", "Names and sources must match exactly, capitals included.");
-  return emptyState("info", "No events yet", "Each face that is identified or verified will be listed here.");
+  return emptyState("info", "No visits yet", "Each face that is named or verified will be listed here.");
 }
 
 export function historyView(viewSignal, place) {
   const title = heading("History", "\u00a0");
-  const text = (value) => h("input", { type: "search", value, maxlength: 128, autocomplete: "off" });
+  const text = (value) => ({ type: "search", value, maxlength: 128, required: false });
   const day = (value) => h("input", { type: "date", value, min: "1970-01-02", max: "9998-12-31" });
+  const labels = Object.fromEntries(Object.entries(KINDS).map(([kind, [label]]) => [kind, label]));
   const controls = {
-    show: h(
-      "select",
-      Object.entries(KINDS).map(([value, [label]]) =>
-        h("option", { value, selected: value === place.show }, label),
-      ),
-    ),
-    name: text(place.name),
-    source: text(place.source),
+    show: h("select", options(labels, place.show)),
+    name: nameInput(text(place.name)),
+    source: h("input", text(place.source)),
     from: day(place.from),
     to: day(place.to),
   };
-  // A year that is half typed is no filter yet.
-  const valueOf = (control) => (control.validity.valid ? control.value.trim() : "");
+  const valueOf = (control) => (control.validity.valid ? control.value.trim() : UNFINISHED);
   const chosen = () =>
     Object.fromEntries(Object.entries(controls).map(([part, control]) => [part, valueOf(control)]));
   let applied = chosen();

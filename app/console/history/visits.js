@@ -1,7 +1,7 @@
 // What the history says of one person, for their page.
 import { inCollection } from "../lib/api.js";
-import { actions, card, facts, h, link } from "../lib/dom.js";
-import { moment, number } from "../lib/format.js";
+import { actions, card, link } from "../lib/dom.js";
+import { count, moment } from "../lib/format.js";
 import { href } from "../lib/place.js";
 import { eventList } from "./events.js";
 
@@ -30,12 +30,8 @@ export function visitsCard(visits) {
   const { personId, matched, misses, events } = visits;
   return card(
     "Visits",
-    null,
-    facts([
-      ["Last matched", matched ? moment(matched) : "Not in the history"],
-      ["Times missed", number(misses)],
-    ]),
-    events.length ? eventList(events) : h("p.muted", "No visit is on record."),
-    actions(link("All their events", href({ view: "history", name: personId }), "button")),
+    `${matched ? `Last matched ${moment(matched)}` : "No match is on record"}. Missed ${count(misses, "time")}.`,
+    events.length > 0 && eventList(events),
+    actions(link("All their events", href({ view: "history", show: "all", name: personId }), "button")),
   );
 }

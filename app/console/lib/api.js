@@ -2,10 +2,9 @@
 import { here } from "./place.js";
 import { session } from "./session.js";
 
-const READ_RETRIES = 2;
-const LONGEST_RETRY_SECONDS = 5;
 const PATIENCE_SECONDS = 90;
 const PROBE_SECONDS = 2;
+const PROBE_PATIENCE_MS = 5000;
 const OUTAGES = ["unreachable", "overloaded", "database_unavailable"];
 const PROXY_CODES = { 413: "too_large", 502: "unreachable", 503: "unreachable", 504: "unreachable" };
 let probing = false;
@@ -51,7 +50,7 @@ async function awaitRecovery(firstPause) {
   if (probing) return;
   probing = true;
   const isReady = () =>
-    fetch("readyz", { signal: AbortSignal.timeout(LONGEST_RETRY_SECONDS * 1000) }).then(
+    fetch("readyz", { signal: AbortSignal.timeout(PROBE_PATIENCE_MS) }).then(
       (response) => response.ok,
       () => false,
     );
@@ -66,13 +65,21 @@ async function exchange(url, options) {
   if (!response.ok) throw await refusal(response);
   if (response.status === 204) return null;
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  return isJson ? parseJson(await response.text()) : response.blob();
+  if (!isJson) return response.blob();
+  // A proxy that compresses a reply marks its tag as weak, which If-Match would never accept.
+  return { ...parseJson(await response.text()), etag: response.headers.get("ETag")?.replace("W/", "") };
 }
 
-async function send(method, url, { json, body, signal, patient }) {
+/**
+ * Resolves to the reply's JSON with its `etag`, or to a blob. The options are `query`, `json` or `body`, `signal`,
+ * `patient`, which lifts the time limit, and the `etag` of what the page shows, which a change must still find.
+ */
+export async function request(method, path, { query, json, body, etag, signal, patient } = {}) {
+  const url = query ? `${path}?${new URLSearchParams(query)}` : path;
   const { key } = session;
   const headers = {
     ...(key && { "X-API-Key": headerText(key) }),
+    ...(etag && { "If-Match": etag }),
     ...(json && { "Content-Type": "application/json" }),
   };
   const limits = [signal, !patient && AbortSignal.timeout(PATIENCE_SECONDS * 1000)].filter(Boolean);
@@ -87,22 +94,6 @@ async function send(method, url, { json, body, signal, patient }) {
     if (error.status === 401 && key === session.key) dispatchEvent(new Event("unauthenticated"));
     if (error.isOutage) awaitRecovery(error.retryAfter ?? PROBE_SECONDS);
     throw error;
-  }
-}
-
-/**
- * Resolves to the reply's JSON, or to a blob. The options are `query`, `json` or `body`, `signal`, and
- * `patient`, which lifts the time limit for work that grows with the gallery.
- */
-export async function request(method, path, { query, ...options } = {}) {
-  const url = query ? `${path}?${new URLSearchParams(query)}` : path;
-  for (let retries = method === "GET" ? READ_RETRIES : 0; ; retries--) {
-    try {
-      return await send(method, url, options);
-    } catch (error) {
-      if (!retries || !error.retryAfter || error.retryAfter > LONGEST_RETRY_SECONDS) throw error;
-      await sleep(error.retryAfter);
-    }
   }
 }
 
@@ -125,14 +116,14 @@ export const personPath = (personId) => `people/${encodeURIComponent(personId)}`
 // These routes leave events, which must not be taken for a door's.
 const RECORDED = ["identify", "verify", "explain"];
 
-export function sendPicture(route, picture, options = {}, signal = undefined) {
+export function sendPicture(route, picture, { collection = here().collection, ...options }, signal) {
   const body = new FormData();
   const box = options.box && ["x", "y", "width", "height"].map((side) => options.box[side]).join();
   const fields = picture.cropped ? { ...options, box: null, detect: false } : { ...options, box };
   for (const [name, value] of Object.entries(fields)) body.append(name, value ?? "");
   if (RECORDED.includes(route)) body.append("source", "console");
   body.append("image", picture.blob, "photo");
-  return inCollection("POST", route, { body, signal });
+  return request("POST", route, { body, signal, query: { collection } });
 }
 
 export async function collectionNames(signal) {

@@ -21,6 +21,8 @@ export async function change({ doing, done, errors }, action) {
     return true;
   } catch (error) {
     onRefusal(error, () => {
+      // A dialog's question is about what was stored before, so it must be asked afresh.
+      if (error.code === "precondition_failed") errors?.closest("dialog")?.close();
       if (errors?.parentElement.checkVisibility())
         fill(errors, failure(error)).scrollIntoView({ block: "nearest" });
       else report(h("small.muted", doing), failure(error));

@@ -1,5 +1,4 @@
 // Building elements. Strings only ever become text nodes, so nobody's name is read as HTML.
-const SVG = "http://www.w3.org/2000/svg";
 const ICONS = {
   camera:
     "M3 8.5A1.5 1.5 0 0 1 4.5 7h2.7l1.6-2.5h6.4L16.8 7h2.7A1.5 1.5 0 0 1 21 8.5V18a1.5 1.5 0 0 1-1.5 1.5h-15A1.5 1.5 0 0 1 3 18zM15.5 13a3.5 3.5 0 1 1-7 0 3.5 3.5 0 0 1 7 0",
@@ -7,8 +6,6 @@ const ICONS = {
   face: "M3 8V5a2 2 0 0 1 2-2h3M16 3h3a2 2 0 0 1 2 2v3M21 16v3a2 2 0 0 1-2 2h-3M8 21H5a2 2 0 0 1-2-2v-3M9 9.5v1M15 9.5v1M9 15q3 2.5 6 0",
   person: "M16 8.5a4 4 0 1 1-8 0 4 4 0 0 1 8 0M4.5 20.5a7.8 7.8 0 0 1 15 0",
   plus: "M12 5v14M5 12h14",
-  pause: "M9 5v14M15 5v14",
-  stop: "M6 6h12v12H6z",
   close: "M6 6l12 12M18 6 6 18",
   good: "M5 12.5l4.5 4.5L19 7.5",
   warn: "M12 6v8M12 18h.01",
@@ -25,7 +22,9 @@ export function fill(element, ...children) {
   return element;
 }
 
-function build(element, classes, content) {
+function build(namespace, selector, content) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElementNS(namespace, tag);
   const attributes = content[0]?.constructor === Object ? content.shift() : {};
   for (const className of classes.filter(Boolean)) element.classList.add(className);
   for (const [name, value] of Object.entries(attributes).filter(([, given]) => isPresent(given))) {
@@ -38,15 +37,8 @@ function build(element, classes, content) {
 }
 
 /** h("p.muted", { title: "optional attributes" }, "text", child, [more, children]) */
-export function h(selector, ...content) {
-  const [tag, ...classes] = selector.split(".");
-  return build(document.createElement(tag), classes, content);
-}
-
-export function svg(selector, ...content) {
-  const [tag, ...classes] = selector.split(".");
-  return build(document.createElementNS(SVG, tag), classes, content);
-}
+export const h = (selector, ...content) => build("http://www.w3.org/1999/xhtml", selector, content);
+export const svg = (selector, ...content) => build("http://www.w3.org/2000/svg", selector, content);
 
 export const icon = (name) =>
   svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
@@ -62,12 +54,9 @@ export const link = (label, href, kind = "") => h(`a.${kind}`, { href }, label);
 export const card = (title, lead, ...content) =>
   h("section.card.stack", h("div", h("h2", title), lead && h("p.muted", lead)), content);
 
-/** Each pair is a term and its value. */
-export const facts = (pairs) =>
-  h(
-    "dl.facts",
-    pairs.map(([term, value]) => [h("dt.muted", term), h("dd", value)]),
-  );
+/** A list's options, from their labels by value. */
+export const options = (labels, chosen) =>
+  Object.entries(labels).map(([value, label]) => h("option", { value, selected: value === chosen }, label));
 
 export const actions = (...buttons) => h("div.actions", buttons);
 
@@ -117,14 +106,6 @@ export function field(label, control, help) {
   const note = help && h("small.muted", { id: uniqueId() }, help);
   if (note) control.setAttribute("aria-describedby", note.id);
   return h("div.field", h("label", { for: control.id }, label), control, note);
-}
-
-/** Keeps a form from being sent while `faultOf(text)` gives words, which the browser shows in place of its own. */
-export function ruled(input, faultOf) {
-  const check = () => input.setCustomValidity(faultOf(input.value.trim()) || "");
-  input.addEventListener("input", check);
-  check();
-  return input;
 }
 
 /** Replaces a region's content without leaving a keyboard user's focus nowhere. */

@@ -5,7 +5,7 @@ import { failure, onRefusal, waiting } from "./notices.js";
 
 /**
  * Shows `content`, which `load(signal)` fills: now, after every change, and when an outage ends.
- * Returns { element, reload }. It all stops when `viewSignal` fires.
+ * Returns { element, reload, ready }. It all stops when `viewSignal` fires.
  */
 export function loaded(viewSignal, content, load, patience = "Loading…") {
   const status = h("div", patience && waiting(patience));
@@ -33,8 +33,7 @@ export function loaded(viewSignal, content, load, patience = "Loading…") {
 
   addEventListener("changed", reload, { signal: viewSignal });
   addEventListener("recovered", () => failed && reload(), { signal: viewSignal });
-  reload();
-  return { element: h("div.stack.loaded", status, body), reload };
+  return { element: h("div.stack.loaded", status, body), reload, ready: reload() };
 }
 
 /** A region that `show(value)` draws only when the value is new, so that a reload keeps the focus and any typing. */

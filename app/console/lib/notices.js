@@ -55,9 +55,9 @@ export const emptyState = (symbol, title, detail, ...buttons) =>
     buttons.length > 0 && actions(buttons),
   );
 
-/** Only a refusal is the user's to see. An abandoned request is nobody's, and a bug belongs in the browser's log. */
+/** Only a refusal is the user's to see. A refused key has its own prompt, and a bug belongs in the browser's log. */
 export function onRefusal(error, show) {
-  if (error.name === "AbortError") return;
+  if (error.name === "AbortError" || error.status === 401) return;
   if (!error.problem) throw error;
   show(error);
 }

@@ -1,7 +1,7 @@
 // Where the user is, kept in the address so that Back, Forward, a reload and a bookmark all lead there.
 // A place is { view, collection } and whatever else its view needs: #people?collection=door&q=ann.
 export const DEFAULT_COLLECTION = "default";
-export const COLLECTION_NAME = /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/;
+export const COLLECTION_NAME = /^[A-Za-z0-9][\w.\-]{0,63}$/;
 
 export function here() {
   const [, view, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);

@@ -1,26 +1,18 @@
 // Who is calling. The key is kept for this tab alone.
-function stored(name, value) {
-  try {
-    if (value === undefined) return sessionStorage.getItem(name);
-    if (value === null) sessionStorage.removeItem(name);
-    else sessionStorage.setItem(name, value);
-  } catch {
-    // Storage is blocked, so the value lasts until the page is reloaded.
-  }
-  return null;
-}
-
 // Services under different prefixes of one host must not be sent each other's keys.
 const KEY = `lbph-key:${location.pathname}`;
 
-export const session = { key: stored(KEY), info: null };
-
-export function keepKey(key) {
-  session.key = key;
-  stored(KEY, key);
+function storage() {
+  try {
+    return sessionStorage;
+  } catch {
+    return {}; // it is blocked, so the key lasts until the page is reloaded
+  }
 }
 
-export const forgetKey = () => keepKey(null);
+export const session = { key: storage()[KEY], info: null };
+
+export const keepKey = (key) => (session.key = storage()[KEY] = key);
 
 const ROLES = ["monitor", "match", "enroll", "admin"];
 

@@ -1,47 +1,20 @@
 // Stored faces. They need the key header, so each is fetched as it scrolls into view and shown from a blob.
 import { inCollection } from "./api.js";
-import { fill, h, icon } from "./dom.js";
+import { fill, h, icon, name } from "./dom.js";
 
-const AT_ONCE = 4;
-const queue = [];
-let underWay = 0;
-
-async function load({ frame, path }) {
-  const url = URL.createObjectURL(await inCollection("GET", path));
-  const image = h("img", { src: url, alt: "" });
-  // Once decoded the picture needs no URL, so no face outlives its element.
-  await image.decode().finally(() => URL.revokeObjectURL(url));
-  fill(frame, image);
-}
-
-function pump() {
-  while (underWay < AT_ONCE && queue.length) {
-    const job = queue.shift();
-    if (!job.frame.isConnected) continue;
-    underWay++;
-    load(job)
-      .catch((error) => {
-        // Otherwise it was erased meanwhile, or stored without a crop, and the silhouette stays.
-        if (error.isOutage) addEventListener("recovered", () => enqueue(job), { once: true });
-      })
-      .finally(() => {
-        underWay--;
-        pump();
-      });
+async function load(frame, path) {
+  try {
+    const image = h("img", { src: URL.createObjectURL(await inCollection("GET", path)), alt: "" });
+    // Once decoded the picture needs no URL, so no face outlives its element.
+    await image.decode().finally(() => URL.revokeObjectURL(image.src));
+    fill(frame, image);
+  } catch (error) {
+    // Otherwise it was erased meanwhile, or stored without a crop, and the silhouette stays.
+    if (error.isOutage) addEventListener("recovered", () => load(frame, path), { once: true });
   }
 }
 
-function enqueue(job) {
-  queue.push(job);
-  pump();
-}
-
-/** Stored faces side by side. Each pair is a sample's id and a caption. */
-export const faces = (...pairs) =>
-  h(
-    "div.faces",
-    pairs.map(([sampleId, caption]) => h("figure", thumbnail(sampleId), h("figcaption.clipped", caption))),
-  );
+export const captioned = (face, caption) => h("figure", face, h("figcaption.clipped", name(caption)));
 
 export const thumbnail = (sampleId) => storedFace(sampleId && `samples/${sampleId}/face`);
 
@@ -49,14 +22,11 @@ export const thumbnail = (sampleId) => storedFace(sampleId && `samples/${sampleI
 export function storedFace(path) {
   const frame = h("span.thumbnail", icon("person"));
   if (!path) return frame;
-  const watcher = new IntersectionObserver(
-    (entries) => {
-      if (!entries.some((entry) => entry.isIntersecting)) return;
-      watcher.disconnect();
-      enqueue({ frame, path });
-    },
-    { rootMargin: "200px" },
-  );
+  const watcher = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    watcher.disconnect();
+    load(frame, path);
+  });
   watcher.observe(frame);
   return frame;
 }

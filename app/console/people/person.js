@@ -3,18 +3,29 @@ import { visitsCard, visitsOf } from "../history/visits.js";
 import { inCollection, personPath } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { confirmChange } from "../lib/dialogs.js";
-import { actions, button, card, h, heading, labelled, link, name } from "../lib/dom.js";
+import {
+  actions,
+  button,
+  card,
+  field,
+  fill,
+  form,
+  h,
+  heading,
+  labelled,
+  link,
+  name,
+  submit,
+} from "../lib/dom.js";
 import { download } from "../lib/download.js";
 import { count, moment } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
+import { nameInput } from "../lib/names.js";
 import { notice } from "../lib/notices.js";
-import { go, href } from "../lib/place.js";
+import { go, href, note } from "../lib/place.js";
 import { thumbnail } from "../lib/thumbnails.js";
-import { mergeForm } from "./merge.js";
-import { detailsForm, expiryForm, nameForm, patchPerson } from "./record.js";
-
-export const personLink = (person, label = name(person), kind = "") =>
-  link(label, href({ view: "people", person }), kind);
+import { askToMerge } from "./merge.js";
+import { patchPerson, recordCard } from "./record.js";
 
 export function eraseSample(personId, sampleId) {
   const question = {
@@ -31,7 +42,7 @@ export function eraseSample(personId, sampleId) {
   confirmChange(question, () => inCollection("DELETE", `samples/${sampleId}`));
 }
 
-function erasePerson({ person_id: personId, sample_count: photos }, onErased) {
+function erasePerson({ person_id: personId, sample_count: photos, etag }, onErased) {
   const question = {
     title: ["Erase ", name(personId), "?"],
     detail: `This removes the name, the details, the history and ${count(photos, "photo")} for good.`,
@@ -39,7 +50,7 @@ function erasePerson({ person_id: personId, sample_count: photos }, onErased) {
     doing: ["Erasing ", name(personId)],
     done: ["Erased ", name(personId)],
   };
-  confirmChange(question, () => inCollection("DELETE", personPath(personId)).then(onErased));
+  confirmChange(question, () => inCollection("DELETE", personPath(personId), { etag }).then(onErased));
 }
 
 function photosCard({ person_id: personId, created_at: enrolled, samples }) {
@@ -71,47 +82,46 @@ function personActions(person, onErased) {
   const archive = () => inCollection("GET", `${personPath(personId)}/export`, { patient: true });
   return actions(
     button(active ? "Suspend" : "Reinstate", () =>
-      change(words, () => patchPerson(personId, { active: !active })),
+      change(words, () => patchPerson(person, { active: !active })),
     ),
     button("Download their data", () => download(`person-${personId}.zip`, archive)),
     button("Erase person", () => erasePerson(person, onErased), "wary"),
   );
 }
 
-const suspension = (active) =>
+const suspension = ({ active }) =>
   !active &&
   notice("warn", "Suspended", "Their photos are kept, but they do not match until you reinstate them.");
 
 export function personView(viewSignal, place) {
-  const personId = place.person;
-  // This page's address ends with the name, so Back must not return to it.
-  const becomes = (person) => viewSignal.aborted || go({ ...place, person }, { replace: true });
-  const photos = region(photosCard);
-  const details = region((metadata) => detailsForm(personId, metadata));
-  const expiry = region((expires) => expiryForm(personId, expires));
-  const visits = region(visitsCard);
-  const standing = region(suspension);
-  const tools = region((person) => personActions(person, () => becomes(null)));
-  const merging = mergeForm(personId, viewSignal, becomes);
+  let personId = place.person;
+  const title = heading(name(personId));
+  // The page follows a new name in place, so that nothing typed on it is lost.
+  function becomes(person) {
+    personId = person;
+    fill(title.firstChild, name(person));
+    if (!viewSignal.aborted) note({ person });
+  }
+  const leave = () => viewSignal.aborted || go({ ...place, person: null }, { replace: true });
+  const [photos, visits, standing] = [photosCard, visitsCard, suspension].map(region);
+  const tools = region((person) => personActions(person, leave));
+  const record = recordCard(becomes);
+  const other = nameInput();
+  const merging = form(
+    () => askToMerge([personId, other.value], becomes),
+    h("div.beside", field("Also enrolled as", other), submit("Merge", "")),
+  );
   const content = h(
     "div.columns",
     h("div.stack", photos.element, visits.element),
-    h(
-      "div.stack",
-      card("Record", null, nameForm(personId, becomes), details.element, expiry.element),
-      card("Manage", null, merging, tools.element),
-    ),
+    h("div.stack", record.element, card("Manage", null, merging, tools.element)),
   );
 
   const { element } = loaded(viewSignal, [standing.element, content], async (signal) => {
     const person = await inCollection("GET", personPath(personId), { signal });
     visits.show(await visitsOf(person, signal));
-    standing.show(person.active);
-    photos.show(person);
-    details.show(person.metadata);
-    expiry.show(person.expires_at);
-    tools.show(person);
+    for (const part of [standing, photos, record, tools]) part.show(person);
   });
   const back = link("Back to the list", href({ ...place, person: null }));
-  return [h("div.spread.wrapping", heading(name(personId)), back), element];
+  return [h("div.spread.wrapping", title, back), element];
 }

@@ -1,58 +1,12 @@
-// The forms that change a person's name, details and expiry.
-import { inCollection, parseJson, personPath } from "../lib/api.js";
+// The form that changes a person's name, details and expiry.
+import { inCollection, personPath } from "../lib/api.js";
 import { change } from "../lib/changes.js";
-import { actions, field, fill, form, h, name, ruled, submit } from "../lib/dom.js";
-import { moment } from "../lib/format.js";
+import { actions, card, fill, form, h, name, submit } from "../lib/dom.js";
+import { Draft, edits } from "../lib/drafts.js";
+import { detailRows } from "./details.js";
 
-const DETAILS_RULE = 'Write a JSON object, such as {"team": "lab"}, or leave it empty.';
-
-export const patchPerson = (personId, json) => inCollection("PATCH", personPath(personId), { json });
-
-function changeForm(words, action, ...content) {
-  const errors = h("div");
-  const element = form(() => change({ ...words, errors }, action), content, errors);
-  element.oninput = () => fill(errors);
-  return element;
-}
-
-/** `onRenamed` gets the new name. */
-export function nameForm(personId, onRenamed) {
-  const input = h("input", { value: personId, required: true, autocomplete: "off" });
-  async function rename() {
-    const { person_id: stored } = await patchPerson(personId, { person_id: input.value });
-    onRenamed(stored);
-    return stored;
-  }
-  const words = {
-    doing: ["Renaming ", name(personId)],
-    done: (stored) => ["Renamed ", name(personId), " to ", name(stored)],
-  };
-  return changeForm(words, rename, h("div.beside", field("Name", input), submit("Rename", "")));
-}
-
-/** The object that the text spells, or null. */
-function objectIn(text) {
-  try {
-    const json = text.trim() || "{}";
-    return json.startsWith("{") ? parseJson(json) : null;
-  } catch {
-    return null;
-  }
-}
-
-export function detailsForm(personId, metadata) {
-  const stored = Object.keys(metadata).length ? JSON.stringify(metadata, null, 2) : "";
-  const input = ruled(
-    h("textarea", { rows: 4, spellcheck: "false" }, stored),
-    (text) => !objectIn(text) && DETAILS_RULE,
-  );
-  return changeForm(
-    { doing: ["Saving the details of ", name(personId)], done: ["Saved the details of ", name(personId)] },
-    () => patchPerson(personId, { metadata: objectIn(input.value) }),
-    field("Details", input, `They are given with each match. ${DETAILS_RULE}`),
-    actions(submit("Save details", "")),
-  );
-}
+export const patchPerson = ({ person_id: personId, etag }, json) =>
+  inCollection("PATCH", personPath(personId), { json, etag });
 
 /** A moment as a date-and-time field takes it, which is in the browser's time zone. */
 function localText(text) {
@@ -60,23 +14,38 @@ function localText(text) {
   return new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 
-export function expiryForm(personId, expires) {
-  const input = h("input", {
-    type: "datetime-local",
-    value: expires && localText(expires),
-    max: "9999-01-01T00:00",
-  });
-  const words = {
-    doing: ["Saving the expiry of ", name(personId)],
-    done: ({ expires_at: stored }) => [
-      name(personId),
-      stored ? ` will be erased on ${moment(stored)}` : " never expires",
-    ],
+/** `onSaved` gets the person's name, which may be new. Returns { element, show }. */
+export function recordCard(onSaved) {
+  const drafts = {
+    person_id: new Draft("Name", h("input", { required: true, autocomplete: "off" })),
+    expires_at: new Draft(
+      "Expiry",
+      h("input", { type: "datetime-local", max: "9999-01-01T00:00" }),
+      "The person is erased at this time, by your clock. Leave it empty to keep them.",
+    ),
   };
-  return changeForm(
-    words,
-    () => patchPerson(personId, { expires_at: input.value ? new Date(input.value).toISOString() : null }),
-    field("Expiry", input, "The person is erased at this time, by your clock. Leave it empty to keep them."),
-    actions(submit("Save expiry", "")),
-  );
+  const details = detailRows();
+  const errors = h("div");
+  let person;
+
+  function show(stored, saved = false) {
+    person = stored;
+    if (saved) drafts.person_id.reset();
+    drafts.person_id.show(person.person_id);
+    drafts.expires_at.show(person.expires_at && localText(person.expires_at));
+    details.show(person.metadata, saved);
+  }
+
+  async function save() {
+    const json = { ...edits(drafts), metadata: details.edited() };
+    if ("expires_at" in json) json.expires_at = json.expires_at ? new Date(json.expires_at) : null;
+    show(await patchPerson(person, json), true);
+    onSaved(person.person_id);
+  }
+
+  const words = { doing: "Saving the record", done: () => ["Saved ", name(person.person_id)], errors };
+  const fields = [drafts.person_id.element, details.element, drafts.expires_at.element];
+  const element = form(() => change(words, save), fields, actions(submit("Save record", "")), errors);
+  element.oninput = () => fill(errors);
+  return { element: card("Record", null, element), show };
 }

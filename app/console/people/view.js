@@ -1,6 +1,6 @@
 // People: the gallery a page at a time, or the one person whom the address names.
 import { inCollection, onCollection } from "../lib/api.js";
-import { fill, h, heading, link, name } from "../lib/dom.js";
+import { fill, h, heading, link, name, options } from "../lib/dom.js";
 import { count, headcount } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
 import { announce, emptyState } from "../lib/notices.js";
@@ -13,6 +13,9 @@ const PAGE_SIZE = 24;
 const TYPING_PAUSE_MS = 200;
 const ORDERS = { name: "By name", enrolled: "By enrolment" };
 
+// Where the list was scrolled to when somebody was opened from it.
+let left;
+
 export const peopleView = (signal, place) => (place.person ? personView : listView)(signal, place);
 
 function listView(viewSignal, place) {
@@ -24,20 +27,14 @@ function listView(viewSignal, place) {
     "aria-label": "Search by name",
     maxlength: 128,
   });
-  const order = h(
-    "select",
-    { "aria-label": "Order" },
-    Object.entries(ORDERS).map(([value, label]) =>
-      h("option", { value, selected: value === place.sort }, label),
-    ),
-  );
+  const order = h("select", { "aria-label": "Order" }, options(ORDERS, place.sort));
   const list = region(([people, { q }]) => (people.length ? h("ul.people", people.map(card)) : nobody(q)));
   const pages = pager(PAGE_SIZE, async () => {
     await reload();
     list.element.querySelector("a")?.focus();
   });
 
-  const { element, reload } = loaded(viewSignal, [list.element, pages.element], async (signal) => {
+  const { element, reload, ready } = loaded(viewSignal, [list.element, pages.element], async (signal) => {
     const query = { q: search.value, sort: order.value };
     const [people, collection] = await Promise.all([
       pages.load((page) => inCollection("GET", "people", { query: { ...query, ...page }, signal })),
@@ -48,6 +45,9 @@ function listView(viewSignal, place) {
     fill(title.lastChild, headcount(collection));
     announce(people.length ? `Showing ${count(people.length, "person", "people")}` : "Nobody found");
   });
+
+  list.element.onclick = () => (left = { address: location.hash, top: scrollY });
+  ready.then(() => left?.address === location.hash && scrollTo(0, left.top));
 
   let typing;
   function find() {
@@ -67,7 +67,7 @@ function listView(viewSignal, place) {
 function card({ person_id: person, sample_count: photos, face_sample_id: face, active }) {
   const label = [
     thumbnail(face),
-    h("strong", name(person)),
+    h("strong.clipped", name(person)),
     h("small.muted", count(photos, "photo"), !active && " · suspended"),
   ];
   return h("li", link(label, href({ ...here(), person }), "button.person"));

@@ -2,61 +2,64 @@
 import { onCollection } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { confirmChange } from "../lib/dialogs.js";
-import { actions, card, field, fill, form, h, submit } from "../lib/dom.js";
+import { actions, card, fill, form, h, submit } from "../lib/dom.js";
+import { Draft, edits } from "../lib/drafts.js";
 import { count } from "../lib/format.js";
 
-const period = (value, max) => h("input", { type: "number", value, min: 0, max, step: 1, required: true });
+const period = (label, max, help) =>
+  new Draft(label, h("input", { type: "number", min: 0, max, required: true }), help);
 
 /** What a change would erase, in words, or nothing. */
 function loss(before, { history_days: days, keep_misses_hours: hours }) {
-  if (!days) return before.days > 0 && "All events";
-  const events = days < before.days && `Events older than ${count(days, "day")}`;
-  if (hours >= before.hours) return events;
+  if (!days) return before.history_days > 0 && "All events";
+  const events = days < before.history_days && `Events older than ${count(days, "day")}`;
+  if (hours >= before.keep_misses_hours) return events;
   const faces = hours ? `near misses' faces older than ${count(hours, "hour")}` : "near misses' faces";
   return events ? `${events} and all ${faces}` : `All ${faces}`;
 }
 
-export function historyCard({ days, hours, keepsFaces }) {
-  const [daysInput, hoursInput] = [period(days, 36_500), period(hours, 876_000)];
+/** Returns { element, show }. */
+export function historyCard() {
   const errors = h("div");
+  const days = period(
+    "Days to keep events",
+    36_500,
+    "0 turns history off. Tell people that their visits are recorded.",
+  );
+  const hours = period(
+    "Hours to keep near misses",
+    876_000,
+    "If pictures are kept, a face that only just failed is kept this long, to add to a person. 0 keeps none.",
+  );
+  let collection;
 
   function save() {
-    const json = {
-      history_days: daysInput.valueAsNumber,
-      keep_misses_hours: hoursInput.disabled ? 0 : hoursInput.valueAsNumber,
-    };
+    const [json, { etag }] = [edits({ history_days: days, keep_misses_hours: hours }), collection];
     const words = {
       doing: "Saving the history's settings",
-      done: json.history_days ? `History is kept for ${count(json.history_days, "day")}` : "History is off",
+      done: ({ history_days: kept }) =>
+        kept ? `History is kept for ${count(kept, "day")}` : "History is off",
     };
-    const send = () => onCollection("PATCH", "", { json });
-    const erased = loss({ days, hours }, json);
+    const send = () => onCollection("PATCH", "", { json, etag });
+    const erased = loss(collection, { ...collection, ...json });
     if (!erased) return change({ ...words, errors }, send);
     const detail = `${erased} are erased for good.`;
     confirmChange({ ...words, title: "Keep less history?", detail, label: "Erase and save" }, send);
   }
 
-  const settings = form(
-    save,
-    field(
-      "Days to keep events",
-      daysInput,
-      "0 turns history off. Tell people that their visits are recorded.",
-    ),
-    field(
-      "Hours to keep near misses",
-      hoursInput,
-      keepsFaces
-        ? "A face that only just failed is kept this long, so that you can add it to a person. 0 keeps none."
-        : "This collection keeps no pictures of faces, so near misses are only counted.",
-    ),
-    actions(submit("Save history", "")),
-    errors,
-  );
+  const settings = form(save, days.element, hours.element, actions(submit("Save history", "")), errors);
+  const followDays = () => (hours.control.disabled = !days.control.valueAsNumber);
   settings.oninput = () => {
-    hoursInput.disabled = !daysInput.valueAsNumber;
+    followDays();
     fill(errors);
   };
-  hoursInput.disabled = !days;
-  return card("History", "Who came and when, and who read or changed a record.", settings);
+
+  function show(stored) {
+    collection = stored;
+    days.show(stored.history_days);
+    hours.show(stored.keep_misses_hours);
+    followDays();
+  }
+
+  return { element: card("History", "Who came and when, and who read or changed a record.", settings), show };
 }

@@ -1,4 +1,6 @@
 // The webcam, and why it may not start.
+import { pictureOf } from "./pictures.js";
+
 const WIDEST_FRAME = 960;
 const REASONS = {
   NotAllowedError:
@@ -21,8 +23,6 @@ export async function openCamera() {
   }
 }
 
-export const closeCamera = (stream) => stream?.getTracks().forEach((track) => track.stop());
-
 /** The present frame as a picture. It is shown mirrored, as people expect, and sent as it is. */
 export async function capture(video) {
   const scale = Math.min(1, WIDEST_FRAME / video.videoWidth);
@@ -31,10 +31,7 @@ export async function capture(video) {
   );
   const canvas = new OffscreenCanvas(width, height);
   canvas.getContext("2d").drawImage(video, 0, 0, width, height);
-  return {
-    blob: await canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 }),
-    width,
-    height,
-    mirrored: true,
-  };
+  const picture = await pictureOf(await canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 }));
+  picture.image?.classList.add("mirrored");
+  return { ...picture, mirrored: true };
 }

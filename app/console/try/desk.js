@@ -1,111 +1,92 @@
-// What the three modes share: the stage, the name, and the answers, which end when either of those changes.
+// What the three modes share: the stage, the cards, the name, and the answer, which ends when its subject does.
 import { sendPicture } from "../lib/api.js";
 import { button, fill, h, labelled, refill } from "../lib/dom.js";
 import { latestOnly } from "../lib/latest.js";
+import { nameInput } from "../lib/names.js";
 import { announce, emptyState, failure, notice, onRefusal, waiting } from "../lib/notices.js";
 import { can } from "../lib/session.js";
-import { inWords } from "../lib/wording.js";
 import { explanation } from "./explanation.js";
 import { showIdentities } from "./identify.js";
 import { facesIn, followCamera } from "./live.js";
 import { Stage } from "./stage.js";
-import { qualityAdvice } from "./verdicts.js";
-
-const spoken = (...regions) =>
-  regions
-    .flatMap((region) => [...region.querySelectorAll(".notice :is(strong, p)")])
-    .map((part) => part.textContent)
-    .join(". ");
+import { noFace, qualityAdvice } from "./verdicts.js";
 
 export class Desk {
-  personInput = h("input", {
-    required: true,
-    autocomplete: "off",
-    autocapitalize: "off",
-    spellcheck: "false",
-  });
-  /** What the picture is like before anything is asked about it. */
-  preview = h("div");
+  personInput = nameInput();
   result = h("div.stack.result");
-  /** What an enrolment has stored. It outlasts a change of name, which may be why the user wants it undone. */
-  receipt = h("div.stack");
   explained = h("div");
-  keepsFaces = true;
   explains = can("admin");
-  naming = false;
+  mode;
   #asked = false;
-  #nextLook;
-  #nextQuestion;
+  #nextAnswer;
   #nextExplanation;
 
-  constructor(signal, switchTo) {
-    this.switchTo = switchTo;
-    this.#nextLook = latestOnly(signal, this.preview);
-    this.#nextQuestion = latestOnly(signal, this.result);
+  constructor(signal, tray, switchTo) {
+    Object.assign(this, { tray, switchTo });
+    this.#nextAnswer = latestOnly(signal, this.result);
     this.#nextExplanation = latestOnly(signal, this.explained);
-    this.stage = new Stage(signal, () => this.restart());
-    this.personInput.oninput = () => this.#asked && this.#look();
-  }
-
-  /** Starts afresh on whatever the stage shows. */
-  restart() {
-    refill(this.receipt);
-    return this.#look();
+    this.stage = new Stage(signal, (pictures) => {
+      tray.replaceFresh(...pictures);
+      this.look();
+    });
+    tray.replaceFresh();
+    tray.onShow = (picture) => {
+      this.stage.hold(picture);
+      this.look();
+    };
+    this.personInput.oninput = () => this.#asked && this.look();
   }
 
   say(...content) {
     refill(this.result, content);
     this.#nextExplanation();
-    if (!this.stage.isLive) this.#nextLook();
-    announce(spoken(this.result, this.receipt));
+    const parts = [...this.result.querySelectorAll(".notice :is(strong, p)")];
+    announce(parts.map((part) => part.textContent).join(". "));
   }
 
-  /** Puts the typed name and the stage's pictures to `question(desk, { personId, pictures, picture })`. */
-  async ask(question) {
-    const personId = this.personInput.value;
-    const [pictures, picture] = [await this.stage.pictures(), await this.stage.picture()];
-    if (picture) return question(this, { personId, pictures, picture });
-    this.say(notice("info", "Add a picture first", "Choose a photo or start the camera."));
+  /** Sends the fresh cards, or the camera's frame, under the typed name unless a card has its own. */
+  async enrol() {
+    const { stage, tray, personInput } = this;
+    const personId = personInput.value;
+    if (stage.isLive) tray.replaceFresh(await stage.frame());
+    if (!tray.fresh.length)
+      return this.say(notice("info", "No new photo to enrol", "Add one, or use a photo's own name field."));
+    const cards = tray.fresh;
+    for (const card of cards) card.input.value ||= personId;
+    await Promise.all(cards.map((card) => card.enrol()));
+    cards.find((card) => card.state === "open")?.element.scrollIntoView({ block: "nearest" });
+  }
+
+  /** Makes one face the only one that Enrol will send. */
+  enrolOnly(picture, box) {
+    for (const card of this.tray.fresh) card.reopen();
+    const card = this.tray.pick(picture, box);
+    [card.state, card.input.value] = ["fresh", ""];
+    this.switchTo("enrol");
   }
 
   /** Runs `action(signal)` in place of the last answer. The signal fires when the picture, mode or name changes. */
-  async attempt(doing, action) {
-    const signal = this.#nextQuestion();
-    this.#asked = true;
-    this.stage.mark(null, []);
-    this.say(waiting(doing));
+  async attempt(doing, action, asked = true) {
+    const signal = this.#nextAnswer();
+    this.#asked = asked;
+    this.#instead(doing && waiting(doing));
     try {
       await action(signal);
     } catch (error) {
-      const retry = () => this.attempt(doing, action);
-      onRefusal(error, () => this.say(error.code === "no_face" ? this.noFace() : failure(error, retry)));
+      const retry = () => this.attempt(doing, action, asked);
+      onRefusal(error, () => this.say(failure(error, retry)));
+      if (error.isOutage && !asked) addEventListener("recovered", retry, { signal });
     }
   }
 
-  /** Puts in view the picture that an answer is about, which stops the camera on its frame. */
-  async hold(picture, signal) {
-    signal.throwIfAborted();
-    this.#nextLook();
-    await this.stage.hold(picture);
-    signal.throwIfAborted();
-  }
-
-  /** The id under which a reply's stored face can be fetched, or null. */
-  faceOf({ sample_id: sampleId }) {
-    return can("admin") && this.keepsFaces ? sampleId : null;
-  }
-
-  explainButton(picture, personId, box) {
+  /** It explains the threshold and verdict on screen, since /explain itself judges as /verify does. */
+  explainButton(picture, personId, { box, threshold }, verdict) {
     if (!this.explains) return null;
     const explain = async () => {
       try {
-        const reply = await sendPicture(
-          "explain",
-          picture,
-          { person_id: personId, box },
-          this.#nextExplanation(),
-        );
-        fill(this.explained, explanation(reply, this.faceOf(reply)));
+        const options = { person_id: personId, box };
+        const reply = await sendPicture("explain", picture, options, this.#nextExplanation());
+        fill(this.explained, explanation({ ...reply, threshold }, verdict));
         this.explained.querySelector("h2").focus({ preventScroll: true });
       } catch (error) {
         onRefusal(error, () => fill(this.explained, failure(error, explain)));
@@ -115,65 +96,39 @@ export class Desk {
     return labelled(`Explain the distance to ${personId}`, button("Explain", explain, "small"));
   }
 
-  /** `onCropped` runs if the user says that the picture in view is a face already. */
-  noFace(onCropped = () => this.#look(), ...buttons) {
-    const asCrop = async () => {
-      (await this.stage.picture()).cropped = true;
-      await onCropped();
+  /** Starts afresh on whatever the stage shows. */
+  look() {
+    const { stage } = this;
+    const naming = this.mode === "identify";
+    const onFaces = (picture, faces) =>
+      naming && faces.length ? showIdentities(this, picture, faces) : this.#showFound(picture, faces);
+    const watch = async (signal) => {
+      const onStale = () => this.#instead(waiting("The service is slow to answer…"));
+      const onError = (error) => this.#instead(failure(error));
+      if (stage.isLive) return followCamera({ stage, naming, signal, onFaces, onStale, onError });
+      if (stage.still) return onFaces(stage.still, await facesIn(stage.still, naming, signal));
+      const hint = "Add a photo or start the camera, and the answer appears here.";
+      this.say(naming && emptyState("person", "Who is this?", hint));
     };
-    const offer = !this.stage.isLive && button("The photo is already a face crop", asCrop, "small");
-    return notice("info", ...inWords({ code: "no_face" }), offer, ...buttons);
+    return this.attempt(naming && "Looking for faces…", watch, false);
   }
 
-  async #look() {
-    const signal = this.#nextLook();
-    const { stage, naming } = this;
-    this.#asked = false;
-    this.#nextQuestion();
-    this.#nextExplanation();
-    announce(""); // or the same answer for a new picture would not be read out
-    const showInstead = (content) => {
-      stage.mark(null, []);
-      refill(naming ? this.result : this.preview, content);
-    };
-    const picture = stage.isLive ? null : await stage.picture();
-    if (signal.aborted) return;
-    if (!stage.isLive && !picture) {
-      const hint = "Add a photo or start the camera, and the answer appears here.";
-      return showInstead(naming && emptyState("person", "Who is this?", hint));
-    }
-    showInstead(naming && waiting("Looking for faces…"));
-
-    const onFaces = (seen, faces) =>
-      naming && faces.length ? showIdentities(this, seen, faces) : this.#showFound(seen, faces);
-    if (stage.isLive) {
-      const onStale = () => showInstead(waiting("The service is slow to answer…"));
-      return followCamera({
-        stage,
-        naming,
-        signal,
-        onFaces,
-        onStale,
-        onError: (error) => showInstead(failure(error)),
-      });
-    }
-    try {
-      onFaces(picture, await facesIn(picture, naming, signal));
-    } catch (error) {
-      const again = () => this.#look();
-      onRefusal(error, () => showInstead(failure(error, again)));
-      if (error.isOutage) addEventListener("recovered", again, { signal });
-    }
+  #instead(content) {
+    this.stage.mark(null, []);
+    this.say(content);
   }
 
   #showFound(picture, faces) {
-    this.stage.mark(
-      picture,
-      faces.map(({ box, quality }) => ({ box, tone: quality.acceptable ? "info" : "warn" })),
-    );
-    const words = faces.length ? qualityAdvice(faces[0].quality) : this.noFace();
-    if (this.naming) return this.say(words);
-    fill(this.preview, words);
-    if (words) announce(spoken(this.preview));
+    const { stage, tray } = this;
+    // A photo's card tells how its enrolment goes, which may find a face that lies on its side.
+    const carded = this.mode === "enrol" && !stage.isLive;
+    const mark = ({ box, quality }, index) => ({
+      box,
+      tone: quality.acceptable ? "info" : "warn",
+      ...(carded && faces.length > 1 && { number: index + 1, onPick: () => tray.pick(picture, box) }),
+    });
+    stage.mark(picture, faces.map(mark));
+    const retry = !stage.isLive && (() => this.look());
+    if (!carded) this.say(faces.length ? qualityAdvice(faces[0].quality) : noFace(picture, retry));
   }
 }

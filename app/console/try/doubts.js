@@ -1,89 +1,50 @@
-// What can stand in the way of enrolling a photo, each with the steps that lead on.
+// The service's refusal to enrol a photo, as a question whose answers change that photo's card alone.
 import { button, name } from "../lib/dom.js";
-import { distance } from "../lib/format.js";
-import { notice } from "../lib/notices.js";
+import { failure, notice } from "../lib/notices.js";
 import { can } from "../lib/session.js";
-import { faces } from "../lib/thumbnails.js";
+import { inWords, WAIVERS } from "../lib/wording.js";
+import { cutOut } from "./pictures.js";
+import { noFace } from "./verdicts.js";
 
-const RISK = "A wrong photo lets someone else pass as this person.";
-
-const changeName = (desk) => button("Change the name", () => desk.personInput.focus(), "small");
-
-/** `retry(answers)` gives an action that tries again, and `waive(label, check)` a button that passes one check. */
-export const DOUBTS = {
-  no_face: ({ desk, retry, skip }) => desk.noFace(retry({}), skip),
-
-  multiple_faces({ desk, picture, personId, evidence: { boxes }, retry, skip }) {
-    const picks = boxes.map((box, index) => ({
-      box,
-      tone: "info",
-      number: index + 1,
-      onPick: retry({ box }),
-    }));
-    desk.stage.mark(picture, picks);
-    return notice(
-      "warn",
-      ["Which face is ", name(personId), "?"],
-      `The photo shows ${picks.length} faces. Pick one.`,
-      picks.map((pick) => button(`Face ${pick.number}`, pick.onPick, "small")),
-      skip,
+export function question(card, error) {
+  const { code, boxes, sample, reasons, person_id: owner } = error.problem;
+  const personId = card.input.value;
+  const answer = (label, settle) =>
+    button(
+      label,
+      () => {
+        settle();
+        return card.enrol();
+      },
+      "small",
     );
-  },
 
-  low_quality({ evidence: { advice, reasons }, waived, waive, skip }) {
-    const waivable = can("admin") && !reasons.includes("featureless") && !waived.includes("low_quality");
-    return notice(
-      "warn",
-      "Take a better photo",
-      advice?.join(" "),
-      waivable && waive("Enrol it anyway", "low_quality"),
-      skip,
-    );
-  },
+  if (code === "no_face") return noFace(card.picture, () => card.enrol());
+  if (code === "multiple_faces") {
+    const face = (box, index) =>
+      answer([cutOut(card.picture, box), `Face ${index + 1}`], () => card.pick(box));
+    return notice("warn", ["Which face is ", name(personId), "?"], null, boxes.map(face));
+  }
+  if (code === "other_face_stored") {
+    const erase = () => card.tray.erase(personId, sample.sample_id);
+    const replace = button("Erase it, and enrol this face", () => card.enrol(erase), "small");
+    const title = [name(personId), " has another face from this photo"];
+    return notice("warn", title, cutOut(card.picture, sample.box), can("admin") && replace);
+  }
+  if (!(code in WAIVERS)) return failure(error, () => card.enrol());
 
-  unverified({ desk, picture, personId, evidence: reply, waive, skip }) {
-    desk.stage.mark(picture, [{ box: reply.box, tone: "warn" }]);
-    const why = reply.quality.judgeable
-      ? `It does not match their photos: the distance is ${distance(reply.distance)}, and the threshold ${distance(reply.threshold)}.`
-      : "It is too poor to be checked against their photos.";
-    const stored = desk.faceOf(reply);
-    return notice(
-      "warn",
-      ["Is this really ", name(personId), "?"],
-      [`${why} ${RISK}`, stored && faces([stored, "As stored"])],
-      changeName(desk),
-      waive("It is them: add the photo", "face_mismatch"),
-      skip,
-    );
-  },
-
-  face_mismatch: ({ desk, personId, waive, skip }) =>
-    notice(
-      "warn",
-      ["This does not look like ", name(personId)],
-      can("admin") ? RISK : `${RISK} If it is them, ask an administrator.`,
-      changeName(desk),
-      can("admin") && waive("It is them: add the photo", "face_mismatch"),
-      skip,
-    ),
-
-  face_already_enrolled({ evidence: { person_id: owner }, waived, retry, waive, skip }) {
-    if (!owner)
-      return notice(
-        "warn",
-        "This face is already enrolled",
-        "It is stored under another name. Ask an administrator.",
-        skip,
-      );
+  function toOwner() {
+    card.input.value = owner;
     // That it is one person says nothing about whether it is another.
-    const asOwner = retry({ personId: owner, waived: waived.filter((check) => check === "low_quality") });
-    return notice(
-      "warn",
-      ["This face is already enrolled as ", name(owner)],
-      "With one face under two names, the service cannot tell which to give.",
-      button(["Add the photo to ", name(owner)], asOwner, "small"),
-      waive("It is someone else: enrol anyway", "face_already_enrolled"),
-      skip,
-    );
-  },
-};
+    card.waived = card.waived.filter((check) => check === "low_quality");
+  }
+  const [title, detail] = inWords(error);
+  const waivable = can("admin") && !card.waived.includes(code) && !reasons?.includes("featureless");
+  return notice(
+    "warn",
+    [title, owner && [" as ", name(owner)]],
+    [detail, !can("admin") && !reasons && " Ask an administrator."],
+    owner && answer(["Add the photo to ", name(owner)], toOwner),
+    waivable && answer(WAIVERS[code], () => card.waived.push(code)),
+  );
+}

@@ -1,6 +1,8 @@
 // The result of /identify.
 import { button, h } from "../lib/dom.js";
+import { notice } from "../lib/notices.js";
 import { can } from "../lib/session.js";
+import { thumbnail } from "../lib/thumbnails.js";
 import { distanceChart, headline, identityVerdict, qualityAdvice } from "./verdicts.js";
 
 /** Shows one of a picture's faces in full. Live results change too often to hold buttons or thumbnails. */
@@ -25,24 +27,27 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
   const chip = (_, index) =>
     still
       ? Object.assign(button(label(index), pick(index), "small"), { ariaPressed: index === chosen })
-      : h("span.chip", label(index));
-  const rows = face.candidates.map((candidate) => ({
+      : h("span.outcome.info", label(index));
+  const verdictOn = (rank) =>
+    rank ? { tone: "info", title: "Not named, since somebody else is closer" } : verdicts[chosen];
+  const rows = face.candidates.map((candidate, rank) => ({
     label: candidate.person_id,
     distance: candidate.distance,
-    ...(still && {
-      sampleId: desk.faceOf(candidate),
-      action: desk.explainButton(picture, candidate.person_id, face.box),
-    }),
+    face: still && thumbnail(candidate.sample_id),
+    action: still && desk.explainButton(picture, candidate.person_id, face, verdictOn(rank)),
   }));
   // Only an admin key is told who the candidates are.
   if (!rows.length && face.distance !== null)
     rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
   const enrollable = still && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
+  const [{ face_count: found }] = faces;
   desk.say(
+    found > faces.length &&
+      notice("warn", `Only the ${faces.length} largest of ${found} faces were identified`),
     several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
     headline(
       verdicts[chosen],
-      enrollable && button("Enrol this face", () => desk.switchTo("enrol"), "small"),
+      enrollable && button("Enrol this face", () => desk.enrolOnly(picture, face.box), "small"),
     ),
     qualityAdvice(face.quality),
     rows.length > 0 && distanceChart(rows, face.threshold),

@@ -6,11 +6,14 @@ const PAUSE_SECONDS = 0.15;
 const PAUSE_AFTER_ERROR_SECONDS = 2;
 // By then somebody else may stand before the camera.
 const STALE_MS = 2000;
+const MOST_FACES = 100;
 
 /** The faces in a picture, largest first: with `naming` as /identify gives them, else as /detect does. */
 export async function facesIn(picture, naming, signal) {
   if (!naming) return (await sendPicture("detect", picture, {}, signal)).faces;
-  const largest = await sendPicture("identify", picture, {}, signal).catch(nullOn("no_face"));
+  const largest = await sendPicture("identify", picture, { max_faces: MOST_FACES }, signal).catch(
+    nullOn("no_face"),
+  );
   return largest ? [largest, ...largest.other_faces] : [];
 }
 
@@ -19,7 +22,6 @@ export async function facesIn(picture, naming, signal) {
  * When a reply is overdue, `onStale` withdraws the last one, and the late one is dropped.
  */
 export async function followCamera({ stage, naming, signal, onFaces, onStale, onError }) {
-  let occupied = false;
   while (!signal.aborted) {
     let pause = PAUSE_SECONDS;
     let stale = false;
@@ -29,12 +31,8 @@ export async function followCamera({ stage, naming, signal, onFaces, onStale, on
     }, STALE_MS);
     try {
       if (!document.hidden) {
-        const picture = await stage.picture();
-        // /identify refuses an empty frame, so an empty room is watched with /detect.
-        const named = naming && occupied;
-        const faces = await facesIn(picture, named, signal);
-        occupied = faces.length > 0;
-        if (naming && !named && occupied) continue;
+        const picture = await stage.frame();
+        const faces = await facesIn(picture, naming, signal);
         if (!stale) onFaces(picture, faces);
       }
     } catch (error) {

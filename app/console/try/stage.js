@@ -1,81 +1,65 @@
 // Where the photo or the camera is shown, with a box on each face.
-// A picture is { blob, width, height, mirrored, cropped }; it has no size when the browser cannot show it.
 import { actions, button, fill, h, icon, refill } from "../lib/dom.js";
 import { emptyState, notice } from "../lib/notices.js";
 import { Boxes } from "./boxes.js";
-import { capture, closeCamera, openCamera } from "./camera.js";
-import { upright } from "./upright.js";
+import { capture, openCamera } from "./camera.js";
+import { pictureOf } from "./pictures.js";
 
 export class Stage {
-  /** The pictures on the stage, of which `#still` is the one in view. */
-  #stills = [];
-  #still = null;
+  /** The picture in view, unless that is the camera's. */
+  still = null;
   #stream = null;
   #video = h("video.mirrored", { playsinline: true, "aria-label": "Camera" });
   #boxes = new Boxes();
   #viewport = h("div.viewport");
-  #strip = h("div");
   #trouble = h("div");
   #input = h("input", { type: "file", accept: "image/*,.heic,.pgm", multiple: true, hidden: true });
   #cameraButton = button("", () => this.#startCamera());
-  #stopButton = button([icon("stop"), "Stop camera"], () => this.#stopCamera());
-  #freezeButton = button([icon("pause"), "Freeze"], async () => this.#turnTo(await this.picture()));
-  #onChange;
+  #stopButton = button("Stop camera", () => this.#stopCamera());
+  #freezeButton = button("Freeze", () => this.freeze());
+  #onPictures;
   #signal;
 
-  constructor(signal, onChange) {
+  /** `onPictures` gets the pictures that the user has brought, or none when the camera starts or stops. */
+  constructor(signal, onPictures) {
     this.#signal = signal;
-    this.#onChange = onChange;
+    this.#onPictures = onPictures;
     const choose = button([icon("photo"), "Choose photos"], () => this.#input.click());
     const tools = actions(choose, this.#cameraButton, this.#freezeButton, this.#stopButton, this.#input);
-    this.element = h(
-      "section.card.stack.stage",
-      { "aria-label": "Photo or camera" },
-      this.#viewport,
-      this.#strip,
-      tools,
-      this.#trouble,
-    );
+    const label = { "aria-label": "Photo or camera" };
+    this.element = h("section.card.stack", label, this.#viewport, tools, this.#trouble);
     this.#video.muted = true;
-    this.#video.onresize = () => this.isLive && this.#fit(this.#video.videoWidth, this.#video.videoHeight);
+    this.#video.onresize = () => this.isLive && this.hold(null);
     this.#acceptFiles();
-    this.#showNothing();
-    signal.addEventListener("abort", () => closeCamera(this.#stream));
+    this.hold(null);
+    signal.addEventListener("abort", () => this.#closeCamera());
   }
 
   get isLive() {
-    return Boolean(this.#stream) && !this.#still;
+    return Boolean(this.#stream) && !this.still;
   }
 
-  /** The photo, or the camera's present frame; null when there is neither. */
-  async picture() {
-    return this.isLive ? capture(this.#video) : this.#still;
+  frame() {
+    return capture(this.#video);
   }
 
-  /** Every photo that was chosen, or else the one frame. */
-  async pictures() {
-    return this.isLive ? [await this.picture()] : this.#stills;
+  async freeze() {
+    this.#take([await this.frame()]);
   }
 
-  /** Shows a picture in place of the camera, which stays ready to go back to. */
-  async hold(picture) {
-    if (picture === this.#still) return;
-    if (!this.#stills.includes(picture)) this.#stills = [picture];
-    this.#still = picture;
-    const src = URL.createObjectURL(await upright(picture.blob));
-    const image = h(picture.mirrored ? "img.mirrored" : "img", { src, alt: "The photo" });
-    const decoded = await image.decode().then(
-      () => true,
-      () => false,
-    );
-    URL.revokeObjectURL(src);
-    if (this.#still !== picture) return;
-    if (!decoded)
-      return this.#show(
-        emptyState("photo", "No preview", "This browser cannot show the file, but the service may read it."),
-      );
-    Object.assign(picture, { width: image.naturalWidth, height: image.naturalHeight });
-    this.#showMedia(image, picture.width, picture.height);
+  /** Shows a picture in place of the camera, which stays ready to go back to. Null shows the camera, if on. */
+  hold(picture) {
+    this.still = picture;
+    const media = this.isLive ? this.#video : picture?.image;
+    const words = picture
+      ? ["photo", "No preview", "This browser cannot show the file, but the service may read it."]
+      : ["face", "Drop photos here", "Or paste them, choose them, or use the camera."];
+    const ratio = picture ? picture.width / picture.height : media?.videoWidth / media?.videoHeight;
+    this.#viewport.style.setProperty("--ratio", ratio);
+    fill(this.#viewport, media ? h("div.frame", media, this.#boxes.element) : emptyState(...words));
+    this.mark(null, []);
+    refill(this.#trouble);
+    this.#showTools();
   }
 
   /** See `Boxes.draw`. */
@@ -83,18 +67,17 @@ export class Stage {
     this.#boxes.draw(picture, marks);
   }
 
-  async #turnTo(picture) {
-    await this.hold(picture);
-    this.#onChange();
+  #take(pictures) {
+    if (this.#signal.aborted) return;
+    this.hold(pictures[0] ?? null);
+    this.#onPictures(pictures);
   }
 
   #acceptFiles() {
     const take = async (...files) => {
       if (!files.length) return;
-      closeCamera(this.#stream);
-      this.#stream = null;
-      this.#stills = files.map((blob) => ({ blob }));
-      await this.#turnTo(this.#stills[0]);
+      this.#closeCamera();
+      this.#take(await Promise.all(files.map(pictureOf)));
     };
     const options = { signal: this.#signal };
     this.#input.onchange = () => {
@@ -115,55 +98,26 @@ export class Stage {
   async #startCamera() {
     try {
       this.#stream ??= await openCamera();
-      if (this.#signal.aborted) return closeCamera(this.#stream);
+      if (this.#signal.aborted) return this.#closeCamera();
       this.#stream.getVideoTracks()[0].onended = () => this.#stopCamera();
       this.#video.srcObject = this.#stream;
       await this.#video.play();
     } catch (error) {
-      closeCamera(this.#stream);
-      this.#stream = null;
-      this.#showTools();
+      this.#closeCamera();
       return fill(this.#trouble, notice("bad", "The camera is not available", error.message));
     }
-    [this.#stills, this.#still] = [[], null];
-    this.#showMedia(this.#video, this.#video.videoWidth, this.#video.videoHeight);
-    this.#onChange();
+    this.#take([]);
   }
 
   /** A frozen frame stays, with what has been said about it. */
   #stopCamera() {
-    closeCamera(this.#stream);
+    this.#closeCamera();
+    if (!this.still) this.#take([]);
+  }
+
+  #closeCamera() {
+    this.#stream?.getTracks().forEach((track) => track.stop());
     this.#stream = null;
-    if (this.#still) return this.#showTools();
-    this.#showNothing();
-    this.#onChange();
-  }
-
-  #showNothing() {
-    this.#show(emptyState("face", "Drop photos here", "Or paste them, choose them, or use the camera."));
-  }
-
-  #showMedia(media, width, height) {
-    this.#show(h("div.frame", media, this.#boxes.element));
-    this.#boxes.draw(null, []);
-    this.#fit(width, height);
-  }
-
-  #fit(width, height) {
-    this.#viewport.style.setProperty("--ratio", width / height);
-  }
-
-  #show(content) {
-    fill(this.#viewport, content);
-    refill(this.#trouble);
-    const tab = (picture, index) =>
-      Object.assign(
-        button(`Photo ${index + 1}`, () => this.#turnTo(picture), "small"),
-        {
-          ariaPressed: picture === this.#still,
-        },
-      );
-    refill(this.#strip, this.#stills.length > 1 && actions(this.#stills.map(tab)));
     this.#showTools();
   }
 

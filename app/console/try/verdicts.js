@@ -1,55 +1,32 @@
 // Replies in plain words, and distances drawn against their threshold.
-import { h, name } from "../lib/dom.js";
+import { button, h, name } from "../lib/dom.js";
 import { distance, share } from "../lib/format.js";
 import { notice } from "../lib/notices.js";
-import { thumbnail } from "../lib/thumbnails.js";
+import { plain } from "../lib/wording.js";
+import { isDark } from "./pictures.js";
 
-const TOO_POOR = {
-  tone: "warn",
-  title: "Too poor to judge",
-  detail: "A face like this never matches anyone.",
-};
-
+const verdict = (tone, title, detail) => ({ tone, title, detail });
+const TOO_POOR = verdict("warn", "Too poor to judge", "A face like this never matches anyone.");
 const SUSPENDED = "The face is close enough, but somebody who is suspended never matches.";
 
-/** Whether a reply's face is the person's, which under a suspension is still no match. */
-export const isCloseEnough = (reply) =>
-  reply.quality.judgeable && reply.distance !== null && reply.distance < reply.threshold;
-
-/** { tone, title, detail } for a face from /identify. */
+/** The verdict on a face from /identify. */
 export function identityVerdict(face) {
-  if (face.match)
-    return { tone: "good", title: face.person_id, detail: "A match: the distance is under the threshold." };
+  if (face.match) return verdict("good", face.person_id, "A match: the distance is under the threshold.");
   if (!face.quality.judgeable) return TOO_POOR;
-  if (face.outcome === "ambiguous") {
-    return {
-      tone: "warn",
-      title: "Not sure",
-      detail: "Two people are too alike to tell apart, so nobody is named.",
-    };
-  }
-  if (isCloseEnough(face)) return { tone: "warn", title: "Not named", detail: SUSPENDED };
-  const detail =
-    face.distance === null ? "Nobody is enrolled yet." : (face.hint ?? "Nobody enrolled is close enough.");
-  return { tone: "info", title: "Unknown", detail };
+  if (face.outcome === "ambiguous")
+    return verdict("warn", "Not sure", "Two people are too alike to name either.");
+  if (face.distance === null) return verdict("info", "Unknown", "Nobody is enrolled yet.");
+  if (face.distance < face.threshold) return verdict("warn", "Not named", SUSPENDED);
+  return verdict("info", "Unknown", plain(face.hint ?? "Nobody enrolled is close enough."));
 }
 
-/** The same for a reply of /verify or /explain. */
 export function verifyVerdict(reply) {
-  if (reply.match)
-    return {
-      tone: "good",
-      title: ["Yes, this is ", name(reply.person_id)],
-      detail: "The distance is under the threshold.",
-    };
+  const who = reply.person_id;
+  if (reply.match) return verdict("good", `Yes, this is ${who}`, "The distance is under the threshold.");
   if (!reply.quality.judgeable) return TOO_POOR;
-  if (isCloseEnough(reply))
-    return { tone: "warn", title: [name(reply.person_id), " is suspended"], detail: SUSPENDED };
-  const detail =
-    reply.distance === null
-      ? "This person has no photos."
-      : (reply.hint ?? "The distance is not under the threshold.");
-  return { tone: "bad", title: ["Not a match for ", name(reply.person_id)], detail };
+  if (reply.distance === null) return verdict("bad", "This person has no photos");
+  if (reply.distance < reply.threshold) return verdict("warn", "This person is suspended", SUSPENDED);
+  return verdict("bad", `Not a match for ${who}`, plain(reply.hint ?? "The distance is over the threshold."));
 }
 
 export function headline({ tone, title, detail }, nextStep) {
@@ -60,9 +37,26 @@ export function headline({ tone, title, detail }, nextStep) {
 }
 
 export const qualityAdvice = (quality) =>
-  quality.advice.length > 0 && notice("warn", "The picture could be better", quality.advice.join(" "));
+  quality.advice.length > 0 && notice("warn", "The picture could be better", plain(quality.advice.join(" ")));
 
-/** Each row is { label, distance, sampleId, action }. All share one scale, so the threshold is one line. */
+/** With `retry`, the user may say that the picture is a face already. */
+export function noFace(picture, retry) {
+  const advice = isDark(picture)
+    ? "The picture is too dark. Add light, or turn towards it."
+    : "Face the camera, upright and in even light, and come closer.";
+  const asCrop = () => {
+    picture.cropped = true;
+    return retry();
+  };
+  return notice(
+    "info",
+    "No face found",
+    advice,
+    retry && button("The photo is already a face crop", asCrop, "small"),
+  );
+}
+
+/** Each row is { label, distance, face, action }. All share one scale, so the threshold is one line. */
 export function distanceChart(rows, threshold) {
   const end = Math.max(threshold * 1.6, ...rows.map((row) => row.distance * 1.08)) || 1;
   const passing = { style: { width: share(threshold, end) } };
@@ -72,7 +66,7 @@ export function distanceChart(rows, threshold) {
     const dot = h(`i.${under ? "good" : ""}`, { style: { left: share(row.distance, end) } });
     return h(
       "li",
-      row.sampleId !== undefined && thumbnail(row.sampleId),
+      row.face,
       h(
         "div.reading",
         h("div.spread", h("span.clipped", name(row.label)), h("span.figure", distance(row.distance))),
@@ -83,7 +77,11 @@ export function distanceChart(rows, threshold) {
   };
   return h(
     "div.distances",
-    h("div.spread", h("h2", "Distance"), h("span.key", h("i.zone"), `Match under ${distance(threshold)}`)),
+    h(
+      "div.spread",
+      h("strong", "Distance"),
+      h("span.key", h("i.zone"), `Match under ${distance(threshold)}`),
+    ),
     h("ol", rows.map(drawn)),
     h("small.muted", "Lower is closer."),
   );

@@ -1,12 +1,18 @@
 // Verification. The camera stops on the frame that was judged, so the verdict is never beside another face.
-import { sendPicture } from "../lib/api.js";
+import { nullOn, sendPicture } from "../lib/api.js";
+import { notice } from "../lib/notices.js";
 import { can } from "../lib/session.js";
-import { distanceChart, headline, qualityAdvice, verifyVerdict } from "./verdicts.js";
+import { thumbnail } from "../lib/thumbnails.js";
+import { distanceChart, headline, noFace, qualityAdvice, verifyVerdict } from "./verdicts.js";
 
-export const verify = (desk, { picture, personId }) =>
-  desk.attempt("Checking…", async (signal) => {
-    await desk.hold(picture, signal);
-    const reply = await sendPicture("verify", picture, { person_id: personId }, signal);
+export async function verify(desk) {
+  if (desk.stage.isLive) await desk.stage.freeze();
+  const picture = desk.stage.still;
+  if (!picture) return desk.say(notice("info", "Add a picture first", "Choose a photo or start the camera."));
+  await desk.attempt("Checking…", async (signal) => {
+    const options = { person_id: desk.personInput.value };
+    const reply = await sendPicture("verify", picture, options, signal).catch(nullOn("no_face"));
+    if (!reply) return desk.say(noFace(picture, () => verify(desk)));
     const verdict = verifyVerdict(reply);
     desk.stage.mark(picture, [
       { box: reply.box, tone: verdict.tone, label: reply.match ? reply.person_id : "No match" },
@@ -14,8 +20,8 @@ export const verify = (desk, { picture, personId }) =>
     const row = {
       label: reply.person_id,
       distance: reply.distance,
-      ...(can("admin") && { sampleId: desk.faceOf(reply) }),
-      action: desk.explainButton(picture, reply.person_id, reply.box),
+      face: can("admin") && thumbnail(reply.sample_id),
+      action: desk.explainButton(picture, reply.person_id, reply, verdict),
     };
     desk.say(
       headline(verdict),
@@ -23,3 +29,5 @@ export const verify = (desk, { picture, personId }) =>
       reply.distance !== null && distanceChart([row], reply.threshold),
     );
   });
+  desk.result.scrollIntoView({ block: "nearest" });
+}

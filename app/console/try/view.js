@@ -2,11 +2,11 @@
 import { onCollection } from "../lib/api.js";
 import { field, fill, form, h, heading, submit } from "../lib/dom.js";
 import { loaded } from "../lib/loading.js";
+import { notice } from "../lib/notices.js";
 import { note } from "../lib/place.js";
 import { can } from "../lib/session.js";
-import { canExplain } from "../settings/profiles.js";
 import { Desk } from "./desk.js";
-import { enrol } from "./enrol.js";
+import { Tray, trays } from "./tray.js";
 import { verify } from "./verify.js";
 
 const MODES = {
@@ -14,8 +14,8 @@ const MODES = {
   enrol: {
     label: "Enrol",
     needs: "enroll",
-    help: "A name or a staff number. Use it again to add more photos.",
-    ask: enrol,
+    help: "A name or a staff number, for the new photos. Three of a person are a good start.",
+    ask: (desk) => desk.enrol(),
   },
   verify: {
     label: "Verify",
@@ -24,45 +24,32 @@ const MODES = {
     ask: verify,
   },
 };
-const FIRST_STEPS = [
-  "Add photos of one person, or start the camera",
-  "Type a name and press Enrol",
-  "Identify them in another photo",
-];
-
+const FIRST_STEPS =
+  "Add photos of one person or start the camera, type a name and press Enrol. Then identify them in another photo.";
 const STORED = "No photo is stored unless you enrol it";
 
 /** Only an admin key can tell whether the collection keeps near misses. */
 const whatIsStored = (mayKeepMisses) =>
   mayKeepMisses ? `${STORED}, but the history may keep the face of a near miss.` : `${STORED}.`;
 
-const welcome = () =>
-  h(
-    "section.welcome",
-    h("h2", "Nobody is enrolled yet"),
-    h(
-      "ol",
-      FIRST_STEPS.map((step) => h("li", step)),
-    ),
-  );
-
 export function tryView(viewSignal, place) {
   const title = heading("Try it", can("admin") ? "\u00a0" : whatIsStored(true));
-  const banner = h("div");
-  const question = h("div");
-  const desk = new Desk(viewSignal, pickedMode);
+  const [banner, question] = [h("div"), h("div")];
+  const tray = trays.get(place.collection) ?? new Tray(place.collection);
+  const desk = new Desk(viewSignal, tray, pickedMode);
   const allowed = Object.keys(MODES).filter((mode) => can(MODES[mode].needs));
   const radios = {};
   let picked = allowed.includes(place.mode);
+  let rechecked = false;
 
   function setMode(mode) {
     const { label, help, ask } = MODES[mode];
     radios[mode].checked = true;
-    fill(question, ask && form(() => desk.ask(ask), field("Name", desk.personInput, help), submit(label)));
-    desk.naming = !ask;
+    fill(question, ask && form(() => ask(desk), field("Name", desk.personInput, help), submit(label)));
+    desk.mode = tray.element.dataset.mode = mode;
     // Whoever is identified next need not be the last person named.
-    if (desk.naming) desk.personInput.value = "";
-    desk.restart();
+    if (!ask) desk.personInput.value = "";
+    desk.look();
   }
 
   function pickedMode(mode) {
@@ -73,22 +60,20 @@ export function tryView(viewSignal, place) {
   }
 
   const choices = allowed.map((mode) => {
-    radios[mode] = h("input.visually-hidden", {
-      type: "radio",
-      name: "mode",
-      onchange: () => pickedMode(mode),
-    });
+    radios[mode] = h("input.visually-hidden", { type: "radio", name: "mode" });
+    radios[mode].onchange = () => pickedMode(mode);
     return h("label", radios[mode], MODES[mode].label);
   });
 
   async function greet(signal) {
     const collection = await onCollection("GET", "", { signal });
-    desk.keepsFaces = collection.keep_faces;
-    desk.explains = canExplain(collection.profile);
+    desk.explains = collection.profile !== "neural"; // which has no cells to split a distance among
     fill(title.lastChild, whatIsStored(collection.keep_faces && collection.keep_misses_hours > 0));
-    fill(banner, collection.person_count === 0 && welcome());
+    fill(banner, collection.person_count === 0 && notice("info", "Nobody is enrolled yet", FIRST_STEPS));
     if (!picked && collection.person_count === 0) setMode("enrol");
     picked = true;
+    if (!rechecked) await tray.inTurn(() => tray.recheck());
+    rechecked = true;
   }
 
   desk.personInput.value = place.name ?? "";
@@ -96,15 +81,18 @@ export function tryView(viewSignal, place) {
   setMode(picked ? place.mode : "identify");
 
   const modes = h("div.segments", { role: "radiogroup", "aria-label": "What to do" }, choices);
-  const answers = [desk.preview, desk.result, desk.receipt];
+  const panel = h(
+    "section.card.stack",
+    { "aria-label": "Result" },
+    modes,
+    question,
+    desk.result,
+    tray.element,
+  );
   return [
     title,
     can("admin") && loaded(viewSignal, banner, greet, null).element,
-    h(
-      "div.workbench",
-      desk.stage.element,
-      h("section.card.stack", { "aria-label": "Result" }, modes, question, answers),
-    ),
+    h("div.workbench", desk.stage.element, panel),
     desk.explained,
   ];
 }

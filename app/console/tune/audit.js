@@ -1,101 +1,83 @@
 // The audit's findings, each with its faces and a way to act on it.
 import { onCollection } from "../lib/api.js";
-import { actions, button, card, h, name } from "../lib/dom.js";
+import { actions, button, card, h } from "../lib/dom.js";
 import { count, distance } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
+import { personLink } from "../lib/names.js";
 import { notice } from "../lib/notices.js";
 import { here, note } from "../lib/place.js";
-import { faces } from "../lib/thumbnails.js";
+import { captioned, thumbnail } from "../lib/thumbnails.js";
 import { askToMerge } from "../people/merge.js";
-import { eraseSample, personLink } from "../people/person.js";
+import { eraseSample } from "../people/person.js";
 
 const SAMPLES_A_STEP = 2000;
 const MOST_SAMPLES = 100_000;
-const FINDINGS_A_STEP = 10;
 
-const finding = (pictures, words, evidence, action) =>
-  h("li", pictures, h("div.words", h("p", words), h("small.muted", evidence)), action);
+const face = (sampleId, caption) => captioned(thumbnail(sampleId), caption);
+const merge = (...names) => button("Merge", () => askToMerge(names), "small");
+
+const finding = (pictures, words, evidence, ...steps) =>
+  h(
+    "li",
+    h("div.faces", pictures),
+    h("div.words", h("p", words), h("small.muted", evidence)),
+    actions(steps),
+  );
 
 const duplicate = (pair) =>
   finding(
-    faces([pair.sample_id, name(pair.person_id)], [pair.other_sample_id, name(pair.other_person_id)]),
+    [face(pair.sample_id, pair.person_id), face(pair.other_sample_id, pair.other_person_id)],
     [personLink(pair.person_id), " and ", personLink(pair.other_person_id), " may be one person"],
     `Most of their photos match, and these two are ${distance(pair.distance)} apart. ` +
       "Look at all the photos of both before you merge them.",
-    button(
-      "Merge",
-      () =>
-        askToMerge([
-          [pair.other_person_id, pair.other_sample_id],
-          [pair.person_id, pair.sample_id],
-        ]),
-      "small",
-    ),
+    merge(pair.other_person_id, pair.person_id),
   );
 
 function suspect(sample) {
   const other = sample.other_person_id;
-  const pictures = [
-    [sample.sample_id, "This photo"],
-    [sample.own_sample_id, name(sample.person_id)],
-    other && [sample.other_sample_id, name(other)],
-  ];
   return finding(
-    faces(...pictures.filter(Boolean)),
+    [
+      face(sample.sample_id, "This photo"),
+      face(sample.own_sample_id, sample.person_id),
+      other && face(sample.other_sample_id, other),
+    ],
     [
       "A photo of ",
       personLink(sample.person_id),
       other ? [" looks like ", personLink(other)] : " is unlike their others",
     ],
     `It is ${distance(sample.distance)} from their own photos` +
-      (other ? `, and ${distance(sample.other_distance)} from the other person's.` : "."),
+      (other
+        ? `, and ${distance(sample.other_distance)} from the other's. If both are one person, merge them.`
+        : "."),
+    other && merge(other, sample.person_id),
     button("Erase photo", () => eraseSample(sample.person_id, sample.sample_id), "small"),
   );
 }
 
 export function auditCard(viewSignal) {
   // How far the user has gone is in the address, so that they come back to it from a person's page.
-  const listed = () => Number(here().findings) || FINDINGS_A_STEP;
   const limit = () => Number(here().checked) || SAMPLES_A_STEP;
 
-  const body = region(([audit, shown]) => {
-    const findings = [
-      ...audit.duplicates.map((pair) => () => duplicate(pair)),
-      ...audit.suspect_samples.map((sample) => () => suspect(sample)),
-    ];
+  function checkMore() {
+    note({ checked: Math.min(2 * limit(), MOST_SAMPLES) });
+    return reload();
+  }
+
+  const body = region((audit) => {
+    const findings = [...audit.duplicates.map(duplicate), ...audit.suspect_samples.map(suspect)];
     const unfinished = audit.next_cursor !== null;
     const progress = `Checked ${count(audit.samples_checked, "photo")}${unfinished ? " so far" : ""}.`;
-    const showMore = () => {
-      note({ findings: shown + FINDINGS_A_STEP });
-      body.show([audit, listed()]);
-    };
-    const checkMore = () => {
-      note({ checked: Math.min(2 * limit(), MOST_SAMPLES) });
-      return reload();
-    };
-    const more = [
-      findings.length > shown && button("Show more", showMore),
-      unfinished && limit() < MOST_SAMPLES && button("Check more photos", checkMore),
-    ].filter(Boolean);
     return [
       findings.length
-        ? [
-            h("p", `${count(findings.length, "finding")}. ${progress}`),
-            h(
-              "ul.findings",
-              findings.slice(0, shown).map((draw) => draw()),
-            ),
-          ]
+        ? [h("p", `${count(findings.length, "finding")}. ${progress}`), h("ul.findings", findings)]
         : notice("good", "Nothing suspect", progress),
-      more.length > 0 && actions(more),
+      unfinished && limit() < MOST_SAMPLES && actions(button("Check more photos", checkMore)),
     ];
   });
 
   const load = async (signal) =>
-    body.show([
-      await onCollection("GET", "/audit", { query: { limit: limit() }, signal, patient: true }),
-      listed(),
-    ]);
+    body.show(await onCollection("GET", "/audit", { query: { limit: limit() }, signal, patient: true }));
   const { element, reload } = loaded(viewSignal, body.element, load, "Checking the gallery…");
   return card("Audit", "People enrolled twice, and photos filed under the wrong name.", element);
 }

@@ -62,7 +62,7 @@ export function plot(table, end, inForce, inForceName) {
       { "aria-hidden": "true" },
       ticks(end).map((tick) => h("span", { style: { left: share(tick, end) } }, tick)),
     ),
-    h("small.axis-name.muted", "Distance between two photos: lower is more alike"),
+    h("small.muted", "Distance between two photos: lower is more alike"),
   );
   const moveTo = (threshold) => {
     zone.style.width = share(Math.min(threshold, end), end);

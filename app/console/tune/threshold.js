@@ -2,9 +2,12 @@
 import { onCollection } from "../lib/api.js";
 import { change } from "../lib/changes.js";
 import { confirmChange } from "../lib/dialogs.js";
-import { actions, button, card, field, fill, form, h, ruled, submit } from "../lib/dom.js";
+import { actions, button, card, fill, form, h, submit } from "../lib/dom.js";
+import { Draft } from "../lib/drafts.js";
 import { count, distance, percent } from "../lib/format.js";
+import { region } from "../lib/loading.js";
 import { emptyState, notice } from "../lib/notices.js";
+import { plain } from "../lib/wording.js";
 import { plot } from "./plot.js";
 import { facesNeeded, ratesAt } from "./rates.js";
 
@@ -28,26 +31,13 @@ function tiles(rates, calibration, target) {
   const enough = calibration.samples_used >= facesNeeded(target) && !calibration.warnings.length;
   const trusted = rates.strangers.most !== null && enough;
   const tone = rates.strangers.most > target ? "bad" : trusted ? "good" : "warn";
+  const { genuine_pairs: same, impostor_pairs: different } = calibration;
+  const aim = `Not enrolled, yet taken for someone. Target: ${percent(target)} at most.`;
   return h(
     "dl.tiles",
-    tile(
-      tone,
-      "Strangers named",
-      rates.strangers,
-      `Not enrolled, yet taken for someone. Target: ${percent(target)} at most.`,
-    ),
-    tile(
-      "",
-      "Own photos missed",
-      rates.missed,
-      `Of ${count(calibration.genuine_pairs, "pair")} of photos of one person.`,
-    ),
-    tile(
-      "",
-      "Impostors verified",
-      rates.impostors,
-      `Of ${count(calibration.impostor_pairs, "pair")} of different people.`,
-    ),
+    tile(tone, "Strangers named", rates.strangers, aim),
+    tile("", "Own photos missed", rates.missed, `Of ${count(same, "pair")} of photos of one person.`),
+    tile("", "Impostors verified", rates.impostors, `Of ${count(different, "pair")} of different people.`),
   );
 }
 
@@ -61,10 +51,10 @@ function tooFew({ samples_used: faces }, target) {
 /** A warning of the service's, whose first words say what is wrong. */
 function caveat(warning) {
   const [, title = warning, initial, rest] = warning.match(/^(.*?)[:.] (.)(.*)$/) ?? [];
-  return notice("warn", title, initial && initial.toUpperCase() + rest);
+  return notice("warn", title, initial && plain(initial.toUpperCase() + rest));
 }
 
-const store = (threshold) => onCollection("PATCH", "", { json: { threshold } });
+const store = ({ etag }, threshold) => onCollection("PATCH", "", { json: { threshold }, etag });
 
 /** One value takes the place of both thresholds, so the user is told what it loosens and what it costs. */
 function apply(threshold, collection, table) {
@@ -81,9 +71,9 @@ function apply(threshold, collection, table) {
       "Unlike the automatic threshold, it will not tighten where faces are alike.",
   ].filter(Boolean);
   const words = { doing: `Applying ${threshold}`, done: inForce };
-  if (!concerns.length) return change(words, () => store(threshold));
+  if (!concerns.length) return change(words, () => store(collection, threshold));
   const question = { title: `Apply ${threshold}?`, detail: concerns.join(" "), label: "Apply anyway" };
-  confirmChange({ ...question, ...words }, () => store(threshold));
+  confirmChange({ ...question, ...words }, () => store(collection, threshold));
 }
 
 /** The rates, the plot and a slider, all of which follow the number in `input`. */
@@ -115,9 +105,9 @@ function explorer(input, collection, calibration) {
   }
   slider.oninput = () => {
     input.value = Math.min(Number(distance(slider.valueAsNumber)), collection.max_distance);
-    input.dispatchEvent(new Event("input"));
+    update();
   };
-  input.addEventListener("input", update);
+  input.oninput = update;
   update();
 
   const ends = h(
@@ -129,25 +119,34 @@ function explorer(input, collection, calibration) {
   return [readings, h("div", drawing.element, slider, ends), doubts];
 }
 
-export function thresholdCard(collection, calibration) {
-  const { max_distance: largest } = collection;
-  const rule = `Type a number above 0, where nobody would match, and at most ${largest}.`;
-  const input = ruled(
-    h("input", { type: "number", step: "any", value: Number(distance(collection.identify_threshold)) }),
-    (text) => !(text > 0 && text <= largest) && rule,
-  );
-  const unfix = () => change({ doing: "Removing the fixed threshold", done: inForce }, () => store(null));
+/** Returns { element, show }. */
+export function thresholdCard() {
+  let collection, table;
+  const input = h("input", { type: "number", step: "any", min: 0.001, required: true });
+  const typed = new Draft("Fixed threshold", input);
+  const lead = h("span");
   const advice = "Enrol at least two people, with two photos each, to see how well they are told apart.";
-  return card(
-    "Threshold",
-    inForce(collection),
-    calibration.table.length
+  const rates = region(([, calibration]) =>
+    table.length
       ? explorer(input, collection, calibration)
       : emptyState("person", "Nothing to measure yet", advice),
-    form(
-      () => apply(input.valueAsNumber, collection, calibration.table),
-      h("div.beside.typed", field("Fixed threshold", input), submit("Apply")),
-    ),
-    collection.threshold !== null && actions(button("Remove the fixed threshold", unfix)),
   );
+  const unfix = button("Remove the fixed threshold", () =>
+    change({ doing: "Removing the fixed threshold", done: inForce }, () => store(collection, null)),
+  );
+  const applying = form(
+    () => apply(input.valueAsNumber, collection, table),
+    h("div.beside.typed", typed.element, submit("Apply")),
+  );
+
+  function show(stored, calibration) {
+    [collection, { table }] = [stored, calibration];
+    fill(lead, `Under the ${stored.profile} profile. ${inForce(stored)}`);
+    typed.show(stored.threshold ?? Number(distance(stored.identify_threshold)));
+    rates.show([stored, calibration]);
+    input.max = stored.max_distance;
+    unfix.hidden = stored.threshold === null;
+  }
+
+  return { element: card("Threshold", lead, rates.element, applying, actions(unfix)), show };
 }

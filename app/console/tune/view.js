@@ -1,18 +1,17 @@
 // Tune: how well the collection tells its people apart.
 import { onCollection } from "../lib/api.js";
 import { heading } from "../lib/dom.js";
-import { loaded, region } from "../lib/loading.js";
+import { loaded } from "../lib/loading.js";
 import { auditCard } from "./audit.js";
 import { thresholdCard } from "./threshold.js";
 
 export function tuneView(viewSignal) {
-  const threshold = region(([collection, calibration]) => thresholdCard(collection, calibration));
+  const threshold = thresholdCard();
+  // In this order, so that no rates are older than the tag under which a threshold is applied.
   const load = async (signal) =>
     threshold.show(
-      await Promise.all([
-        onCollection("GET", "", { signal }),
-        onCollection("POST", "/calibrate", { signal, patient: true }),
-      ]),
+      await onCollection("GET", "", { signal }),
+      await onCollection("POST", "/calibrate", { signal, patient: true }),
     );
   return [
     heading("Tune", "Error rates measured on this collection's own photos."),
