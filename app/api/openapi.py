@@ -16,9 +16,14 @@ from app.schemas.common import Problem
 DESCRIPTION = """
 Enrol photos under a person's id, then ask who a face is (`/identify`) or whether it is a given person
 (`/verify`). To try it, open **POST /enroll**, pick a photo, type a `person_id` and press *Execute*.
+If the service has API keys, first press **Authorize** and paste one.
 
 **Lower distance is closer, and a match is `distance < threshold`.** The threshold is automatic unless you
 set one.
+
+To choose the four LBPH parameters, open **POST /collections** and pick the example *Classic LBPH*. Set
+`radius`, `neighbors`, `grid_x` and `grid_y` (OpenCV's defaults are 1, 8, 8 and 8), and press *Execute*. Then
+give its name as `collection` when you enrol and identify.
 
 This page sends images as a form, where an empty field counts as absent. Programs may also send the same
 fields as JSON, with the image in base64, or one image as the raw body, with its options in the query string:

@@ -114,14 +114,29 @@ def test_every_body_type_and_example_executes(page, server):
             operation.toggle()
 
 
+def test_an_emptied_file_field_sends_nothing_and_the_introduction_leads_on(page, server):
+    for words in ("Authorize", "radius", "neighbors", "grid_x", "grid_y"):
+        expect(page.locator(".information-container")).to_contain_text(words)
+    described = ok(server.http.get("/openapi.json"))["paths"]["/enroll"]["post"]
+    enroll = Operation(page, "/enroll", "post", described)
+    enroll.pickers("image").set_input_files(as_file(photo(3)))
+    enroll.pickers("image").set_input_files([])
+    enroll.type_field("person_id", "nobody")
+    enroll.panel.get_by_role("button", name="Execute").click()
+    expect(enroll.pickers("image")).to_have_class("invalid")
+
+
 def test_several_photos_are_enrolled_under_an_id_typed_as_it_is(page, server):
     paths, person_id = ok(server.http.get("/openapi.json"))["paths"], "Zoë / 50%"
     enroll = Operation(page, "/enroll", "post", paths["/enroll"]["post"])
-    expect(enroll.pickers("image")).to_have_count(3)
+    expect(enroll.pickers("image")).to_have_count(1)
     fields = enroll.panel.locator(".parameters").locator("[type=text], textarea, select").all()
     assert len(fields) > 1 and not any(field.input_value() for field in fields)
-    for index, brightness in enumerate((1, 0.9)):
-        enroll.pickers("image").nth(index).set_input_files(as_file(photo(2, brightness=brightness)))
+    enroll.pickers("image").set_input_files([as_file(photo(3)), as_file(photo(1))])
+    enroll.toggle()
+    enroll.toggle()
+    assert enroll.pickers("image").evaluate("field => field.files.length") == 2, "it shows what it would send"
+    enroll.pickers("image").set_input_files([as_file(photo(2, brightness=level)) for level in (1, 0.9)])
     enroll.type_field("person_id", person_id)
     assert enroll.execute().json()["sample_count"] == 2
     assert everyone(server.http)[-1]["person_id"] == person_id
