@@ -1,7 +1,8 @@
 """Finding people who are enrolled twice, and samples filed under the wrong person.
 
 Misfiled samples make two people resemble each other, so they are found first. They are called strays here,
-and two people who match only through strays are not taken for one.
+and two people who match only through strays are not taken for one. But somebody who is enrolled twice, with
+two looks under each name, has strays too, so only those that are plainly not their person's count for that.
 """
 
 from collections.abc import Iterable
@@ -154,17 +155,35 @@ class _Auditor:
         if not (mine and theirs):
             return None
         between = np.array([self._distances(vector, theirs) for vector in mine.values()])
-        threshold = self.surveys[person].resembles[other]
+        threshold = max(self.surveys[person].resembles[other], self.surveys[other].resembles.get(person, 0))
         matching = passes(between, threshold)
         sides = (matching.any(axis=0), matching.any(axis=1))
         if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
             return None
-        between[[sample in self.surveys[person].strays for sample in mine]] = np.inf
-        between[:, [sample in self.surveys[other].strays for sample in theirs]] = np.inf
+        between[self._plain_strays(person, mine)] = np.inf
+        between[:, self._plain_strays(other, theirs)] = np.inf
         if not passes(between.min(), threshold):
             return None
         row, column = divmod(int(between.argmin()), len(theirs))
         return _Twins(list(mine)[row], list(theirs)[column], float(between[row, column]))
+
+    def _plain_strays(self, person: int, own: Vectors) -> list[bool]:
+        """Say of each sample whether it is a stray that cannot be another look of its person's.
+
+        Another look would pass the enrolment guard, and be nearer to its person than to any third one.
+        """
+        _, strays, others = self.surveys[person]
+
+        def is_plain(sample: int) -> bool:
+            siblings = [vector for key, vector in own.items() if key not in strays]
+            if not siblings:
+                return True
+            thirds = others[sample][1:]
+            likeness = self._view.weigh(own[sample], siblings, thirds)
+            limits = [self._view.mismatch_threshold(likeness), *(third.distance for third in thirds)]
+            return not passes(likeness.distance, min(limits))
+
+        return [sample in strays and is_plain(sample) for sample in own]
 
     def _distances(self, vector: Vector, others: Vectors) -> list[float]:
         return [float(d) for d in self._view.profile.distances(vector, list(others.values()))]

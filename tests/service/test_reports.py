@@ -1,6 +1,7 @@
 """Calibration and audit."""
 
 import itertools
+import random
 
 import pytest
 
@@ -92,6 +93,19 @@ def test_audit_lists_misfiled_photos_and_neither_the_true_ones_nor_their_people(
     for suspect in report["suspect_samples"]:
         assert faces[suspect["own_sample_id"]] == planted[suspect["person_id"]][0]
         assert faces.get(suspect["other_sample_id"], 9) == faces[suspect["sample_id"]]
+
+
+def test_audit_takes_two_names_that_each_hold_two_looks_for_one_person(start):
+    http, people = start(), list(photos_by_person("orl").values())[:14]
+    rng = random.Random(1)
+    for number, paths in enumerate(people):
+        drawn = rng.sample(paths, 6)
+        for name, own in ((f"{number}a", drawn[:3]), (f"{number}b", drawn[3:])):
+            ok(send(http, "/enroll", *own, person_id=name, force=True), 201)
+    report = ok(http.get("/collections/default/audit"))
+    pairs = [(pair["person_id"][:-1], pair["other_person_id"][:-1]) for pair in report["duplicates"]]
+    assert len(pairs) >= 12 and all(one == other for one, other in pairs)
+    assert [suspect for suspect in report["suspect_samples"] if suspect["other_person_id"]] == []
 
 
 def test_a_collection_says_where_its_threshold_comes_from(start):
