@@ -76,15 +76,15 @@ def test_photos_swapped_between_folders_are_a_conflict(lbph):
 
 @pytest.mark.parametrize("name", ["Leaver", "New hire"])
 def test_ids_that_pass_to_new_hires_take_no_strangers_photo(start, lbph, name):
-    faces = [paths[0].read_bytes() for paths in list(photos_by_person("london").values())[:20]]
+    faces = [paths[0].read_bytes() for paths in photos_by_person("caltech").values() if len(paths) > 4][:18]
 
     def load(name, photos):
         folder = folder_of({f"{n}.jpg": photo for n, photo in enumerate(photos)})
-        return lbph("import", folder, "--roster", saved([["id", "name"], *([n, name] for n in range(10))]))
+        return lbph("import", folder, "--roster", saved([["id", "name"], *([n, name] for n in range(9))]))
 
-    assert load("Leaver", faces[:10]).status == 0
-    assert load(name, faces[10:]).status == 1
-    assert list(records(start()).values()) == [({"name": "Leaver"}, 1)] * 10
+    assert load("Leaver", faces[:9]).status == 0
+    assert load(name, faces[9:]).status == 1
+    assert list(records(start()).values()) == [({"name": "Leaver"}, 1)] * 9
 
 
 @pytest.mark.parametrize(
