@@ -65,9 +65,7 @@ class FolderImport:
         # These say, by listed id, who is stored under another id, and whose photos are of different people.
         self.renamed: dict[str, str] = {}
         self.mixed: list[str] = []
-        self.failed: dict[
-            str, Refusal
-        ] = {}  # the rows that are refused, and the folders that are in conflict
+        self.failed: dict[str, Refusal] = {}  # the refused rows, and the folders in conflict
         self.updated: set[str] = set()  # the people whose metadata was brought up to date
 
     def run(self) -> Iterator[PhotoResult]:

@@ -76,11 +76,13 @@ def test_photos_swapped_between_folders_are_a_conflict(lbph):
 
 @pytest.mark.parametrize("name", ["Leaver", "New hire"])
 def test_ids_that_pass_to_new_hires_take_no_strangers_photo(start, lbph, name):
-    faces = [paths[0].read_bytes() for paths in photos_by_person("caltech").values() if len(paths) > 4][:18]
+    faces = [paths[0].read_bytes() for paths in photos_by_person("caltech").values() if len(paths) > 4]
 
     def load(name, photos):
         folder = folder_of({f"{n}.jpg": photo for n, photo in enumerate(photos)})
-        return lbph("import", folder, "--roster", saved([["id", "name"], *([n, name] for n in range(9))]))
+        return lbph(
+            "import", folder, "--roster", saved([["id", "name"], *([n, name] for n in range(len(photos)))])
+        )
 
     assert load("Leaver", faces[:9]).status == 0
     assert load(name, faces[9:]).status == 1
