@@ -50,11 +50,13 @@ const FIELDS = {
 };
 const FIELD_AT_FAULT = new RegExp(`(?<=^|; )(${Object.keys(FIELDS).join("|")}):? `, "g");
 
-const API_TALK = /\w=\w|\b[a-z]+_[a-z]+\b|enrol \(/;
+const API_TALK = /[a-z]=\w|enrol \(/;
 
 /** The service's own text, less its sentences about the API's options, and with its commands set as code. */
 export const plain = (text) =>
   text
+    .replace("grid_x", "cells across")
+    .replace("grid_y", "cells down")
     .split(/(?<=\.) /)
     .filter((sentence) => !API_TALK.test(sentence))
     .join(" ")

@@ -67,7 +67,7 @@ function listView(viewSignal, place) {
 function card({ person_id: person, sample_count: photos, face_sample_id: face, active }) {
   const label = [
     thumbnail(face),
-    h("strong.clipped", name(person)),
+    h("strong", name(person)),
     h("small.muted", count(photos, "photo"), !active && " · suspended"),
   ];
   return h("li", link(label, href({ ...here(), person }), "button.person"));

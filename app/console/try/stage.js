@@ -53,7 +53,7 @@ export class Stage {
     const media = this.isLive ? this.#video : picture?.image;
     const words = picture
       ? ["photo", "No preview", "This browser cannot show the file, but the service may read it."]
-      : ["face", "Drop photos here", "Or paste them, choose them, or use the camera."];
+      : ["face", "Drop photos here", "Or paste them."];
     const ratio = picture ? picture.width / picture.height : media?.videoWidth / media?.videoHeight;
     this.#viewport.style.setProperty("--ratio", ratio);
     fill(this.#viewport, media ? h("div.frame", media, this.#boxes.element) : emptyState(...words));
