@@ -8,16 +8,16 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from app import __version__
-from app.api import collections, events, faces, people, swagger, system
-from app.api.console import serve_console
-from app.api.intake import Intake
-from app.api.lingering import Lingering
-from app.api.observing import Observed
 from app.api.openapi import DESCRIPTION, complete_schema
 from app.api.problems import answer_errors_with_problems
-from app.api.runtime import Runtime
-from app.api.workers import end_with_parent
-from app.logs import log_as_json
+from app.api.routes import collections, events, faces, people, swagger, system
+from app.api.routes.console import serve_console
+from app.api.serving.intake import Intake
+from app.api.serving.lingering import Lingering
+from app.api.serving.observing import Observed
+from app.api.serving.runtime import Runtime
+from app.api.serving.workers import end_with_parent
+from app.host.logs import log_as_json
 from app.settings import Settings, load_settings
 
 

@@ -13,12 +13,12 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import Refusal
-from app.machine import usable_cores
-from app.model_files import DEFAULT_FOLDER
+from app.host.machine import usable_cores
 from app.profiles import ProfileName
 from app.schemas.collections import Metric, ProfileOptions
 from app.schemas.common import Threshold, describe_errors
 from app.schemas.system import Limits
+from app.weights.model_files import DEFAULT_FOLDER
 
 _ENV_FILE = Path(".env")
 # Kubernetes sets these for each service whose name starts with "lbph".

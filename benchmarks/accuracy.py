@@ -18,7 +18,7 @@ from app.evaluation.summary import percent
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
 from app.services.pipeline import describe
-from app.vision.aligner import load_aligner
+from app.vision.aligning.aligner import load_aligner
 from app.vision.face import Face
 from app.vision.geometry import Similarity
 from benchmarks import accuracy_galleries as galleries

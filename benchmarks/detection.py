@@ -7,10 +7,10 @@ from functools import partial
 import cv2
 import numpy as np
 
-from app.vision.aligner import load_aligner
-from app.vision.decode import open_photo
+from app.vision.aligning.aligner import load_aligner
+from app.vision.decoding.photo import open_photo
 from app.vision.face import Face
-from app.vision.finder import FaceFinder, rivals, whole_image
+from app.vision.finding.finder import FaceFinder, rivals, whole_image
 from harness.data import photos_by_person, shared
 from harness.pictures import (
     MAX_PIXELS,

@@ -20,7 +20,7 @@ from functools import cache
 from itertools import cycle
 from pathlib import Path
 
-from app import model_files
+from app.weights import model_files
 from benchmarks import engine, service_headline
 from benchmarks.service_headline import compare, enrolments, many_clients, one_client
 from benchmarks.service_inputs import fill, photos, save_baseline_crops, save_roster

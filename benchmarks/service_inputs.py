@@ -13,8 +13,8 @@ import numpy as np
 import openpyxl
 from PIL import Image
 
+from app.host.parallel import in_order
 from app.matching.profile import Description
-from app.parallel import in_order
 from app.schemas.collections import CollectionChange
 from app.services.lifecycle.startup import open_service
 from app.services.pipeline import describe, pipeline_version

@@ -8,7 +8,7 @@ import numpy as np
 from app.lbph.classic.profile import ClassicProfile
 from app.services.faces import FaceReader
 from app.settings import Settings
-from app.vision.decode import open_photo
+from app.vision.decoding.photo import open_photo
 from harness.portraits import portrait
 
 ORANGE = "#e8710a"

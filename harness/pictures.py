@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from app.vision.decode import open_photo
-from app.vision.finder import FaceFinder
+from app.vision.decoding.photo import open_photo
+from app.vision.finding.finder import FaceFinder
 from app.vision.geometry import CANONICAL, Box, Similarity, as_points
 from harness.data import photos_by_person, shared
 from training.photos import validation_people

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from app.errors import Refusal
 from app.lbph.robust import profile as robust
 from app.schemas.system import Limits
-from app.vision import aligner
-from app.vision.decode import open_photo
-from app.vision.finder import FaceFinder
+from app.vision.aligning import aligner
+from app.vision.decoding.photo import open_photo
+from app.vision.finding.finder import FaceFinder
 from training.aligner import train_aligner
 from training.photos import cohort_photos, labelled_photos, validation_people
 from training.projection import DIMENSIONS, learn_weights

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, Aligner
+from app.vision.aligning.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, Aligner
+from app.vision.aligning.network import Network
 from app.vision.geometry import CANONICAL, Similarity
-from app.vision.network import Network
 from training.aligner_decoys import Decoy, find_decoys
 from training.aligner_network import Batch, distance_gradient, fit_network, logistic_gradient
 from training.aligner_scenes import Scene, random_errors, read_scenes, vary

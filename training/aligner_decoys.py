@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from app.kernels.arrays import Grey
-from app.vision.aligner import Aligner, cut_patch
-from app.vision.detectors import Haar
+from app.vision.aligning.aligner import Aligner, cut_patch
+from app.vision.finding.detectors import Haar
 from app.vision.geometry import CANONICAL, Similarity
 from app.vision.warp import halve
 from training.aligner_scenes import Scene

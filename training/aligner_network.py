@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from app.kernels.arrays import Floats, Grey
-from app.vision.network import Network
+from app.vision.aligning.network import Network
 
 Batch = tuple[Grey, Floats]
 # This takes outputs and targets, both of shape (examples, outputs), and gives the loss's gradient likewise.

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from app.kernels.arrays import Grey
-from app.vision.decode import open_photo
+from app.vision.decoding.photo import open_photo
 from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_points
 from app.vision.warp import warp
 from training.augment import degrade

@@ -16,7 +16,7 @@ from app.kernels.arrays import Distances
 from app.lbph.robust.hidden import PARTS, Parts
 from app.lbph.robust.profile import RobustProfile
 from app.lbph.robust.projection import Bytes
-from app.vision.finder import FaceFinder
+from app.vision.finding.finder import FaceFinder
 from training.__main__ import portraits
 from training.photos import cohort_photos
 from training.variations import Portrait, Variation, glasses, mask_or_scarf, other_camera, webcam

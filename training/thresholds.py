@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 from app.kernels.arrays import Vector
 from app.matching.matcher import Matcher
 from app.matching.profile import Profile, rule_file
+from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.matching.thresholds import NEIGHBOURS, Evidence, Rule, deviations
 from app.profiles import PROFILES, profile_class
 from app.search.index import Neighbour
-from app.targets import IDENTIFY_RATE, VERIFY_RATE
 from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, Trial
 from training.covers import FIRST_TRAINING_STYLE
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from app.api.image_forms import Schema
+from app.api.access.rules import OPEN, RULES
+from app.api.images.form_schema import Schema
 from app.api.problems import MEDIA_TYPE
-from app.api.rules import OPEN, RULES
 from app.errors import STATUS
 from app.schemas.common import Problem
 
@@ -34,7 +34,7 @@ curl 'localhost:8000/enroll?person_id=ann' --data-binary @ann.jpg
 ```
 """
 
-# This holds real replies by operation, as `python -m tests.service.record_replies` writes them.
+# This holds real replies by operation, as `python -m tests.api.record_replies` writes them.
 REPLIES_FILE = Path(__file__).with_name("replies.json")
 _REQUESTS: dict[str, dict[str, Schema]] = {
     "create_collection": {

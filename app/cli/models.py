@@ -8,8 +8,8 @@ import typer
 from app.cli.progress import progress_bar
 from app.cli.terminal import say
 from app.errors import Refusal
-from app.model_files import MODEL_FILES
 from app.settings import load_settings
+from app.weights.model_files import MODEL_FILES
 
 models = typer.Typer(no_args_is_help=True, help="Optional model files.")
 

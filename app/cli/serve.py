@@ -15,7 +15,7 @@ import typer
 
 from app.cli.progress import progress_shown
 from app.cli.terminal import opened_service, say
-from app.machine import usable_bytes
+from app.host.machine import usable_bytes
 from app.settings import Settings, load_settings
 
 _SHARED_MEMORY = Path("/dev/shm")
@@ -74,7 +74,7 @@ def _prepare(settings: Settings, host: str, wait_for_helper: Callable[[], object
 
     It is dropped afterwards, with any gallery that a rebuild has loaded, which no erasure would reach.
     """
-    from app.api.callers import is_loopback
+    from app.api.access.callers import is_loopback
     from app.services.access import create_first_key
     from app.services.lifecycle.warm_up import compile_kernels
 
@@ -91,8 +91,8 @@ def _prepare(settings: Settings, host: str, wait_for_helper: Callable[[], object
 def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
     import uvicorn
 
-    from app.api.workers import run_workers
-    from app.logs import log_as_json
+    from app.api.serving.workers import run_workers
+    from app.host.logs import log_as_json
 
     log_as_json(settings.log_level)
     config = uvicorn.Config(

@@ -11,6 +11,7 @@ import httpx
 from app.client.connection import Connection, Model
 from app.client.images import AnyBox, Image, form_fields, image_bytes
 from app.client.names import checked_collection, checked_person, event_path, person_path, sample_path
+from app.matching.targets import VERIFY_RATE
 from app.schemas.collections import (
     Audit,
     Calibration,
@@ -32,7 +33,6 @@ from app.schemas.recognition import (
     Verification,
 )
 from app.schemas.system import Info
-from app.targets import VERIFY_RATE
 
 
 class FaceArguments(TypedDict, total=False):

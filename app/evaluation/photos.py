@@ -14,7 +14,7 @@ from app.services.faces import FaceReader
 from app.services.pipeline import describe
 from app.transfer.folders import person_of, photos_in, read_photo
 from app.vision.face import Face
-from app.vision.finder import rivals
+from app.vision.finding.finder import rivals
 
 _MAX_FILE_BYTES = 200_000_000
 

@@ -15,8 +15,8 @@ from app.kernels.arrays import Distances
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
+from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.search.index import Entry
-from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 Item = TypeVar("Item")
 

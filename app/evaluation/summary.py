@@ -10,7 +10,7 @@ from app.evaluation.scores import Curve, Share, equal_error_rate, error_curve, m
 from app.kernels.arrays import Distances
 from app.matching.caveats import struggling, too_alike, too_few
 from app.matching.profile import Profile
-from app.targets import IDENTIFY_RATE
+from app.matching.targets import IDENTIFY_RATE
 
 MAX_ENROLLED = 1000
 KIOSK_COLUMNS = (

@@ -12,9 +12,9 @@ from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
 from app.matching.likeness import Likeness, likeness_to_person
 from app.matching.profile import Profile
+from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, Evidence, ScoreScale
 from app.search.index import Neighbour
-from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 # Searching more values than this would add noticeably to a verification, which is then searched for only
 # when its distance lies within `_DOUBTFUL_SPREADS` of the limit that holds without neighbours.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.targets import IDENTIFY_RATE
+from app.matching.targets import IDENTIFY_RATE
 
 # With the nearest person, these are the five that an identification lists anyway.
 NEIGHBOURS = 4

@@ -13,10 +13,10 @@ import numpy as np
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.matching.profile import Profile
-from app.model_files import DEFAULT_FOLDER, SFACE
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 from app.vision.face import Face
+from app.weights.model_files import DEFAULT_FOLDER, SFACE
 
 if TYPE_CHECKING:
     from app.neural.network import SFace

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.profiles import ProfileName
 from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Tagged, Threshold
-from app.targets import IDENTIFY_RATE, VERIFY_RATE
 
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 ThresholdSource = Literal["automatic", "collection", "setting"]

@@ -8,11 +8,11 @@ from app.matching.profile import KEPT_SIDE, Profile
 from app.schemas import common, recognition
 from app.services import metrics
 from app.settings import Settings
-from app.vision.decode import Photo, TurnedPhoto, open_photo
+from app.vision.decoding.image_file import MAX_SIDE
+from app.vision.decoding.photo import Photo, TurnedPhoto, open_photo
 from app.vision.face import Face
-from app.vision.finder import FaceFinder, rivals, whole_image
+from app.vision.finding.finder import FaceFinder, rivals, whole_image
 from app.vision.geometry import Box
-from app.vision.image_file import MAX_SIDE
 from app.vision.quality import ADVICE
 
 # This cuts a found face out of its photo again, in another way.

@@ -16,7 +16,7 @@ from app.storage import crop_kinds
 from app.storage.collections import CollectionRow
 from app.storage.database import Database
 from app.vision.cropping import as_detected, as_ready_made
-from app.vision.decode import Photo
+from app.vision.decoding.photo import Photo
 from app.vision.face import Face
 
 _SAMPLES_CONSULTED = 64

@@ -3,10 +3,10 @@
 `faces.FaceReader` takes the first two steps, a profile the next two, and `matching.Matcher` the last two.
 """
 
-from app.digests import weights_digest
 from app.matching.profile import Description, Profile
-from app.vision import aligner
+from app.vision.aligning import aligner
 from app.vision.face import Face
+from app.weights.digests import weights_digest
 
 # Raise it with any change to the code that would give the same crop other landmarks or another warp.
 _ALIGNMENT_VERSION = 1

@@ -10,10 +10,10 @@ from app.services.pipeline import describe
 from app.storage.collections import CropKind
 from app.storage.samples import Template
 from app.vision.cropping import as_detected, as_ready_made
-from app.vision.decode import open_photo
+from app.vision.decoding.image_file import MAX_SIDE
+from app.vision.decoding.photo import open_photo
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
-from app.vision.image_file import MAX_SIDE
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
+from app.host.parallel import in_order
 from app.matching.matcher import Probe
-from app.parallel import in_order
 from app.schemas.options import EnrollOptions
 from app.services.access import COMMAND
 from app.services.enrolment import NewSample, digest_of, enrolled_person, prepare, screen, store

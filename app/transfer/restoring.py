@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any, BinaryIO, Literal
 
 from app.errors import Refusal
+from app.host.parallel import in_order
 from app.kernels.arrays import Histograms, Vector
-from app.parallel import in_order
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales

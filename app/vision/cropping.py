@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from app.kernels.arrays import Grey
-from app.vision.decode import Photo
+from app.vision.decoding.photo import Photo
 from app.vision.face import Crop, Face
+from app.vision.finding.opencv_box import opencv_box
 from app.vision.geometry import FRAME_SIDE, Box, Similarity
-from app.vision.opencv_box import opencv_box
 from app.vision.warp import warp
 
 # The crop's side is this many times the box's, which leaves room for the canonical frame at any tilt.

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from app.errors import Refusal
 from app.kernels.arrays import Grey
-from app.vision.aligner import Sighting, load_aligner
-from app.vision.decode import open_photo
+from app.vision.aligning.aligner import Sighting, load_aligner
+from app.vision.decoding.image_file import MAX_SIDE
+from app.vision.decoding.photo import open_photo
 from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
-from app.vision.image_file import MAX_SIDE
 from app.vision.quality import Quality, judge
 from app.vision.warp import warp
 

@@ -1,7 +1,7 @@
 import mimetypes
 import re
 
-from app.api.console import FOLDER
+from app.api.routes.console import FOLDER
 from tests.calls import ok, refused
 
 

@@ -8,7 +8,21 @@ from functools import partial
 from harness.data import ROOT
 
 EXTRAS = ["--extra=heic", "--extra=neural", "--extra=test"]
-SUITES = ["tests/service", "tests/client", "tests/vision", "tests/engine", "tests/neural"]
+SUITES = [
+    f"tests/{name}"
+    for name in (
+        "api",
+        "cli",
+        "client",
+        "lbph",
+        "neural",
+        "search",
+        "services",
+        "storage",
+        "transfer",
+        "vision",
+    )
+]
 # This test takes OpenCV's reading of SFace for its reference, and 4.10 cannot load that file.
 LEFT_OUT = "--deselect=tests/neural/test_network.py::test_vectors_are_those_of_opencv"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from app.vision.finder import FaceFinder
+from app.vision.finding.finder import FaceFinder
 from harness.data import shared
 
 

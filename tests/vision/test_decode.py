@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from app.errors import Refusal
-from app.vision import image_file
-from app.vision.decode import open_photo
+from app.vision.decoding import image_file
+from app.vision.decoding.photo import open_photo
 from harness.data import shared
 from harness.pictures import MAX_PIXELS, encode, noise, photo_of, read
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from app.vision.finder import FaceFinder, rivals
+from app.vision.finding.finder import FaceFinder, rivals
 from app.vision.geometry import Box
 from harness.data import shared
 from harness.pictures import (

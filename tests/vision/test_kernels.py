@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.vision import cascade
-from app.vision.bilinear import sample_affine
-from app.vision.cascade import STAGES, WINDOW, find_windows
-from app.vision.geometry import CANONICAL, Box, Similarity
-from app.vision.uniform_lbp import (
+from app.vision.aligning.uniform_lbp import (
     UNIFORM_BIN_OF_CODE,
     UNIFORM_BINS,
     eight_neighbour_codes,
     uniform_histograms,
 )
+from app.vision.bilinear import sample_affine
+from app.vision.finding import cascade
+from app.vision.finding.cascade import STAGES, WINDOW, find_windows
+from app.vision.geometry import CANONICAL, Box, Similarity
 from app.vision.warp import warp
 from harness.pictures import noise, paths, read, scaled
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from app.vision.limited_process import Allowance, AllowanceExceeded, LimitedFunction
+from app.vision.decoding.limited_process import Allowance, AllowanceExceeded, LimitedFunction
 
 AMPLE = Allowance(2**26, 30)
 PID = "__import__('os').getpid()"
@@ -82,7 +82,7 @@ def test_a_forked_worker_starts_its_own_helper():
 
 def test_a_busy_helper_ends_when_its_parent_is_killed():
     script = f"""
-from app.vision.limited_process import Allowance, LimitedFunction
+from app.vision.decoding.limited_process import Allowance, LimitedFunction
 run, ample = LimitedFunction(eval), Allowance(2**26, 30)
 print(run(ample, {PID!r}), flush=True)
 run(ample, {SLEEP!r})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 
-from app.vision import opencv_box
+from app.vision.finding import opencv_box
 from harness.pictures import paths, read
 
 CASCADE = "haarcascade_frontalface_default.xml"

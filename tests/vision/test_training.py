@@ -1,6 +1,6 @@
 import numpy as np
 
-from app.vision.aligner import load_aligner
+from app.vision.aligning.aligner import load_aligner
 from app.vision.geometry import Similarity
 from harness.data import shared
 from harness.pictures import paths, read

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.digests import weights_digest
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import WAY_OUT
 from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
@@ -23,6 +22,7 @@ from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 from app.vision.face import Face
 from app.vision.geometry import as_points
+from app.weights.digests import weights_digest
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.

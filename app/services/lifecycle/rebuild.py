@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from app.errors import Refusal
-from app.parallel import in_order
+from app.host.parallel import in_order
 from app.schemas.collections import RebuildProgress
 from app.services.fixed_thresholds import ThresholdScales
 from app.services.pipeline import pipeline_version

@@ -1,0 +1,1 @@
+"""Reading the images and options of a request."""

@@ -1,0 +1,89 @@
+"""The routes for collections."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from app.api.access.guard import Call, guarded_router
+from app.api.routes.parameters import After, Limit, NamedCollection, Precondition, with_etag
+from app.api.serving.runtime import Lane
+from app.schemas.collections import (
+    Audit,
+    Calibration,
+    CalibrationRequest,
+    Collection,
+    CollectionChange,
+    NewCollection,
+    ProfileOptions,
+)
+from app.schemas.common import Page
+from app.services import audit as auditing
+from app.services import calibration, collections
+
+router = guarded_router("Collections")
+
+Confirmation = Annotated[str, Query(description="The collection's name; needed when it holds people.")]
+SampleLimit = Annotated[
+    int, Query(ge=1, le=100_000, description="Stop at the person after this many samples.")
+]
+
+
+@router.post("/collections", status_code=201)
+async def create_collection(call: Call, collection: NewCollection) -> Collection:
+    """Make a separate gallery, with a profile and thresholds of its own."""
+    return await call.runtime.run("write", collections.create_collection, call.service, collection)
+
+
+@router.get("/collections")
+async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
+    """List the collections that this key may use, a page at a time."""
+    return await call.runtime.run(
+        "read", collections.list_collections, call.service, call.caller, after, limit
+    )
+
+
+@router.get("/collections/{name}")
+async def get_collection(call: Call, name: NamedCollection, response: Response) -> Collection:
+    """Show a collection's settings, its counts and the thresholds in force."""
+    return with_etag(response, await call.runtime.run("read", collections.get_collection, call.service, name))
+
+
+@router.patch("/collections/{name}")
+async def change_collection(
+    call: Call, name: NamedCollection, change: CollectionChange, if_match: Precondition, response: Response
+) -> Collection:
+    """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic.
+
+    The reply comes when the change is in force. Meanwhile the collection works as before, and a GET shows
+    the progress.
+    """
+    lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
+    changed = await call.runtime.run(
+        lane, collections.change_collection, call.service, call.caller, name, change, None, if_match
+    )
+    return with_etag(response, changed)
+
+
+@router.delete("/collections/{name}", status_code=204)
+async def erase_collection(
+    call: Call, name: NamedCollection, if_match: Precondition, confirm: Confirmation = ""
+) -> None:
+    """Erase the collection and everyone in it. `default` is emptied, not removed."""
+    await call.runtime.run(
+        "erase", collections.erase_collection, call.service, call.caller, name, confirm, if_match
+    )
+
+
+@router.post("/collections/{name}/calibrate")
+async def calibrate(
+    call: Call, name: NamedCollection, asked: CalibrationRequest | None = None
+) -> Calibration:
+    """Measure the gallery's error rates at each threshold. It changes nothing."""
+    rate = (asked or CalibrationRequest()).false_accept_rate
+    return await call.runtime.run("report", calibration.calibrate, call.service, name, rate)
+
+
+@router.get("/collections/{name}/audit")
+async def audit(call: Call, name: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
+    """List people who seem to be enrolled twice, and samples that seem to be somebody else's."""
+    return await call.runtime.run("report", auditing.audit, call.service, name, after, limit)

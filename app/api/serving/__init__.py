@@ -1,0 +1,1 @@
+"""What surrounds every request: worker processes, the queue, logs and metrics."""

@@ -1,0 +1,1 @@
+"""From uploaded bytes to upright grey pixels, at a bounded cost."""

@@ -1,0 +1,119 @@
+"""Uploaded bytes to upright grey pixels, decoded no earlier and no larger than they are needed."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+import cv2
+import numpy as np
+
+from app.kernels.arrays import Grey
+from app.vision.decoding.budget import PHOTO_BUDGET
+from app.vision.decoding.image_file import ImageFile
+from app.vision.decoding.isolated_file import IsolatedFile
+from app.vision.decoding.jpeg_png import JPEG_START, PNG_START
+from app.vision.geometry import Box, Similarity
+from app.vision.warp import halve
+
+# The search for faces keeps this much beside the photo's own pixels.
+_SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES = 12, 80 * 2**20
+# Each EXIF orientation says whether to swap the axes, then whether to reverse x, and then y.
+_ORIENTATIONS = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+class Photo:
+    """An image whose header has been read. One thread uses it at a time."""
+
+    def __init__(self, file: ImageFile | IsolatedFile) -> None:
+        self._file = file
+        self._turn = _ORIENTATIONS.get(file.orientation, (False, False, False))
+        self.width, self.height = file.size[::-1] if self._turn[0] else file.size
+        self._levels: dict[int, tuple[Grey, Similarity]] = {}
+
+    @contextmanager
+    def within_budget(self) -> Iterator["Photo"]:
+        """Wait for the memory that the pixels need, and drop them at the end of the block."""
+        search_bytes = min(self.bounds.area * _SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES)
+        with PHOTO_BUDGET.holding(self._file.decoding_bytes + search_bytes):
+            try:
+                yield self
+            finally:
+                self._levels.clear()
+
+    @property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    def grey(self) -> Grey:
+        """Return the upright pixels at full size, with shape (height, width)."""
+        return self.reduced(1)[0]
+
+    def reduced(self, at_most: float) -> tuple[Grey, Similarity]:
+        """Return the photo shrunk by a power of two up to `at_most`, and the map back to full size."""
+        reduction = 2 ** int(math.log2(max(1, min(at_most, self.width, self.height))))
+        if reduction not in self._levels:
+            finest = min(self._levels, default=reduction)
+            if finest >= reduction and reduction in self._file.reductions:
+                self._levels[reduction] = self._decode(reduction)
+            else:
+                pixels, to_photo = self.reduced(reduction // 2)
+                self._levels[reduction] = halve(pixels), Similarity.of_grid(2).then(to_photo)
+        return self._levels[reduction]
+
+    def _decode(self, step: int) -> tuple[Grey, Similarity]:
+        swap, reverse_x, reverse_y = self._turn
+        pixels = self._file.grey(step)
+        if swap:
+            pixels = cast(Grey, cv2.transpose(pixels))
+        if reverse_x:
+            pixels = cast(Grey, cv2.flip(pixels, 1))
+        if reverse_y:
+            pixels = cast(Grey, cv2.flip(pixels, 0))
+        # A reduced JPEG ends in a part-filled pixel, which a reversal brings to the front.
+        x = (self.width - pixels.shape[1] * step) * reverse_x
+        y = (self.height - pixels.shape[0] * step) * reverse_y
+        return pixels, Similarity.of_grid(step, x, y)
+
+
+class TurnedPhoto(Photo):
+    """A photo turned anticlockwise by a number of quarters. `to_original` leads back to its pixels."""
+
+    def __init__(self, original: Photo, quarters: int) -> None:
+        self._original, self._quarters = original, quarters
+        self.width, self.height = (original.bounds[2:])[:: -1 if quarters % 2 else 1]
+        self.to_original = self._turning_back(original.width, original.height)
+        self._levels = {}
+
+    def reduced(self, at_most: float) -> tuple[Grey, Similarity]:
+        pixels, to_original = self._original.reduced(at_most)
+        reduction = round(abs(to_original.factor))
+        if reduction not in self._levels:
+            to_turned = to_original.then(self.to_original.inverse())
+            self._levels[reduction] = (
+                np.ascontiguousarray(np.rot90(pixels, self._quarters)),
+                self._turning_back(*pixels.shape[::-1]).then(to_turned),
+            )
+        return self._levels[reduction]
+
+    def _turning_back(self, width: int, height: int) -> Similarity:
+        corners = (0, width - 1, complex(width - 1, height - 1), complex(0, height - 1))
+        return Similarity(1j**self._quarters, corners[self._quarters])
+
+
+def open_photo(data: bytes, max_pixels: int) -> Photo:
+    """Return a photo whose header has been read and checked.
+
+    Damage further in may be refused only when the pixels are first asked for.
+    """
+    # Cameras send JPEG and PNG, whose cost `containers` can tell beforehand.
+    kind = ImageFile if data.startswith((JPEG_START, PNG_START)) else IsolatedFile
+    return Photo(kind(data, max_pixels))

@@ -1,0 +1,1 @@
+"""Files of learned weights: their versions, and fetching the optional ones."""
