@@ -117,7 +117,7 @@ def test_a_failed_export_spares_what_is_there(source, lbph):
 
 def test_a_version_1_export_still_restores(start, lbph):
     """The file holds made-up people, and is never made anew."""
-    assert lbph("import", ROOT / "tests" / "service" / "version-1.lbph").status == 0
+    assert lbph("import", ROOT / "tests" / "transfer" / "version-1.lbph").status == 0
     http = start()
     for name in ("default", "kiosk"):
         found = identify(http, 0, photo=0, collection=name)
