@@ -22,8 +22,8 @@ from app.services.profile_options import profile_for, settle_options
 from app.services.templates import template_of
 from app.settings import Settings
 from app.storage.database import Database
-from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.restoring import restore
+from app.transfer.backup.records import CollectionRecord, PersonRecord, Record, SampleRecord
+from app.transfer.backup.restoring import restore
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
 from harness.data import DATA

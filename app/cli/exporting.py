@@ -23,8 +23,8 @@ def export(
     ] = "lbph",
 ) -> None:
     """Write a backup that `lbph import` restores on SQLite or PostgreSQL. The server may keep running."""
-    from app.transfer import exporting
-    from app.transfer.opencv_transfer import export_model
+    from app.transfer.backup import exporting
+    from app.transfer.opencv.conversion import export_model
 
     if file_format == "lbph" and file.suffix.lower() in (".yml", ".yaml", ".xml"):
         raise Refusal(

@@ -14,8 +14,8 @@ from app.schemas.common import DEFAULT_COLLECTION
 
 if TYPE_CHECKING:
     from app.services.service import Service
-    from app.transfer.listing import Listing
-    from app.transfer.roster import RosterOptions
+    from app.transfer.photos.listing import Listing
+    from app.transfer.photos.roster import RosterOptions
 
 # Among many folders, one person's very unlike photos may be taken for a crowd. More is a wrong layout.
 _MIXED_SHARE_THAT_FAILS = 0.1
@@ -57,7 +57,7 @@ def import_(
     encoding: Annotated[str | None, _roster_option("A CSV file's encoding, such as cp1252.")] = None,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
-    from app.transfer.roster import RosterOptions
+    from app.transfer.photos.roster import RosterOptions
 
     about_roster = RosterOptions(id_column, photo_column, sheet, encoding)
     if any(about_roster) and not roster:
@@ -80,9 +80,9 @@ def import_(
 def _listing(
     folder: Path, pattern: str | None, roster_file: Path | None, options: "RosterOptions"
 ) -> "Listing":
-    from app.transfer.folders import compile_pattern
-    from app.transfer.listing import list_by_paths, list_by_roster
-    from app.transfer.roster import read_roster
+    from app.transfer.photos.folders import compile_pattern
+    from app.transfer.photos.listing import list_by_paths, list_by_roster
+    from app.transfer.photos.roster import read_roster
 
     compiled = compile_pattern(pattern) if pattern else None
     with progress_shown("Listing"):
@@ -101,8 +101,8 @@ def _import_photos(
     service: "Service", listing: "Listing", name: str, cropped: bool, force: bool, dry_run: bool
 ) -> None:
     from app.services.collections import ensure_collection
-    from app.transfer.folder_import import FolderImport
-    from app.transfer.folders import WHOLE_NAME_PATTERN
+    from app.transfer.photos.folders import WHOLE_NAME_PATTERN
+    from app.transfer.photos.importing import FolderImport
 
     if ensure_collection(service, name, CollectionChange()):
         say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
@@ -167,10 +167,10 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
 
 
 def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
-    from app.transfer.export_format import is_export
-    from app.transfer.opencv_file import read_model_apart
-    from app.transfer.opencv_transfer import import_model
-    from app.transfer.restoring import restore_export
+    from app.transfer.backup.records import is_export
+    from app.transfer.backup.restoring import restore_export
+    from app.transfer.opencv.conversion import import_model
+    from app.transfer.opencv.model_file import read_model_apart
 
     with path.open("rb", buffering=_READ_BYTES) as file:
         if is_export(file):

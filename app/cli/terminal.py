@@ -64,7 +64,7 @@ def opened_service(
 
     With `dry_run`, all of that and every other write happens to a copy in memory.
     """
-    from app.services.lifecycle.startup import open_rehearsal, open_service
+    from app.services.lifecycle.startup import open_dry_run, open_service
     from app.services.service import Service
     from app.storage.migrate import open_unmigrated
 
@@ -78,7 +78,7 @@ def opened_service(
                 service = Service(settings, database)
             else:
                 with progress_bar("Opening the database") as show:
-                    service = (open_rehearsal if dry_run else open_service)(settings, database, show)
+                    service = (open_dry_run if dry_run else open_service)(settings, database, show)
             yield service
     finally:
         logging.getLogger("app").removeHandler(handler)

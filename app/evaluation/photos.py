@@ -12,7 +12,7 @@ from app.matching.profile import Profile
 from app.services.enrolment import digest_of
 from app.services.faces import FaceReader
 from app.services.pipeline import describe
-from app.transfer.folders import person_of, photos_in, read_photo
+from app.transfer.photos.folders import person_of, photos_in, read_photo
 from app.vision.face import Face
 from app.vision.finding.finder import rivals
 

@@ -9,7 +9,7 @@ from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
 from app.services.history.retention import expire, retention_columns
-from app.services.lifecycle.rebuild import Progress, abandon_rebuild, described_under, rebuild_progress
+from app.services.lifecycle.rebuild import Progress, abandon_rebuild, changing_with_rebuild, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
     Options,
@@ -141,7 +141,7 @@ def change_collection(
         retention_columns(change, row.history_days)  # refuses before a rebuild has begun
         return options
 
-    with described_under(service, name, wanted, progress) as (tx, row):
+    with changing_with_rebuild(service, name, wanted, progress) as (tx, row):
         options = settle_options(asked, _every_option(row))
         profile = profile_for(options)
         if profile != profile_for(row.options):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from app.lbph.classic.profile import ClassicProfile
-from app.transfer.opencv_file import write_model
+from app.transfer.opencv.model_file import write_model
 from harness.data import photos_by_person, shared
 from harness.pictures import encode, read
 from tests.calls import ok, refused, send

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from app.lbph.robust.profile import RobustProfile
-from app.transfer import folder_import
+from app.transfer.photos import importing
 from harness.data import photos_by_person
 from tests.calls import enrol, everyone, identify, ok
 from tests.console.photos import photo
@@ -69,7 +69,7 @@ def test_a_pattern_reads_other_naming_schemes_into_a_new_collection(start, lbph)
 
 def test_an_interrupted_import_is_finished_by_a_rerun(start, lbph, monkeypatch):
     folder = folder_of({f"p{person}/{n}.png": picture(person, n) for person in range(4) for n in range(2)})
-    store = folder_import.store
+    store = importing.store
 
     def interrupted(tx, collection, options, *rest):
         store(tx, collection, options, *rest)
@@ -77,7 +77,7 @@ def test_an_interrupted_import_is_finished_by_a_rerun(start, lbph, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder_import, "store", interrupted)
+        patch.setattr(importing, "store", interrupted)
         assert lbph("import", folder, "--cropped", profile="classic").status != 0
     assert "Stored 4 photos; 4 already present" in lbph("import", folder, "--cropped").out
     assert counts(start()) == {f"p{person}": 2 for person in range(4)}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from app.transfer.export_format import read_records, write_records
+from app.transfer.backup.records import read_records, write_records
 from tests.calls import enrol, everyone, identify
 
 TARGET = "sqlite:///target.db"

@@ -9,7 +9,7 @@ import pytest
 
 from app.errors import Refusal
 from app.lbph.classic.profile import ClassicProfile
-from app.transfer.opencv_file import read_model, write_model
+from app.transfer.opencv.model_file import read_model, write_model
 from harness import oracle
 from tests.lbph.synthetic import picture
 

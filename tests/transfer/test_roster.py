@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.errors import Refusal
-from app.transfer.listing import list_by_roster
-from app.transfer.roster import RosterOptions, read_roster
+from app.transfer.photos.listing import list_by_roster
+from app.transfer.photos.roster import RosterOptions, read_roster
 from tests.calls import everyone, identify, ok
 from tests.pictures import picture
 from tests.transfer.test_folder_import import folder_of

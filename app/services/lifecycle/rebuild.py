@@ -39,7 +39,7 @@ _UNDESCRIBED = Template(b"", None, None, None)
 
 
 @contextmanager
-def described_under(
+def changing_with_rebuild(
     service: Service,
     name: str,
     wanted: Callable[[Transaction, CollectionRow], Options],
@@ -51,7 +51,7 @@ def described_under(
     """
     with service.galleries.changing(name) as (tx, row):
         options = wanted(tx, row)
-        if _is_described_under(row, options):
+        if _is_up_to_date(row, options):
             yield tx, row
             return
         rebuild = _Rebuild(service, row, options)
@@ -62,7 +62,7 @@ def described_under(
             rebuild.stage(progress)
             with service.galleries.changing(name) as (tx, row):
                 options = wanted(tx, row)
-                if not _is_described_under(row, options):  # unless another process got there first
+                if not _is_up_to_date(row, options):  # unless another process got there first
                     rebuild.switch(tx, row, options)
                 yield tx, row
     except BaseException:
@@ -86,7 +86,7 @@ def rebuild_progress(tx: Transaction, row: CollectionRow) -> RebuildProgress | N
     return RebuildProgress(profile=found.options["profile"], done=done, total=total)
 
 
-def _is_described_under(row: CollectionRow, options: Options) -> bool:
+def _is_up_to_date(row: CollectionRow, options: Options) -> bool:
     return not is_outdated(row) and profile_for(options) == profile_for(row.options)
 
 

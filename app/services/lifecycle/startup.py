@@ -10,7 +10,7 @@ from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
-from app.services.lifecycle.rebuild import Progress, described_under
+from app.services.lifecycle.rebuild import Progress, changing_with_rebuild
 from app.services.profile_options import (
     check_threshold,
     disagreement,
@@ -24,8 +24,8 @@ from app.settings import Settings
 from app.storage import collections
 from app.storage.collections import CollectionRow
 from app.storage.database import Database
+from app.storage.memory_copy import MemoryCopy
 from app.storage.migrate import migrate, open_unmigrated
-from app.storage.rehearsal import Rehearsal
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +42,16 @@ def open_service(settings: Settings, database: Database, progress: Progress | No
     for row in usable:
         if _is_installed(service, row) and is_outdated(row):
             log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
-            with described_under(service, row.name, lambda _, latest: latest.options, progress):
+            with changing_with_rebuild(service, row.name, lambda _, latest: latest.options, progress):
                 pass
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
     return service
 
 
-def open_rehearsal(settings: Settings, database: Database, progress: Progress | None = None) -> Service:
+def open_dry_run(settings: Settings, database: Database, progress: Progress | None = None) -> Service:
     """Open the service on a copy in memory. The database is only read, and need not exist."""
-    copy = Rehearsal()
+    copy = MemoryCopy()
     try:
         open_unmigrated(database)
     except Refusal as refusal:

@@ -21,10 +21,10 @@ from app.services.service import Service
 from app.services.templates import report_damage
 from app.storage import samples
 from app.storage.people import PersonRow
-from app.transfer.export_format import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.exporting import exported_collections, note_export, replacing, unexpired_people
-from app.transfer.opencv_file import OpenCVCompatible, OpenCVModel, write_model
-from app.transfer.restoring import restore
+from app.transfer.backup.exporting import exported_collections, note_export, replacing, unexpired_people
+from app.transfer.backup.records import CollectionRecord, PersonRecord, Record, SampleRecord
+from app.transfer.backup.restoring import restore
+from app.transfer.opencv.model_file import OpenCVCompatible, OpenCVModel, write_model
 
 _LABEL = re.compile(r"0|[1-9][0-9]{0,9}")
 _LARGEST_LABEL = 2**31 - 1

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.errors import Refusal
 from app.schemas.common import Metadata, clean_new_person_id, describe_errors
-from app.transfer.folders import check_dotted_names, person_of, photos_in
-from app.transfer.roster import Roster, RosterRow
+from app.transfer.photos.folders import check_dotted_names, person_of, photos_in
+from app.transfer.photos.roster import Roster, RosterRow
 
 _METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
 # A spreadsheet leaves this of a long number, or of a formula that failed.

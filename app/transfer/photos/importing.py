@@ -20,10 +20,10 @@ from app.storage import people
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.people import PersonRow
-from app.transfer.folders import read_photo
 from app.transfer.known_photos import KnownPhotos
-from app.transfer.listing import Listing
-from app.transfer.mixed_folders import SURVEYED_FOLDERS, SURVEYED_PHOTOS, Folder, FolderJudge
+from app.transfer.photos.folders import read_photo
+from app.transfer.photos.listing import Listing
+from app.transfer.photos.mixed_folders import SURVEYED_FOLDERS, SURVEYED_PHOTOS, Folder, FolderJudge
 
 Item = TypeVar("Item")
 

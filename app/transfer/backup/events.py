@@ -11,7 +11,7 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.event_lists import EventRow
 from app.storage.near_misses import KeptFace
-from app.transfer.export_format import EventRecord, KeptCrop
+from app.transfer.backup.records import EventRecord, KeptCrop
 
 log = logging.getLogger(__name__)
 

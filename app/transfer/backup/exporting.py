@@ -21,8 +21,8 @@ from app.storage import collections, events, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.people import PersonRow
-from app.transfer.event_records import event_records
-from app.transfer.export_format import (
+from app.transfer.backup.events import event_records
+from app.transfer.backup.records import (
     CollectionRecord,
     Header,
     PersonRecord,

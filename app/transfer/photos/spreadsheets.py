@@ -16,7 +16,7 @@ from defusedxml.ElementTree import iterparse
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
 
 from app.errors import Refusal
-from app.transfer.cell_text import shown
+from app.transfer.photos.cell_text import shown
 
 MAX_BYTES = 64 * 1024 * 1024
 _SEPARATORS = ",;\t|"

@@ -21,13 +21,13 @@ END
 """
 
 
-class Rehearsal(Database):
+class MemoryCopy(Database):
     """A database in memory, which starts empty. Its reads see what others have not yet committed."""
 
     in_memory = True
 
     def __init__(self) -> None:
-        super().__init__("sqlite:///rehearsal")
+        super().__init__("sqlite:///memory")
         self._address = f"file:{uuid4().hex}?mode=memory&cache=shared"
         self._keeper = self._connect()  # the data lasts as long as any connection does
         event.listen(self._engine, "do_connect", self._connect)

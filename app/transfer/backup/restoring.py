@@ -19,8 +19,8 @@ from app.services.templates import described_again, report_damage, template_of
 from app.storage import collections, crop_kinds, events, people, samples
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
-from app.transfer.event_records import restore_events
-from app.transfer.export_format import (
+from app.transfer.backup.events import restore_events
+from app.transfer.backup.records import (
     CollectionRecord,
     EventRecord,
     Header,

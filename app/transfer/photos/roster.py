@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.errors import Refusal
-from app.transfer.spreadsheets import Row, Table, tables_in
+from app.transfer.photos.spreadsheets import Row, Table, tables_in
 
 # The header may lie this many filled rows down, below a title and notes.
 _HEADER_DEPTH = 30

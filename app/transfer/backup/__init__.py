@@ -1,0 +1,1 @@
+"""The service's own export format, out and in."""

@@ -1,0 +1,1 @@
+"""OpenCV's LBPH model files, out and in."""

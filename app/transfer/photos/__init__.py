@@ -1,0 +1,1 @@
+"""Enrolling a folder of photos, by their paths or by a roster."""
