@@ -16,13 +16,6 @@ if TYPE_CHECKING:
     from app.evaluation.summary import Evaluation
 
 
-def _known_profiles(names: list[str] | None) -> list[str]:
-    for name in names or ():
-        if name not in PROFILES:
-            raise typer.BadParameter(f"'{name}' is not one of {', '.join(PROFILES)}.")
-    return list(dict.fromkeys(names or ["robust"]))
-
-
 def evaluate(
     folder: Annotated[
         Path, typer.Argument(exists=True, file_okay=False, help="Photos, in a sub-folder a person.")
@@ -49,13 +42,11 @@ def evaluate(
     if report and not report.parent.is_dir():
         raise Refusal("invalid_request", f"There is no folder {report.parent} to write the report in.")
     if probes and probes.samefile(folder):
-        raise Refusal(
-            "invalid_request", "--probes names the folder to enrol from. Leave it out, or name another."
-        )
+        raise Refusal("invalid_request", "--probes names the folder to enrol from. Leave it out.")
     settings = load_settings()
-    profiles = {
-        name: profile_class(name)().with_models(settings.model_dir) for name in _known_profiles(profile)
-    }
+    if unknown := set(profile or ()) - set(PROFILES):
+        raise typer.BadParameter(f"'{min(unknown)}' is not one of {', '.join(PROFILES)}.")
+    profiles = {name: profile_class(name)().with_models(settings.model_dir) for name in profile or ["robust"]}
     for measured in profiles.values():
         measured.load()
     reader = FaceReader(settings)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.progress import progress_shown
-from app.cli.terminal import named_database, printable, say
-from app.schemas.common import Role, clean_person_id
+from app.cli.terminal import announced_database, checked_source, printable, say
+from app.schemas.common import Role
 from app.settings import load_settings
 
 if TYPE_CHECKING:
@@ -21,17 +21,10 @@ keys = typer.Typer(no_args_is_help=True, help="API keys. Once one exists, every 
 def _database(read_only: bool = False) -> Iterator["Database"]:
     from app.storage.migrate import migrate, open_unmigrated
 
-    with closing(named_database(load_settings())) as database:
+    with closing(announced_database(load_settings())) as database:
         with progress_shown("Opening the database"):
             (open_unmigrated if read_only else migrate)(database)
         yield database
-
-
-def _checked_name(name: str | None) -> str | None:
-    try:
-        return name if name is None else clean_person_id(name)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
 
 
 @keys.command()
@@ -39,7 +32,7 @@ def create(
     role: Annotated[Role, typer.Option(help="match asks; enroll also enrols; monitor reads /metrics.")],
     collection: Annotated[str | None, typer.Option(help="The only collection that it may use.")] = None,
     name: Annotated[
-        str | None, typer.Option(callback=_checked_name, help="Its events' default source, such as a door.")
+        str | None, typer.Option(callback=checked_source, help="Its events' default source, such as a door.")
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""

@@ -20,19 +20,12 @@ from app.errors import Refusal
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+@cli.callback(invoke_without_command=True)
+def lbph(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """Face identification on Local Binary Pattern Histograms. Settings are LBPH_* variables, or .env."""
+    if version:
         print(f"lbph-service {__version__}")
         raise typer.Exit
-
-
-@cli.callback()
-def lbph(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Face identification on Local Binary Pattern Histograms. Settings are LBPH_* variables, or .env."""
 
 
 def migrate() -> None:
@@ -58,11 +51,8 @@ def main() -> None:
     logging.getLogger("app").addHandler(logging.NullHandler())
     try:
         cli(prog_name="lbph")
-    except Refusal as refusal:
+    except (Refusal, OSError) as error:
         # On the server's own terminal, the driver's reason helps and leaks nothing.
-        cause = str(getattr(refusal.__cause__, "orig", "")).partition("\n")[0]
-        say(f"Error: the database says: {cause}" if cause else f"Error: {refusal.detail}")
-        raise SystemExit(1) from None
-    except OSError as error:
-        say(f"Error: {error}")
+        cause = str(getattr(error.__cause__, "orig", "")).partition("\n")[0]
+        say(f"Error: the database says: {cause}" if cause else f"Error: {error}")
         raise SystemExit(1) from None

@@ -1,11 +1,10 @@
 """`lbph models`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from app.cli.progress import progress_bar
+from app.cli.progress import progress_shown
 from app.cli.terminal import say
 from app.errors import Refusal
 from app.settings import load_settings
@@ -24,23 +23,16 @@ def pull(
     wanted = [name.lower() for name in names or MODEL_FILES]
     if unknown := [name for name in wanted if name not in MODEL_FILES]:
         raise Refusal("not_found", f"There is no model {unknown[0]}. Choose {' or '.join(MODEL_FILES)}.")
-    folder = load_settings().model_dir
-    # One failure does not stop the other downloads.
-    fetched = [_pull(name, folder) for name in wanted]
-    if not all(fetched):
-        raise typer.Exit(1)
-
-
-def _pull(name: str, folder: Path) -> bool:
-    model = MODEL_FILES[name]
-    try:
-        with progress_bar(name) as show:
-            path = model.pull(folder, lambda done: show(done, model.size))
-    except Refusal as refusal:
-        say(f"Error: {refusal.detail}")
-        return False
-    say(f"{name} ({model.licence}) is in {path}. {model.next_step}")
-    return True
+    folder, failed = load_settings().model_dir.absolute(), False
+    for model in (MODEL_FILES[name] for name in wanted):
+        try:
+            with progress_shown(model.name):
+                model.pull(folder)
+            say(f"{model.name} ({model.licence}) is in {folder / model.file}. {model.next_step}")
+        except Refusal as refusal:  # one failure does not stop the other downloads
+            say(f"Error: {refusal.detail}")
+            failed = True
+    raise typer.Exit(int(failed))
 
 
 @models.command("list")

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -20,31 +21,24 @@ def progress_shown(description: str | None = None) -> Iterator["Progress"]:
 
     console, done = Console(stderr=True, soft_wrap=True), threading.Event()
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    progress = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-        redirect_stdout=Console().is_terminal,  # a report that is sent to a file must go there
-    )
+    # A report that is sent to a file must go there, and not to the display.
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal)
+    if description:
+        progress.add_task(description, total=None)
 
     def write_lines() -> None:
-        while not done.wait(_SECONDS_BETWEEN_LINES):
+        while not console.is_terminal and not done.wait(_SECONDS_BETWEEN_LINES):
             for task in progress.tasks:
                 share = f"{task.percentage:.0f}%, " if task.total else ""
                 print(f"{task.description}: {share}{task.elapsed:.0f} s", file=sys.stderr, flush=True)
 
-    if description:
-        progress.add_task(description, total=None)
-    writer = threading.Thread(target=done.wait if console.is_terminal else write_lines, daemon=True)
-    writer.start()
-    try:
-        # Older releases of rich end even a disabled display with an empty line.
-        with progress if console.is_terminal else nullcontext():
+    # Leaving the pool joins its thread, which matters because the server forks afterwards.
+    with ThreadPoolExecutor(1) as pool, progress if console.is_terminal else nullcontext():
+        pool.submit(write_lines)
+        try:
             yield progress
-    finally:
-        done.set()
-        writer.join()  # the server forks afterwards
+        finally:
+            done.set()
 
 
 @contextmanager

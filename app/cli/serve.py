@@ -21,8 +21,8 @@ from app.settings import Settings, load_settings
 _SHARED_MEMORY = Path("/dev/shm")
 _DRAIN_SECONDS = 30
 # Each worker has its own galleries, queue and database connections, and room for the largest photos.
-_MOST_WORKERS = 4
-_BYTES_A_WORKER = 1_750_000_000
+_MAX_WORKERS = 4
+_BYTES_PER_WORKER = 1_750_000_000
 
 
 def serve(
@@ -37,7 +37,7 @@ def serve(
 ) -> None:
     """Run the HTTP service, with the console at / and Swagger UI at /docs."""
     settings = load_settings()
-    workers = workers or usual_workers(settings)
+    workers = workers or default_workers(settings)
     if "threads" not in settings.model_fields_set:
         # The workers share the cores, but one slow photo must not hold up all of a worker's callers.
         os.environ["LBPH_THREADS"] = str(max(math.ceil(settings.threads / workers), min(settings.threads, 2)))
@@ -47,12 +47,12 @@ def serve(
         _serve(settings, host, port, workers)
 
 
-def usual_workers(settings: Settings) -> int:
+def default_workers(settings: Settings) -> int:
     """Return how many workers suit this machine. Threads alone cannot fill it, since they share the GIL."""
     # Only on Linux are workers forked, which makes them cheap.
     if sys.platform != "linux" or "threads" in settings.model_fields_set:
         return 1
-    return max(1, min(settings.threads, _MOST_WORKERS, usable_bytes() // _BYTES_A_WORKER))
+    return max(1, min(settings.threads, _MAX_WORKERS, usable_bytes() // _BYTES_PER_WORKER))
 
 
 @contextmanager

@@ -2,15 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 from pydantic import TypeAdapter, ValidationError
 
 from app.cli.progress import progress_bar
-from app.schemas.common import NAME_RULE, CollectionName
+from app.schemas.common import CollectionName, Source, describe_errors
 from app.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -30,15 +30,22 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def checked_collection(name: str | None) -> str | None:
-    """Return a collection's name, or reject an invalid one as a bad parameter."""
-    try:
-        return name if name is None else TypeAdapter(CollectionName).validate_python(name)
-    except ValidationError:
-        raise typer.BadParameter(NAME_RULE) from None
+def checked_as(rule: Any) -> Callable[[str | None], str | None]:
+    """Return an option's callback, which holds a name to the API's rule for it."""
+
+    def checked(name: str | None) -> str | None:
+        try:
+            return name if name is None else TypeAdapter[str](rule).validate_python(name)
+        except ValidationError as error:
+            raise typer.BadParameter(describe_errors(error)) from None
+
+    return checked
 
 
-def named_database(settings: Settings) -> "Database":
+checked_collection, checked_source = checked_as(CollectionName), checked_as(Source)
+
+
+def announced_database(settings: Settings) -> "Database":
     """Open the database in the settings, and tell the user which it is."""
     from app.storage.database import Database
 
@@ -72,7 +79,7 @@ def opened_service(
     logging.getLogger("app").setLevel(logging.INFO)
     logging.getLogger("app").addHandler(handler)
     try:
-        with closing(named_database(settings)) as database:
+        with closing(announced_database(settings)) as database:
             if read_only:
                 open_unmigrated(database)
                 service = Service(settings, database)

@@ -3,22 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack
+from urllib.parse import quote
 
 import httpx
 
+from app.client.arguments import AnyBox, Image, checked, form_fields, image_bytes
 from app.client.connection import Connection, Model
-from app.client.images import AnyBox, Image, form_fields, image_bytes
-from app.client.names import checked_collection, checked_person, event_path, person_path, sample_path
 from app.matching.targets import VERIFY_RATE
-from app.schemas.collections import (
-    Audit,
-    Calibration,
-    Collection,
-    CollectionChange,
-    NewCollection,
-)
+from app.schemas.collections import Audit, Calibration, Collection, CollectionChange, NewCollection
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.schemas.events import Action, Event, EventOrder
 from app.schemas.options import Check
@@ -93,20 +88,20 @@ class Client:
         max_wait: float = 10,
         http: httpx.Client | None = None,
     ) -> None:
-        self.collection_name = checked_collection(collection)
+        self.collection_name = checked("collection", collection)
         self._owns_http = http is None
         http = http or httpx.Client(timeout=timeout)
-        self._api = Connection(http, url.rstrip("/"), api_key, retries, max_wait)
+        self._service = Connection(http, url.rstrip("/"), api_key, retries, max_wait)
 
     def using(self, collection: str) -> Self:
         """Return a client for another collection, over the same connections."""
         other = copy(self)
-        other.collection_name, other._owns_http = checked_collection(collection), False
+        other.collection_name, other._owns_http = checked("collection", collection), False
         return other
 
     def close(self) -> None:
         if self._owns_http:
-            self._api.http.close()
+            self._service.http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -116,7 +111,7 @@ class Client:
 
     def info(self) -> Info:
         """Return the service's versions and limits, and this key's role."""
-        return self._api.ask(Info, "GET", "/info")
+        return self._service.ask(Info, "GET", "/info")
 
     def enroll(self, person_id: str | int, *images: Image, **options: Unpack[EnrollArguments]) -> Enrolment:
         """Store the face in each image under `person_id`. All of them are stored, or none."""
@@ -147,13 +142,11 @@ class Client:
         self, search: str = "", *, sort: PeopleOrder = "enrolled", page_size: int = 200
     ) -> Iterator[PersonSummary]:
         """Yield everyone whose id or metadata holds the words of `search`, fetching a page at a time."""
-        return self._api.items(
-            Page[PersonSummary], "/people", q=search, sort=sort, limit=page_size, **self._query
-        )
+        return self._api.items(Page[PersonSummary], "/people", q=search, sort=sort, limit=page_size)
 
     def person(self, person_id: str | int) -> Person:
         """Return the person, with their samples."""
-        return self._api.ask(Person, "GET", person_path(person_id), params=self._query)
+        return self._api.ask(Person, "GET", _person_path(person_id))
 
     def change_person(
         self, person_id: str | int, change: PersonChange, *, merge_metadata: bool = False
@@ -162,86 +155,85 @@ class Client:
 
         With `merge_metadata`, the metadata keys that are not given stay, and a None removes one.
         """
-        media_type = MERGE_PATCH if merge_metadata else None
-        path = person_path(person_id)
-        return self._api.ask(
-            Person, "PATCH", path, params=self._query, json=_given(change), media_type=media_type
-        )
+        headers = {"Content-Type": MERGE_PATCH} if merge_metadata else None
+        return self._api.ask(Person, "PATCH", _person_path(person_id), json=_given(change), headers=headers)
 
     def merge_person(self, person_id: str | int, source: str | int) -> Person:
         """Give `person_id` the samples of `source`, which ceases to exist."""
-        path, body = f"{person_path(person_id)}/merge", {"from": checked_person(source, "from")}
-        return self._api.ask(Person, "POST", path, params=self._query, json=body)
+        path, body = f"{_person_path(person_id)}/merge", {"from": checked("person_id", source)}
+        return self._api.ask(Person, "POST", path, json=body)
 
     def export_person(self, person_id: str | int) -> bytes:
         """Return a zip of all that is held on the person."""
-        return self._api.send("GET", f"{person_path(person_id)}/export", params=self._query).content
+        return self._api.send("GET", f"{_person_path(person_id)}/export").content
 
     def erase_person(self, person_id: str | int) -> None:
         """Erase the person for good, with their samples and events."""
-        self._api.send("DELETE", person_path(person_id), params=self._query)
+        self._api.send("DELETE", _person_path(person_id))
 
     def sample_face(self, sample_id: str) -> bytes:
         """Return the stored grey crop, as a PNG."""
-        return self._api.send("GET", f"{sample_path(sample_id)}/face", params=self._query).content
+        return self._api.send("GET", f"/samples/{checked('sample_id', sample_id)}/face").content
 
     def erase_sample(self, sample_id: str) -> None:
         """Erase one sample. Its person stays, even with none left."""
-        self._api.send("DELETE", sample_path(sample_id), params=self._query)
+        self._api.send("DELETE", f"/samples/{checked('sample_id', sample_id)}")
 
     def events(self, *, page_size: int = 500, **wanted: Unpack[EventArguments]) -> Iterator[Event]:
         """Yield the history, newest first unless `sort` is "oldest", fetching a page at a time."""
-        return self._api.items(Page[Event], "/events", limit=page_size, **form_fields(wanted), **self._query)
+        return self._api.items(Page[Event], "/events", limit=page_size, **form_fields(wanted))
 
     def events_csv(self, **wanted: Unpack[EventArguments]) -> Iterator[bytes]:
         """Yield the history as the parts of a CSV file, for `file.writelines`."""
-        query = form_fields(wanted) | self._query | {"format": "csv"}
+        query = form_fields(wanted) | {"format": "csv"}
         with closing(self._api.send("GET", "/events", params=query, stream=True)) as response:
             yield from response.iter_bytes()
 
     def event_face(self, event_id: str) -> bytes:
         """Return the kept grey crop of a near miss, as a PNG."""
-        return self._api.send("GET", f"{event_path(event_id)}/face", params=self._query).content
+        return self._api.send("GET", f"/events/{checked('event_id', event_id)}/face").content
 
     def enroll_event(
         self, event_id: str, person_id: str | int, *, force: bool | Sequence[Check] = False
     ) -> Enrolment:
         """Add a near miss's crop to this person, under the checks of `enroll`."""
-        path = f"{event_path(event_id)}/enroll"
-        body = {"person_id": checked_person(person_id), "force": force}
-        return self._api.ask(Enrolment, "POST", path, params=self._query, json=body)
+        path = f"/events/{checked('event_id', event_id)}/enroll"
+        body = {"person_id": checked("person_id", person_id), "force": force}
+        return self._api.ask(Enrolment, "POST", path, json=body)
 
     def collections(self) -> Iterator[Collection]:
         """Yield every collection that this key may use."""
-        return self._api.items(Page[Collection], "/collections")
+        return self._service.items(Page[Collection], "/collections")
 
     def create_collection(self, collection: str | NewCollection) -> Collection:
         """Make a collection from a name or from full settings, and return it."""
         body = {"name": collection} if isinstance(collection, str) else _given(collection)
-        return self._api.ask(Collection, "POST", "/collections", json=body)
+        return self._service.ask(Collection, "POST", "/collections", json=body)
 
     def collection(self) -> Collection:
         """Return this client's collection, with its counts and the thresholds in force."""
-        return self._api.ask(Collection, "GET", self._path)
+        return self._service.ask(Collection, "GET", self._path)
 
     def change_collection(self, change: CollectionChange) -> Collection:
         """Change the fields that `change` sets, and return the collection after any rebuild."""
-        return self._api.ask(Collection, "PATCH", self._path, json=_given(change))
+        return self._service.ask(Collection, "PATCH", self._path, json=_given(change))
 
     def erase_collection(self, *, confirm: str = "") -> None:
         """Erase this client's collection. When it holds people, `confirm` must be its name."""
-        self._api.send("DELETE", self._path, params={"confirm": confirm})
+        self._service.send("DELETE", self._path, params={"confirm": confirm})
 
     def calibrate(self, false_accept_rate: float = VERIFY_RATE) -> Calibration:
         """Measure the gallery's error rates, and find the threshold for `false_accept_rate`."""
         body = {"false_accept_rate": false_accept_rate}
-        return self._api.ask(Calibration, "POST", f"{self._path}/calibrate", json=body)
+        return self._service.ask(Calibration, "POST", f"{self._path}/calibrate", json=body)
 
     def audit(self) -> Audit:
         """Return the findings on the whole collection, however many requests that takes."""
         whole = Audit(duplicates=[], suspect_samples=[], samples_checked=0, next_cursor="")
         while whole.next_cursor is not None:
-            part = self._api.ask(Audit, "GET", f"{self._path}/audit", params={"cursor": whole.next_cursor})
+            part = self._service.ask(
+                Audit, "GET", f"{self._path}/audit", params={"cursor": whole.next_cursor}
+            )
             whole.duplicates += part.duplicates
             whole.suspect_samples += part.suspect_samples
             whole.samples_checked += part.samples_checked
@@ -249,8 +241,9 @@ class Client:
         return whole
 
     @property
-    def _query(self) -> dict[str, str]:
-        return {"collection": self.collection_name}
+    def _api(self) -> Connection:
+        """The connection for the routes that take `collection`."""
+        return replace(self._service, query={"collection": self.collection_name})
 
     @property
     def _path(self) -> str:
@@ -260,11 +253,15 @@ class Client:
         self, reply: type[Model], path: str, images: Sequence[tuple[str, Image]], /, **options: object
     ) -> Model:
         if "person_id" in options:
-            options["person_id"] = checked_person(options["person_id"])
+            options["person_id"] = checked("person_id", options["person_id"])
         files = [(name, ("image", image_bytes(image))) for name, image in images]
         # Options go in the form, which keeps ids out of a proxy's access log.
         fields = [(name, (None, text)) for name, text in form_fields(options).items()]
-        return self._api.ask(reply, "POST", path, params=self._query, files=[*fields, *files])
+        return self._api.ask(reply, "POST", path, files=[*fields, *files])
+
+
+def _person_path(person_id: str | int) -> str:
+    return "/people/" + quote(checked("person_id", person_id), safe="")
 
 
 def _given(change: PersonChange | CollectionChange) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Requests to the service: the key, the retries and the pages."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import sleep
 from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from app.client.errors import ApiError, error_from
+from app.client.errors import error_from
 from app.schemas.common import Page
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,31 +21,25 @@ class Connection:
     api_key: str | None
     retries: int
     max_wait: float
+    query: dict[str, str] = field(default_factory=dict)
 
-    def send(
-        self, method: str, path: str, media_type: str | None = None, stream: bool = False, **request: Any
-    ) -> httpx.Response:
-        """Return a successful response, after retries, or raise `ApiError`.
-
-        With `stream`, the caller reads the response's body, and closes it.
-        """
-        headers = {b"X-API-Key": self.api_key.strip().encode()} if self.api_key else {}
-        if media_type:
-            headers[b"Content-Type"] = media_type.encode()
+    def send(self, method: str, path: str, stream: bool = False, **request: Any) -> httpx.Response:
+        """Return a successful response, after retries, or raise `ApiError`. The caller closes a `stream`."""
+        params = self.query | request.pop("params", {})
+        built = self.http.build_request(method, self.url + path, params=params, **request)
+        if self.api_key:
+            built.headers.update({b"X-API-Key": self.api_key.strip().encode()})
         retries_left = self.retries
-        while True:
-            response = self.http.send(
-                self.http.build_request(method, self.url + path, headers=headers, **request), stream=stream
-            )
-            if response.is_success:
-                return response
+        while not (response := self.http.send(built, stream=stream)).is_success:
             response.read()
             error = error_from(response)
-            wait = error.retry_after
-            if retries_left <= 0 or wait is None or wait > self.max_wait or not _repeatable(error):
+            # After `wipe_pending` the erasure has happened, so a retry would hide the warning in a 404.
+            repeatable = error.status in (429, 503) and error.code != "wipe_pending" and retries_left > 0
+            if not repeatable or error.retry_after is None or error.retry_after > self.max_wait:
                 raise error
             retries_left -= 1
-            sleep(wait)
+            sleep(error.retry_after)
+        return response
 
     def ask(self, reply: type[Model], method: str, path: str, **request: Any) -> Model:
         """Send a request, and return its body as the model `reply`."""
@@ -62,8 +56,3 @@ class Connection:
             page = self.ask(page_model, "GET", path, params={**query, "cursor": cursor})
             yield from page.items
             cursor = page.next_cursor
-
-
-def _repeatable(error: ApiError) -> bool:
-    # The erasure has happened, so a retry would hide in a 404 that its bytes await wiping.
-    return error.status in (429, 503) and error.code != "wipe_pending"

@@ -2,15 +2,12 @@
 
 import hashlib
 import os
-import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import Refusal
 
 DEFAULT_FOLDER = Path("models")
-_HUB = "https://huggingface.co"
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,6 @@ class ModelFile:
     size: int
     sha256: str
 
-    @property
-    def url(self) -> str:
-        hub = os.environ.get("HF_ENDPOINT") or _HUB
-        return f"{hub.rstrip('/')}/{self.repository}/resolve/main/{self.file}"
-
     def read(self, folder: Path) -> bytes | None:
         """Return the file's bytes, or None if it is not in `folder`. Refuse one that is damaged."""
         path = folder.absolute() / self.file
@@ -40,7 +32,7 @@ class ModelFile:
             return None
         except OSError as error:
             raise Refusal("model_unavailable", f"Cannot read {path}: {error.strerror}.") from error
-        if not self._matches(content):
+        if hashlib.sha256(content).hexdigest() != self.sha256:
             detail = f"{path} has the wrong checksum. Run `lbph models pull {self.name}`, or delete the file."
             raise Refusal("model_unavailable", detail)
         return content
@@ -52,50 +44,35 @@ class ModelFile:
         except Refusal:
             return "damaged"
 
-    def pull(self, folder: Path, progress: Callable[[int], object]) -> Path:
-        """Download the file into `folder`, unless it is there, and return its path.
-
-        `progress` is told how many bytes have arrived. A failure leaves nothing behind.
-        """
-        path = folder.absolute() / self.file
-        if self.state(folder) == "present":
-            return path
-        content = self._download(path, progress)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as workplace:
-                unfinished = Path(workplace, self.file)
-                unfinished.write_bytes(content)
-                return unfinished.replace(path)
-        except OSError as error:
-            raise Refusal("model_unavailable", f"Cannot write {path}: {error.strerror}.") from error
-
-    def _download(self, path: Path, progress: Callable[[int], object]) -> bytearray:
+    def pull(self, folder: Path) -> None:
+        """Download the file into `folder`, unless it is there. A wrong checksum saves nothing."""
         import httpx  # slow to import, and the server never needs it
 
-        advice = (
-            f"Fetch {self.file} some other way and save it in {path.parent}, which a server reads if it "
-            "starts in this folder with these settings. Otherwise use that server's LBPH_MODEL_DIR."
-        )
-        content = bytearray()
+        if self.state(folder) == "present":
+            return
+        hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
+        url, content = f"{hub.rstrip('/')}/{self.repository}/resolve/main/{self.file}", bytearray()
         try:
-            with httpx.stream("GET", self.url, follow_redirects=True, timeout=30) as reply:
-                for chunk in reply.iter_bytes() if reply.is_success else ():
+            with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply:
+                if not reply.is_success:
+                    raise ValueError(f"it answered {reply.status_code}")
+                for chunk in reply.iter_bytes():
                     content += chunk
                     if len(content) > self.size:
                         break
-                    progress(len(content))
+            if hashlib.sha256(content).hexdigest() != self.sha256:
+                raise ValueError("what it sent has the wrong checksum")
         except Exception as error:  # Bad settings for proxies or certificates raise errors of many kinds.
-            cause = str(error).rstrip(".")
-            raise Refusal("model_unavailable", f"Cannot download {self.url}: {cause}. {advice}") from error
-        if not reply.is_success:
-            raise Refusal("model_unavailable", f"{self.url} answered {reply.status_code}. {advice}")
-        if not self._matches(content):
-            raise Refusal("model_unavailable", f"What {self.url} sent has the wrong checksum. {advice}")
-        return content
-
-    def _matches(self, content: bytes | bytearray) -> bool:
-        return hashlib.sha256(content).hexdigest() == self.sha256
+            detail = f"Cannot download {url}: {str(error).rstrip('.')}. Fetch it some other way"
+            detail += f" and save it in {folder.absolute()}, or in the server's LBPH_MODEL_DIR."
+            raise Refusal("model_unavailable", detail) from error
+        unfinished = folder / f"{self.file}.{os.getpid()}.part"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            unfinished.write_bytes(content)
+            unfinished.replace(folder / self.file)
+        except OSError as error:
+            raise Refusal("model_unavailable", f"Cannot write in {folder}: {error.strerror}.") from error
 
 
 YUNET = ModelFile(

@@ -34,7 +34,7 @@ def record(folder):
         return body
 
     database_url = f"sqlite:///{folder}/lbph.db"
-    app = create_app(Settings(_env_file=None, database_url=database_url, model_dir=folder, log_level="error"))
+    app = create_app(Settings(database_url=database_url, model_dir=folder, log_level="error"))
     with TestClient(app) as http:
         database = app.state.runtime.service.database
         http.headers["X-API-Key"] = create_key(database, "admin", None)

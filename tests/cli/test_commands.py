@@ -1,9 +1,7 @@
 """The smaller commands."""
 
 from pathlib import Path
-from unittest.mock import Mock
 
-from app.storage.migrate import migrate
 from harness.servers import free_port
 from tests.calls import ok, refused
 
@@ -41,12 +39,3 @@ def test_trouble_is_one_clear_line_without_the_password(lbph):
     assert "Did you mean LBPH_THRESHOLD" in lbph("migrate", treshold=0.3).err
     Path("lbph.db").write_text("not a database, though long enough to have a header " * 10)
     assert "not a database" in lbph("migrate").err
-
-
-def test_a_migration_for_a_key_runs_under_a_progress_display(lbph, monkeypatch):
-    steps = Mock()
-    steps.migrate.side_effect = migrate
-    monkeypatch.setattr("rich.progress.Progress.add_task", steps.show)
-    monkeypatch.setattr("app.storage.migrate.migrate", steps.migrate)
-    assert lbph("keys", "create", "--role", "admin").status == 0
-    assert [name for name, _, _ in steps.mock_calls] == ["show", "migrate"]

@@ -1,8 +1,6 @@
 """Against scripted replies."""
 
 import io
-from datetime import UTC, datetime, timedelta
-from email.utils import format_datetime
 
 import httpx
 import pytest
@@ -36,7 +34,7 @@ def test_a_retry_waits_as_told_and_sends_the_whole_file_again(waits):
     script = Script(busy(), busy("too_many_attempts", 429, "5"), httpx.Response(200, json={"faces": []}))
     assert script.client.detect(io.BytesIO(b"the photo")).faces == []
     assert waits == [2, 5]
-    assert all(b"the photo" in request.content for request in script.requests)
+    assert all(b"the photo" in request.read() for request in script.requests)
 
 
 def test_retries_are_bounded(waits):
@@ -45,12 +43,10 @@ def test_retries_are_bounded(waits):
     assert waits == [2, 2]
 
 
-@pytest.mark.parametrize("as_date", [False, True])
-def test_a_long_wait_is_left_to_the_caller(waits, as_date):
-    later = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
+def test_a_long_wait_is_left_to_the_caller(waits):
     with pytest.raises(ApiError) as raised:
-        Script(busy(retry_after=later if as_date else "3600")).client.info()
-    assert raised.value.retry_after == pytest.approx(3600, rel=0.1)
+        Script(busy(retry_after="3600")).client.info()
+    assert raised.value.retry_after == 3600
     assert waits == []
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from app.cli.serve import usual_workers
+from app.cli.serve import default_workers
 from app.host import machine
 from app.settings import Settings
 
@@ -31,5 +31,5 @@ def test_quotas_count(tmp_path, monkeypatch, groups, files, cores, workers):
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
     monkeypatch.setattr(os, "sysconf", lambda _: 2**18)
-    assert (Settings().threads, usual_workers(Settings())) == (cores, workers)
-    assert usual_workers(Settings(threads=8)) == 1
+    assert (Settings().threads, default_workers(Settings())) == (cores, workers)
+    assert default_workers(Settings(threads=8)) == 1
