@@ -1,4 +1,4 @@
-"""The tables of docs/accuracy.md and docs/thresholds.md, beside OpenCV's LBPH on the same photos.
+"""The tables of accuracy in docs/measurements/, beside OpenCV's LBPH on the same photos.
 
 ORACLE_PYTHON=/path/to/python-with-opencv-contrib python -m benchmarks.accuracy [TABLE ...]
 """

@@ -1,4 +1,4 @@
-"""Prints the figures in docs/photos.md: `OMP_NUM_THREADS=1 python -m benchmarks.detection`."""
+"""Prints the figures in docs/measurements/speed.md: `OMP_NUM_THREADS=1 python -m benchmarks.detection`."""
 
 import time
 import timeit

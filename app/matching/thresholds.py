@@ -1,4 +1,4 @@
-"""The rule that gives each face its automatic threshold. docs/thresholds.md explains it with figures.
+"""The rule that gives each face its automatic threshold. See docs/measurements/threshold-rule.md.
 
 The rule starts from the threshold that keeps strangers out on the worst camera measured. It then looks only
 at the person in question and at the probe's few nearest other people, so nothing depends on the order in

@@ -30,7 +30,7 @@ MAX_BINS = 2**20
 
 @dataclass(frozen=True)
 class ClassicProfile(Profile):
-    """LBPH's parameters, which docs/classic.md describes. Making one with impossible values is refused."""
+    """LBPH's parameters, which docs/lbph.md describes. Making one with impossible values is refused."""
 
     needs_crops = False
     aligns_every_face = False

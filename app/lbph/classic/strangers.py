@@ -1,6 +1,6 @@
 """Where strangers lie under any classic parameters, so that one rule for thresholds serves them all.
 
-`python -m training.classic_scale` fits the power laws, and docs/thresholds.md gives the method.
+`python -m training.classic_scale` fits the power laws, and docs/measurements/threshold-rule.md says how.
 Strangers who share a cover lie nearer than the laws say, so the signs of one are measured here too.
 """
 

@@ -46,7 +46,7 @@ class Weights(NamedTuple):
 
 @dataclass(frozen=True)
 class RobustProfile(Profile):
-    """This profile has no options. docs/model-card.md describes its steps."""
+    """This profile has no options. docs/measurements/model-card.md describes its steps."""
 
     way_out = WAY_OUT
 
