@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from app.lbph.classic.profile import ClassicProfile
-from app.services.faces import FaceReader
+from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.decoding.photo import open_photo
 from harness.portraits import portrait

@@ -18,7 +18,7 @@ from app.kernels.arrays import Distances
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
 from app.profiles import PROFILES, profile_class
-from app.services.faces import FaceReader
+from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.face import Face
 from training.covers import covered

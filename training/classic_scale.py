@@ -20,7 +20,7 @@ from app.kernels.arrays import Distances
 from app.lbph.classic.distances import MetricName
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.classic.strangers import LAWS, Law, enlargement, predictors
-from app.services.faces import FaceReader
+from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.face import Face
 from harness.face_sets import light_angle, photos_of

@@ -37,7 +37,7 @@ def evaluate(
     from app.evaluation.photos import read_album
     from app.evaluation.report import html_report
     from app.evaluation.summary import evaluate_album
-    from app.services.faces import FaceReader
+    from app.services.pipeline import FaceReader
 
     if report and not report.parent.is_dir():
         raise Refusal("invalid_request", f"There is no folder {report.parent} to write the report in.")

@@ -10,8 +10,7 @@ from app.errors import Refusal
 from app.kernels.arrays import Vector
 from app.matching.profile import Profile
 from app.services.enrolment import digest_of
-from app.services.faces import FaceReader
-from app.services.pipeline import describe
+from app.services.pipeline import FaceReader, describe
 from app.transfer.photos.folders import person_of, photos_in, read_photo
 from app.vision.face import Face
 from app.vision.finding.finder import rivals

@@ -59,3 +59,13 @@ class EventEnrolment(Strict):
 
     person_id: PersonId = Field(description="Whose face it is. Look at it first.")
     force: ForceOption = Field(default_factory=frozenset, description="As for `/enroll`.")
+
+
+def event_id(event_time: int) -> str:
+    """Return an event's id. Its letter keeps spreadsheets from taking it for a number, and rounding it."""
+    return f"e{event_time:x}"
+
+
+def time_of(event: str) -> int:
+    """Return the time that an event's id stands for."""
+    return int(event[1:], 16)

@@ -99,9 +99,15 @@ class EnrollOptions(PersonOptions):
     many_images = True
 
     metadata: Annotated[Metadata, BeforeValidator(_parsed_if_text)] | None = Field(
-        None, description="A JSON object of up to 16 KB. It replaces the stored one."
+        None,
+        description="A JSON object of up to 16 KB. It replaces the stored one. "
+        "Only an admin key may change an existing person's.",
     )
-    expires_at: Expiry | None = Field(None, description="When to erase the person, with a time zone.")
+    expires_at: Expiry | None = Field(
+        None,
+        description="When to erase the person, with a time zone. "
+        "Only an admin key may change an existing person's.",
+    )
     force: ForceOption = Field(
         default_factory=frozenset,
         description="The refusals to override, with commas between them: `low_quality`, "

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from app.schemas.common import Box
 
 Outcome = Literal["match", "no_match", "ambiguous"]
+Reason = Literal["unknown", "ambiguous", "low_quality", "suspended", "not_live"]
+WhyNot = Annotated[Reason | None, Field(description="Why it is no match. Null on a match.")]
 Hint = Annotated[str | None, Field(description="After a near miss: what would help.")]
 OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
 Repeat = Annotated[
@@ -52,6 +54,7 @@ class IdentifiedFace(BaseModel):
     metadata: dict[str, Any] | None = Field(description="The matched person's.", examples=[{}])
     box: Box
     quality: Quality
+    reason: WhyNot = None
     hint: Hint = None
     event_id: OwnEvent = None
     repeat: Repeat = None
@@ -71,6 +74,7 @@ class Verification(BaseModel):
     threshold: float = Field(examples=[0.5])
     box: Box
     quality: Quality
+    reason: WhyNot = None
     hint: Hint = None
     event_id: OwnEvent = None
     repeat: Repeat = None

@@ -13,11 +13,10 @@ from app.schemas.options import Check, EnrollOptions
 from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
 from app.services.access import Caller
-from app.services.faces import about_image, naming_image
-from app.services.framing import recut_to_enrol
+from app.services.crop_kinds import other_kind
 from app.services.galleries import View
 from app.services.people import check_metadata, check_new_id
-from app.services.pipeline import describe
+from app.services.pipeline import about_image, describe, naming_image
 from app.services.releases import current_profile
 from app.services.screening import SuspendedFace, identity_refusal, quality_refusal, suspension_refusal
 from app.services.service import Service
@@ -66,8 +65,8 @@ def prepare(
     It raises the refusals that `force` cannot override.
     """
     profile = current_profile(collection, service.settings.model_dir)
-    recut = recut_to_enrol(service, collection, profile, options.detect)
-    face = service.faces.only(image, profile, options.detect, options.box, recut)
+    kind = other_kind(service.database, collection, profile, options.detect)
+    face = service.faces.only(image, profile, options.detect, options.box, kind)
     return sample_of(face, profile, collection, options, digest)
 
 

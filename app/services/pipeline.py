@@ -1,15 +1,181 @@
-"""A photo's one way through the service: decode, find, align, describe, search, decide.
+"""A photo's one way through the service, from top to bottom: decode, find, describe, search, decide, record.
 
-`faces.FaceReader` takes the first two steps, a profile the next two, and `matching.Matcher` the last two.
+Identify and verify take every step. The other routes, the importer and the evaluation take the first three.
 """
 
-from app.matching.profile import Description, Profile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+
+from app.errors import Refusal
+from app.matching.decision import Verdict
+from app.matching.matcher import Override, Probe
+from app.matching.profile import KEPT_SIDE, Description, Profile
+from app.schemas import common
+from app.schemas.events import event_id
+from app.schemas.options import ImageOptions
+from app.schemas.recognition import IdentifiedFace, Reason, Verification
+from app.search.index import Neighbour
+from app.services import metrics
+from app.services.crop_kinds import OtherKind, other_kind, recut
+from app.services.history.journal import Journal, Occurrence, Receipt
+from app.settings import Settings
+from app.storage import samples
+from app.storage.collections import CollectionRow
+from app.storage.events import Origin
+from app.storage.samples import Label
 from app.vision.aligning import aligner
+from app.vision.cropping import whole_image
+from app.vision.decoding.image_file import MAX_SIDE
+from app.vision.decoding.photo import open_photo
 from app.vision.face import Face
+from app.vision.finding.finder import FaceFinder, rivals
+from app.vision.geometry import Box
 from app.weights.digests import weights_digest
+
+if TYPE_CHECKING:
+    from app.services.galleries import View
+    from app.services.service import Service
+
+Reply = TypeVar("Reply")
 
 # Raise it with any change to the code that would give the same crop other landmarks or another warp.
 _ALIGNMENT_VERSION = 1
+
+
+class Question(NamedTuple):
+    """Whose faces are these? With a `claimed` person's key: is this face theirs?"""
+
+    view: "View"
+    options: ImageOptions
+    override: Override
+    claimed: int | None = None
+    most_faces: int = 1
+    candidates: int = 0
+
+
+class Judgement(NamedTuple):
+    """The answer for one face. `nearest` is in order of distance, and `labels` names its first samples."""
+
+    face: Face
+    verdict: Verdict
+    reason: Reason | None
+    nearest: list[Neighbour]
+    labels: list[Label]
+
+
+class Overtaken(Refusal):
+    """A write has changed what a request was using, so the request must start again."""
+
+    def __init__(self) -> None:
+        super().__init__("overloaded", "The collection kept changing during this request. Try again shortly.")
+
+
+def recognise(service: "Service", question: Question, image: bytes) -> tuple[list[Judgement], int]:
+    """Return a judgement of each face, largest first, and the number of faces that were found."""
+    view, options = question.view, question.options
+    kind = other_kind(service.database, view.row, view.profile, options.detect, view.gallery)
+    faces = service.faces.find(image, view.profile, options.detect, options.box, kind)
+    require_face(faces, options.box)
+    judgements = []
+    for face in faces[: question.most_faces]:
+        probe = probe_of(face, view.profile)
+        verdict, nearest = _search(question, probe)
+        judgements.append(_decide(service, question, face, verdict, nearest))
+    return judgements, len(faces)
+
+
+# Decode and find
+
+
+class FaceReader:
+    """The steps that need no collection, with the settings that limit them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._finder = FaceFinder(settings.model_dir, settings.min_face_fraction)
+        self._max_pixels = settings.max_pixels
+        self.detector = self._finder.name
+
+    def warm_up(self, image: bytes) -> None:
+        self._finder.find(open_photo(image, MAX_SIDE**2))
+
+    def find(
+        self,
+        image: bytes,
+        profile: Profile,
+        detect: bool,
+        box: common.Box | None,
+        kind: OtherKind | None = None,
+        any_way_up: bool = False,
+    ) -> list[Face]:
+        """Return the faces, largest first. There may be none."""
+        photo, side = open_photo(image, self._max_pixels), profile.crop_side or KEPT_SIDE
+        wanted, turned = Box(**box.model_dump()) if box else None, None
+        with photo.within_budget(), metrics.Timed("detect"):
+            if not detect:
+                faces = [whole_image(photo, profile.crop_side)]
+            elif any_way_up:
+                turned, faces = self._finder.find_any_way_up(photo, side, wanted)
+            elif wanted:
+                faces = [face] if (face := self._finder.find_at(photo, wanted, side)) else []
+            else:
+                faces = self._finder.find(photo, side)
+            for face in faces:
+                face.must_be_real = profile.aligns_every_face
+            if kind:
+                faces = [recut(turned or photo, face, profile, kind) for face in faces]
+        return [face.within(turned.to_original) for face in faces] if turned else faces
+
+    def only(
+        self,
+        image: bytes,
+        profile: Profile,
+        detect: bool,
+        box: common.Box | None,
+        kind: OtherKind | None = None,
+    ) -> Face:
+        """Return the face to enrol, when there can be no doubt which that is."""
+        faces = rivals(self.find(image, profile, detect, box, kind, any_way_up=True))
+        require_face(faces, box)
+        if len(faces) > 1:
+            raise Refusal(
+                "multiple_faces",
+                f"The image shows {len(faces)} faces of similar size. Pick one with box=x,y,width,height, "
+                "or send a photo of one person.",
+                boxes=[common.Box(**face.box._asdict()) for face in faces],
+            )
+        return faces[0]
+
+
+def require_face(found: Sequence[object], box: common.Box | None) -> None:
+    """Refuse a request in whose image, or at whose `box`, nothing was found."""
+    if not found:
+        raise Refusal(
+            "no_face",
+            f"No face was found {'at that box' if box else 'in the image'}. Send an upright, well-lit photo "
+            "of someone facing the camera, or pass detect=false if the image is already a face crop.",
+        )
+
+
+@contextmanager
+def naming_image(image: int | str | None) -> Iterator[None]:
+    """Say in a refusal which of a request's images it is about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise about_image(refusal, image) from None
+
+
+def about_image(refusal: Refusal, image: int | str | None) -> Refusal:
+    """Return the refusal with its image's index or field name added, if there is one."""
+    if image is None:
+        return refusal
+    name = f"Image {image + 1}" if isinstance(image, int) else image
+    return Refusal(refusal.code, f"{name}: {refusal.detail}", **refusal.extra, image=image)
+
+
+# Describe
 
 
 def describe(face: Face, profile: Profile) -> Description:
@@ -17,6 +183,99 @@ def describe(face: Face, profile: Profile) -> Description:
     return profile.describe(profile.align(face))
 
 
+def probe_of(face: Face, profile: Profile) -> Probe:
+    """Describe a face that is to be recognised."""
+    with metrics.Timed("describe"):
+        return Probe(describe(face, profile).vector, face.quality.judgeable)
+
+
 def pipeline_version(profile: Profile) -> str:
     """Return a name that changes whenever stored samples must be described again from their crops."""
     return f"{profile.version}-{_ALIGNMENT_VERSION}-{weights_digest(aligner.WEIGHTS)}"
+
+
+# Search and decide
+
+
+def _search(question: Question, probe: Probe) -> tuple[Verdict, list[Neighbour]]:
+    """Return what the distances say, and the nearest people or the claimed one."""
+    with metrics.Timed("search"):
+        if question.claimed is None:
+            return question.view.identify(probe, question.candidates, question.override)
+        verdict, own = question.view.verify(probe, question.claimed, question.override)
+    return verdict, [own] if own else []
+
+
+def _decide(
+    service: "Service", question: Question, face: Face, verdict: Verdict, nearest: list[Neighbour]
+) -> Judgement:
+    """Name the nearest people, and say why the first of them is no match."""
+    # The names are read after the search, so a suspension holds on every replica from its commit.
+    wanted = [neighbour.sample for neighbour in nearest[: max(2, question.candidates)]]
+    with service.database.connect() as tx:
+        labels = samples.labels(tx, wanted)
+    if len(labels) < len(wanted):  # a sample has been erased since the search
+        service.galleries.reload_if_stale(question.view)
+        raise Overtaken
+
+    reason: Reason | None = None
+    if not verdict.match:
+        reason = "ambiguous" if verdict.outcome == "ambiguous" else "unknown"
+    if not face.quality.judgeable:
+        reason = "low_quality"
+    # Suspended people stay in the gallery, or their face would be taken for whoever is next nearest.
+    if wanted and not labels[wanted[0]].active:
+        verdict, reason = Verdict("no_match", verdict.threshold), reason or "suspended"
+    return Judgement(face, verdict, reason, nearest, [labels[sample] for sample in wanted])
+
+
+# Record
+
+
+@dataclass(frozen=True)
+class Uncommitted(Generic[Reply]):
+    """A reply that may be given once its events are stored. `parts` has its entry for each of them."""
+
+    reply: Reply
+    parts: Sequence[IdentifiedFace | Verification]
+    collection: CollectionRow
+    occurrences: list[Occurrence]
+
+    def commit(self, journal: Journal) -> Reply:
+        """Store the events, which may wait for the database's writer, and return the reply."""
+        if receipts := journal.commit(self.collection, self.occurrences):
+            return self.with_events(receipts)
+        raise Overtaken  # by a merge or an erasure
+
+    def with_events(self, receipts: list[Receipt]) -> Reply:
+        for part, receipt in zip(self.parts, receipts, strict=True):
+            part.event_id, part.repeat = event_id(receipt.event), receipt.repeat
+        return self.reply
+
+
+def record(
+    journal: Journal,
+    question: Question,
+    origin: Origin,
+    judgements: Sequence[Judgement],
+    reply: Reply,
+    parts: Sequence[IdentifiedFace | Verification],
+) -> Reply | Uncommitted[Reply]:
+    """Count the outcome, and give each face an event if history is on. A repeated one needs no commit."""
+    action: Literal["identify", "verify"] = "identify" if question.claimed is None else "verify"
+    metrics.OUTCOMES.labels(action, judgements[0].verdict.outcome).inc()
+    collection = question.view.row
+    if not collection.history_days:
+        return reply
+    occurrences = []
+    for judgement in judgements:
+        verdict, nearest = judgement.verdict, judgement.nearest
+        kept = judgement.face if verdict.near_miss and collection.keep_misses_hours else None
+        # A face that was not recognised is tied to the nearest person only where misses are kept.
+        is_tied = kept or judgement.reason in (None, "suspended")
+        person = nearest[0].person if is_tied else question.claimed
+        distance = nearest[0].distance if nearest else None
+        occurrences.append(Occurrence(action, origin, person, verdict.outcome, distance, kept))
+    uncommitted = Uncommitted(reply, parts, collection, occurrences)
+    receipts = journal.repeat(collection, occurrences)
+    return uncommitted.with_events(receipts) if receipts else uncommitted

@@ -7,10 +7,10 @@ from app.errors import Refusal
 from app.matching.matcher import Override
 from app.schemas.collections import ThresholdSource
 from app.schemas.common import DEFAULT_COLLECTION
-from app.services.faces import FaceReader
 from app.services.fixed_thresholds import fixed_threshold, override_of
 from app.services.galleries import Galleries, View
 from app.services.history.journal import Journal
+from app.services.pipeline import FaceReader
 from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage.database import Database

@@ -26,13 +26,8 @@ def template_of(
         histograms=histograms.tobytes(),
         vector=None if vector is histograms else vector.tobytes(),
         face=crop.to_png() if crop and keep_face else None,
-        framing=framing_of(crop) if crop else None,
+        framing=crop.framing if crop else None,
     )
-
-
-def framing_of(crop: Crop) -> dict[str, Any]:
-    """Return where the face lies in its crop, as JSON to store."""
-    return {"box": list(crop.box), "roll": crop.roll, "detected": crop.detected}
 
 
 def stored_face(

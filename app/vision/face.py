@@ -34,6 +34,11 @@ class Crop:
     roll: float
     detected: bool
 
+    @property
+    def framing(self) -> dict[str, object]:
+        """Return where the face lies in the crop, as JSON to store."""
+        return {"box": list(self.box), "roll": self.roll, "detected": self.detected}
+
     def to_png(self) -> bytes:
         """Return the pixels as a PNG file."""
         return cv2.imencode(".png", self.pixels)[1].tobytes()

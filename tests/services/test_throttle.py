@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
-from app.services import recognition
+from app.services import pipeline
 from app.services.access import create_key
 from tests.calls import enrol, ok, refused, send
 from tests.pictures import picture
@@ -72,14 +72,14 @@ def test_concurrent_verifies_on_two_replicas_get_no_more_answers_than_the_limit(
 def test_an_answer_is_withheld_if_another_replica_reaches_the_limit(
     kiosk, database_url, start, monkeypatch, person
 ):
-    other, find = start(database_url=database_url), recognition.probe_faces
+    other, find = start(database_url=database_url), pipeline.recognise
     other.headers.update(kiosk.headers)
 
     def overtaken(*arguments):
-        monkeypatch.setattr(recognition, "probe_faces", find)
+        monkeypatch.setattr(pipeline, "recognise", find)
         for _ in range(3):
             ok(as_ann(other, "/verify", picture(2)))
         return find(*arguments)
 
-    monkeypatch.setattr(recognition, "probe_faces", overtaken)
+    monkeypatch.setattr(pipeline, "recognise", overtaken)
     refused(as_ann(kiosk, "/verify", picture(person, 1)), 429, "too_many_attempts")

@@ -7,7 +7,6 @@ from app.schemas.options import ImageOptions
 Schema = dict[str, Any]
 
 _FILE = {"type": "string", "format": "binary"}
-_ADVISED_PHOTOS = 3
 
 
 def image_body(model: type[ImageOptions]) -> Schema:
@@ -20,9 +19,7 @@ def image_body(model: type[ImageOptions]) -> Schema:
     fields = sorted(options["properties"].items(), key=lambda item: item[0] not in required)
     image: Schema = _FILE
     if model.many_images:
-        description = "One or more photos of the person."
-        pickers = [""] * _ADVISED_PHOTOS  # Swagger UI shows one for each item of the example
-        image = {"type": "array", "items": _FILE, "description": description, "examples": [pickers]}
+        image = {"type": "array", "items": _FILE, "description": "One or more photos of the person."}
     form = {
         "type": "object",
         "properties": dict.fromkeys(model.image_fields, image) | {name: _field(one) for name, one in fields},

@@ -1,6 +1,7 @@
 """The image routes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from app.api.access.guard import IMAGE_TAG, Admitted, Call, guarded_router
@@ -22,28 +23,39 @@ from app.schemas.recognition import (
     Identification,
     Verification,
 )
-from app.services import enrolment, explanation, recognition
-from app.services.history.visits import Uncommitted
+from app.services import enrolment, recognition
+from app.services.pipeline import Overtaken, Uncommitted
 
 router = guarded_router(IMAGE_TAG)
 
 Reply = TypeVar("Reply")
 
+# A request that writes have overtaken starts again this many times, and is then refused.
+_RETRIES = 3
+
 
 async def _answer(
     call: Admitted,
     model: type[Options],
-    rule: Callable[..., Reply | Uncommitted[Reply]],
+    use_case: Callable[..., Reply | Uncommitted[Reply]],
     lane: Lane = "match",
 ) -> Reply:
     """Read the upload and run its use case, both on the pool, since reading a large body takes time too."""
 
     def work() -> Reply | Uncommitted[Reply]:
         options, images = read_upload(call, model)
-        return rule(call.service, call.caller, options, *images)
+        return use_case(call.service, call.caller, options, *images)
 
-    reply = await call.runtime.run(lane, work)
-    return await call.runtime.run("history", reply.commit) if isinstance(reply, Uncommitted) else reply
+    async def attempt() -> Reply:
+        reply = await call.runtime.run(lane, work)
+        if isinstance(reply, Uncommitted):
+            return await call.runtime.run("history", reply.commit, call.service.journal)
+        return reply
+
+    for _ in range(_RETRIES):
+        with suppress(Overtaken):
+            return await attempt()
+    return await attempt()
 
 
 @router.post("/enroll", status_code=201, openapi_extra=image_body(EnrollOptions))
@@ -85,4 +97,4 @@ async def detect(call: Call) -> Detection:
 @router.post("/explain", openapi_extra=image_body(VerifyOptions))
 async def explain(call: Call) -> Explanation:
     """Verify, and show where on the face the distance comes from."""
-    return await _answer(call, VerifyOptions, explanation.explain)
+    return await _answer(call, VerifyOptions, recognition.explain)

@@ -10,8 +10,8 @@ import numpy as np
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import WAY_OUT
+from app.lbph.classic.alignment import aligned
 from app.lbph.classic.distances import TERMS, Metric, MetricName, Shares
-from app.lbph.classic.framing import framed
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
 from app.lbph.classic.operator import pattern_codes
 from app.lbph.classic.store import ClassicStore
@@ -104,7 +104,7 @@ class ClassicProfile(Profile):
         return round(math.sqrt(coded_pixels)) + 2 * self.radius + (self.grid_x + self.grid_y) // 4
 
     def align(self, face: Face) -> Grey:
-        return framed(face, self.face_size)
+        return aligned(face, self.face_size)
 
     def histograms(self, face: Grey) -> Histograms:
         cell = self._cell_shape(face)

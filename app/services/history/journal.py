@@ -13,7 +13,6 @@ from typing import NamedTuple
 from app.errors import Refusal
 from app.schemas.events import Action
 from app.schemas.recognition import Outcome
-from app.services.templates import framing_of
 from app.storage import collections, events, near_misses, people, write_check
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
@@ -171,4 +170,4 @@ def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple
 def _kept(collection: CollectionRow, face: Face) -> KeptFace | None:
     if not (collection.keep_misses_hours and collection.options["keep_faces"]):
         return None
-    return KeptFace(face.crop.to_png(), framing_of(face.crop), face.box._asdict())
+    return KeptFace(face.crop.to_png(), face.crop.framing, face.box._asdict())

@@ -1,12 +1,11 @@
 """Showing the kept crop of a near miss, and enrolling it."""
 
 from app.errors import Refusal
-from app.schemas.events import EventEnrolment
+from app.schemas.events import EventEnrolment, time_of
 from app.schemas.options import EnrollOptions
 from app.schemas.recognition import Enrolment
 from app.services.access import Caller
 from app.services.enrolment import NewSample, digest_of, enrol_faces, sample_of
-from app.services.history.reading import time_of
 from app.services.releases import current_profile
 from app.services.service import Service
 from app.services.templates import stored_face

@@ -4,21 +4,11 @@ from contextlib import suppress
 
 from app.errors import Refusal
 from app.schemas.common import Page
-from app.schemas.events import Event, EventFilter
+from app.schemas.events import Event, EventFilter, event_id
 from app.services.service import Service
 from app.storage import event_lists, events, people
 from app.storage.collections import CollectionRow
 from app.storage.event_lists import EventRow
-
-
-def event_id(event_time: int) -> str:
-    """Return an event's id. Its letter keeps spreadsheets from taking it for a number, and rounding it."""
-    return f"e{event_time:x}"
-
-
-def time_of(event: str) -> int:
-    """Return the time that an event's id stands for."""
-    return int(event[1:], 16)
 
 
 def up_to_date(service: Service, name: str) -> CollectionRow:

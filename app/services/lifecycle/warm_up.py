@@ -22,7 +22,6 @@ from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
 from app.profiles import PROFILES, profile_class
 from app.search.index import Entry
-from app.services.pipeline import describe
 from app.vision.face import Crop, Face
 from app.vision.geometry import CANONICAL, Box, as_coordinates
 
@@ -71,7 +70,7 @@ def _warm_profiles(model_dir: Path) -> None:
 
 
 def _exercise(profile: Profile, face: Face) -> None:
-    histograms, vector = describe(face, profile)
+    histograms, vector = profile.describe(profile.align(face))
     gallery, stored = Gallery(profile), profile.read_vector(vector.tobytes())
     gallery.add([Entry(key, key % 3, stored) for key in range(_SAMPLES)])
     Matcher(gallery).identify(Probe(vector))

@@ -15,7 +15,7 @@ _USUAL_SIDE = 100
 _LOG_OF_GREY = np.log(np.arange(256, dtype=np.float32) + 2)
 
 
-def framed(face: Face, side: int | None) -> Grey:
+def aligned(face: Face, side: int | None) -> Grey:
     """Return the face as a square of `side` pixels. With no side, a ready-made crop keeps its own size."""
     if face.crop.detected:
         # OpenCV's models come with no face size, and were trained on whatever lay in a Haar box.

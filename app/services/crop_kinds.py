@@ -1,0 +1,80 @@
+"""Cutting a face as a classic collection's samples were cut.
+
+`classic` takes ready-made crops as they are, and cannot compare them with detected faces, which it aligns.
+So its collections record their kind of crop, and a face of the other kind is cut again to suit.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from app.matching.gallery import Gallery
+from app.matching.profile import Profile
+from app.storage import crop_kinds
+from app.storage.collections import CollectionRow
+from app.storage.database import Database
+from app.vision.cropping import as_detected, as_ready_made
+from app.vision.decoding.photo import Photo
+from app.vision.face import Face
+
+_SAMPLES_CONSULTED = 64
+
+_HOLDS_CROPS = (
+    "This collection holds ready-made crops, and a detected face matches those less well. "
+    "Send a crop that is cut as they were with detect=false, or enrol the photos under the robust profile."
+)
+_HOLDS_DETECTED = (
+    "This collection holds detected faces, and a crop sent with detect=false matches those less well. "
+    "Send the whole photo without detect=false."
+)
+
+
+class OtherKind(NamedTuple):
+    """A collection holds the other kind of crop than a request brings.
+
+    `sides` is the range of its crops' sizes, where they keep their own. `gallery` is for a probe.
+    """
+
+    sides: tuple[int, int] | None
+    gallery: Gallery | None
+
+
+def other_kind(
+    database: Database, row: CollectionRow, profile: Profile, detect: bool, gallery: Gallery | None = None
+) -> OtherKind | None:
+    """Return None if the request's faces can be used as they are."""
+    other = "ready_made" if detect else "detected"
+    if profile.aligns_every_face or row.crop_kind != other:
+        return None
+    # The collection may have been emptied, and an import that is filling it again holds an older row.
+    with database.connect() as tx:
+        if crop_kinds.in_force(tx, row.key) != other:
+            return None
+    any_size = detect and not profile.crop_side
+    return OtherKind(_range_of_sides(database, row.key, row.stamp, profile) if any_size else None, gallery)
+
+
+def recut(photo: Photo, face: Face, profile: Profile, kind: OtherKind) -> Face:
+    """Return a new sample cut in the likeliest way, or a probe in the way that is nearest to the gallery."""
+    # The face as it came is a choice too, since a collection from an earlier release may hold both kinds.
+    if face.crop.detected:
+        cuts, hint = [*as_ready_made(photo, face, profile.crop_side, kind.sides), face], _HOLDS_CROPS
+    else:
+        cuts, hint = [*as_detected(photo, face, profile.crop_side), face], _HOLDS_DETECTED
+    if kind.gallery is None:
+        return cuts[0]
+    nearest = [kind.gallery.nearest(profile.describe(profile.align(cut)).vector, 1) for cut in cuts]
+    distances = [[found.distance for found in each] for each in nearest]
+    best = cuts[distances.index(min(distances))]
+    best.hint = hint
+    return best
+
+
+# A collection's stamp changes with every write, which keeps this cache true.
+@lru_cache(maxsize=64)
+def _range_of_sides(
+    database: Database, collection: int, _stamp: object, profile: Profile
+) -> tuple[int, int] | None:
+    with database.connect() as tx:
+        stored = crop_kinds.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
+    sides = [side for each in stored if (side := profile.side_behind(each))]
+    return (min(sides), max(sides)) if sides else None
