@@ -77,13 +77,6 @@ _INSERT = insert(samples)
 _INSERT_TEMPLATE = insert(templates).values(
     sample_key=_KEY_BY_ID.with_only_columns(samples.c.key).scalar_subquery()
 )
-_HELD = select(samples.c.person_key, samples.c.digest).where(
-    samples.c.person_key.in_(bindparam("people", expanding=True)),
-    samples.c.digest.in_(bindparam("digests", expanding=True)),
-)
-_TAKEN = select(samples.c.sample_id, samples.c.collection_key).where(
-    samples.c.sample_id.in_(bindparam("ids", expanding=True))
-)
 _KEYS_PER_QUERY = 512
 
 
@@ -120,9 +113,9 @@ def _labels_of(count: int) -> Lookup:
     return Lookup(_LABELS.where(samples.c.key.in_([bindparam(f"key{at}", type_=Key) for at in range(count)])))
 
 
-def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str]]:
-    """Yield the digest of each sample's photo, with its person's id."""
-    query = select(samples.c.digest, people.c.person_id).join(people).where(_IN_COLLECTION)
+def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
+    """Yield each sample's id, the digest of its photo, and its person's id."""
+    query = select(*samples.c["sample_id", "digest"], people.c.person_id).join(people).where(_IN_COLLECTION)
     yield from tx.execute(query, {"collection": collection})
 
 
@@ -141,18 +134,6 @@ def count(tx: Transaction, collection: int) -> int:
 
 def count_without_face(tx: Transaction, collection: int) -> int:
     return int(tx.execute(_COUNT.where(~samples.c.has_face), {"collection": collection}).scalar_one())
-
-
-def held_photos(tx: Transaction, owners: set[int], digests: set[str]) -> set[tuple[int, str]]:
-    """Return a person's key and a digest wherever one of `owners` has a sample of one of these photos."""
-    rows = tx.execute(_HELD, {"people": list(owners), "digests": list(digests)})
-    return {(person, digest) for person, digest in rows}
-
-
-def taken_ids(tx: Transaction, collection: int, sample_ids: list[str]) -> set[str]:
-    """Return those of these ids that a sample of the collection has."""
-    # With the collection in the query, a planner might walk all of its samples.
-    return {sample_id for sample_id, key in tx.execute(_TAKEN, {"ids": sample_ids}) if key == collection}
 
 
 def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:

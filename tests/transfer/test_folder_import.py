@@ -71,9 +71,9 @@ def test_an_interrupted_import_is_finished_by_a_rerun(start, lbph, monkeypatch):
     folder = folder_of({f"p{person}/{n}.png": picture(person, n) for person in range(4) for n in range(2)})
     store = importing.store
 
-    def interrupted(tx, collection, options, *rest):
-        store(tx, collection, options, *rest)
-        if options.person_id == "p2":
+    def interrupted(tx, collection, caller, person_id, *rest):
+        store(tx, collection, caller, person_id, *rest)
+        if person_id == "p2":
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -5,15 +5,11 @@ from app.schemas.events import EventEnrolment, time_of
 from app.schemas.options import EnrollOptions
 from app.schemas.recognition import Enrolment
 from app.services.access import Caller
-from app.services.enrolment import NewSample, digest_of, enrol_faces, sample_of
-from app.services.releases import current_profile
+from app.services.enrolment import enrolling
 from app.services.service import Service
-from app.services.templates import stored_face
 from app.storage import near_misses
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction
 from app.storage.near_misses import KeptFace
-from app.vision.geometry import Box
 
 
 def event_face(service: Service, caller: Caller, name: str, event_id: str) -> bytes:
@@ -33,21 +29,9 @@ def enrol_event(
     """
     kept, _ = _find(service, service.galleries.row(name), event_id)
     options = EnrollOptions(collection=name, person_id=asked.person_id, force=asked.force)
-    digest = digest_of(kept.face)
-
-    def described(collection: CollectionRow, _index: int) -> NewSample:
-        profile = current_profile(collection, service.settings.model_dir)
-        face = stored_face(kept.face, kept.framing, profile, collection.crop_kind)
-        if face is None:
-            raise Refusal("invalid_image", "The event's crop is damaged, so it cannot be enrolled.")
-        face.box = Box(**kept.box)
-        return sample_of(face, profile, collection, options, digest)
-
-    def give_up(tx: Transaction, collection: CollectionRow) -> None:
+    with enrolling(service, caller, options, [kept]) as (tx, collection, enrolment):
         if not near_misses.erase_face(tx, collection.key, time_of(event_id)):
             raise _no_crop()
-
-    enrolment = enrol_faces(service, caller, options, [digest], described, give_up)
     service.database.needs_scrub = True
     return enrolment
 

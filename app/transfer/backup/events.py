@@ -1,11 +1,12 @@
 """Events to and from the records of an export."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import islice
 
 from pydantic import ValidationError
 
+from app.host.parallel import batched
 from app.storage import event_imports, event_lists, events, near_misses
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
@@ -42,16 +43,15 @@ def _crop(tx: Transaction, collection: CollectionRow, event: int) -> KeptCrop | 
 
 def restore_events(
     tx: Transaction, collection: CollectionRow, records: Iterable[EventRecord], key_of: Callable[[str], int]
-) -> tuple[int, int]:
-    """Store the events that the collection lacks. Return how many those are, and how many it keeps no longer.
+) -> Counter[str]:
+    """Store the events that the collection lacks. Count each `event` added, and each `expired event`.
 
     `key_of` gives the key of a person whom the file names.
     """
     since, faces_since = events.kept_since(collection), events.faces_kept_since(collection)
     keeps_faces = collection.keep_misses_hours and collection.options["keep_faces"]
-    added = expired = 0
-    remaining = iter(records)
-    while batch := list(islice(remaining, _RESTORED_AT_ONCE)):
+    counts: Counter[str] = Counter()
+    for batch in batched(records, _RESTORED_AT_ONCE):
         live = []
         for record in batch:
             row = _row(record)
@@ -59,9 +59,9 @@ def restore_events(
                 crop = record.crop if keeps_faces and row.time >= faces_since else None
                 person = None if record.person_id is None else key_of(record.person_id)
                 live.append((row, person, KeptFace(**crop.model_dump()) if crop else None))
-        added += event_imports.restore(tx, collection.key, live)
-        expired += len(batch) - len(live)
-    return added, expired
+        counts["event"] += event_imports.restore(tx, collection.key, live)
+        counts["expired event"] += len(batch) - len(live)
+    return counts
 
 
 def _row(record: EventRecord) -> EventRow:

@@ -1,28 +1,30 @@
-"""Putting exported records into the database: all of them or none, with no enrolment checks."""
+"""Putting exported records into the database: all of them or none, screened for suspensions alone."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO
 
-from app.errors import Refusal
-from app.host.parallel import in_order
+from app.errors import ErrorCode, Refusal
+from app.host.parallel import batched, in_order
 from app.kernels.arrays import Histograms, Vector
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
+from app.services.pipeline import pipeline_version
 from app.services.profile_options import check_settings_agree, profile_for
 from app.services.releases import current_profile, is_outdated
+from app.services.screening import FORCE_ALL, Screen
 from app.services.service import Service
 from app.services.templates import described_again, report_damage, template_of
 from app.storage import collections, crop_kinds, events, people, samples
+from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.samples import SampleRow, Template
 from app.transfer.backup.events import restore_events
 from app.transfer.backup.records import (
     CollectionRecord,
-    EventRecord,
     Header,
     PersonRecord,
     Record,
@@ -32,11 +34,7 @@ from app.transfer.backup.records import (
 )
 from app.transfer.known_photos import KnownPhotos
 
-SampleStatus = Literal["sample", "present", "damaged", "left out", "suspended"]
-
-# Samples are stored a batch at a time. Either limit ends a batch.
-_BATCH_SAMPLES = 100
-_BATCH_BYTES = 4_000_000
+_SAMPLES_PER_BATCH = 100
 
 
 def restore_export(service: Service, file: BinaryIO, name: str | None) -> Counter[str]:
@@ -59,8 +57,13 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
 
 
 def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Return counts of each `person` and `event` added, and of each sample's status. See `_Target`."""
-    added: Counter[str] = Counter()
+    """Store the records. Return counts of each `person` and `event` added, and of each sample's status.
+
+    A `sample` is stored unless it is `present` or `damaged`, or is `left out` since its person has been
+    renamed, merged or suspended. A new person who has a suspended person's face is stored, so that a false
+    match loses nothing, but is `suspended` too.
+    """
+    counts: Counter[str] = Counter()
     runs: Iterator[tuple[type, Iterator[Any]]] = groupby(records, type)
     with service.database.connect() as tx:
         in_use = any(people.count(tx, row.key) for row in collections.every(tx))
@@ -70,186 +73,153 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
             for kind, run in runs:
                 if kind is CollectionRecord:
                     for record in run:
-                        target = _Target(service, tx, record)
+                        target = _Target(service, tx, record, counts)
                 elif target is None:
                     raise damaged("it does not begin with a collection.")
                 elif kind is PersonRecord:
-                    added["person"] += target.add_people(list(run))
+                    target.add_people(list(run))
                 elif kind is SampleRecord:
-                    for batch in _batches(run):
-                        added.update(target.add_samples(batch))
+                    for batch in batched(run, _SAMPLES_PER_BATCH):
+                        target.add_samples(batch)
                 else:
-                    added += target.add_events(run)
+                    counts.update(restore_events(tx, target.row, run, target.key_of))
     finally:
         service.database.scrub(patience=0)  # SQLite's log holds what was written, even when rolled back
-    return added
+    return counts
 
 
-def _batches(records: Iterable[SampleRecord]) -> Iterator[list[SampleRecord]]:
-    batch, size = [], 0
-    for record in records:
-        batch.append(record)
-        size += len(record.histograms) + len(record.face or b"")
-        if len(batch) == _BATCH_SAMPLES or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _locked_collection(service: Service, tx: Transaction, record: CollectionRecord) -> CollectionRow:
+    """Return the collection that a record names. A missing or empty one takes on the record's settings."""
+    settings = stored_settings(record.settings)
+    collections.create(tx, name=record.name, **settings)
+    row = collections.lock(tx, record.name)
+    assert row
+    people.erase_expired(tx, row)
+    if not people.count(tx, row.key):
+        check_settings_agree(service.settings, row.name, settings["options"])
+        is_outdated(row)  # refuses a newer release's collection
+        scales = record.threshold_scales or ThresholdScales.unrecorded(
+            ScaleIdentity.of(settings["options"], record.pipeline)
+        )
+        settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
+        settings |= record.model_dump(include={"inactive_options", "created_at"})
+        collections.change(tx, row.key, **settings)
+        collections.break_feed(tx, row)
+    elif record.person_count and profile_for(settings["options"]) != current_profile(
+        row, service.settings.model_dir
+    ):
+        raise _conflict("not_empty", row, "there are people under another profile or other parameters")
+    return collections.find(tx, row.name) or row
+
+
+def _conflict(code: ErrorCode, row: CollectionRow, what: str) -> Refusal:
+    advice = "Erase or rename that person, or name" if code == "already_exists" else "Name"
+    detail = f"In the collection {row.name}, {what}, so nothing was imported."
+    return Refusal(code, f"{detail} {advice} a new collection with --collection.")
 
 
 class _Target:
-    """The collection that records are going into. An empty one takes on the file's settings."""
+    """The collection that records are going into."""
 
-    def __init__(self, service: Service, tx: Transaction, record: CollectionRecord) -> None:
-        settings = stored_settings(record.settings)
-        collections.create(tx, name=record.name, **settings)
-        row = collections.lock(tx, record.name)
-        assert row
-        people.erase_expired(tx, row)
-        self._profile = profile_for(settings["options"]).with_models(service.settings.model_dir)
-        self._keep_faces = row.options["keep_faces"]
-        if not people.count(tx, row.key):
-            check_settings_agree(service.settings, row.name, settings["options"])
-            is_outdated(row)  # refuses a newer release's collection
-            scales = record.threshold_scales or ThresholdScales.unrecorded(
-                ScaleIdentity.of(settings["options"], record.pipeline)
-            )
-            settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
-            settings |= record.model_dump(include={"inactive_options", "created_at"})
-            collections.change(tx, row.key, **settings)
-            collections.break_feed(tx, row)
-            self._keep_faces = settings["options"]["keep_faces"]
-        elif record.person_count and self._profile != current_profile(row, service.settings.model_dir):
-            raise Refusal(
-                "not_empty",
-                f"The collection {row.name} holds people under another profile or other parameters, so "
-                "nothing was imported. Name a new collection with --collection.",
-            )
-        self._tx, self._row = tx, collections.find(tx, row.name) or row
-        # A file with a history of its own already says when its people were enrolled.
-        self._notes_enrolments, self._noted = not record.settings.history_days, set[int]()
-        self._outdated = record.pipeline != settings["pipeline"]
-        self._file_kind = record.crop_kind
+    def __init__(
+        self, service: Service, tx: Transaction, record: CollectionRecord, counts: Counter[str]
+    ) -> None:
+        self.row = row = _locked_collection(service, tx, record)
+        self._tx, self._file, self._counts, self._threads = tx, record, counts, service.settings.threads
+        self._profile = profile_for(row.options).with_models(service.settings.model_dir)
+        self._outdated = record.pipeline != pipeline_version(self._profile)
         self._kind = crop_kinds.in_force(tx, row.key)
-        self._threads = service.settings.threads
         self._keys = people.keys_by_id(tx, row.key)
         self._known = KnownPhotos(tx, row.key)
-        self._suspended = people.suspended(tx, row.key)
-        self._view = service.galleries.view(row.name) if self._suspended and record.person_count else None
+        self._screen = Screen(service.galleries, tx, row)
         self._renamed: dict[str, str] = {}
-        self._new: set[int] = set()
+        self._created: set[int] = set()
+        self._enrolled: set[int] = set()
 
-    def add_people(self, records: list[PersonRecord]) -> int:
-        """Create those who are not stored, under this id or a later one, and return how many they are."""
-        listed = {record.person_id: record.digests for record in records}
-        theirs = defaultdict(set)
-        for person_id, digests in listed.items():
-            current_id = self._known.current_id(person_id, lambda other: listed.get(other, ()))
-            theirs[current_id].update(digests)
-            if current_id != person_id:
-                self._renamed[person_id] = current_id
-        before = len(self._new)
+    def key_of(self, person_id: str) -> int:
+        """Return the key of the person whom the file knows by this id."""
+        key = self._keys.get(self._renamed.get(person_id, person_id))
+        if key is None:
+            raise damaged("a sample or an event comes before its person.")
+        return key
+
+    def add_people(self, records: list[PersonRecord]) -> None:
+        """Create those who are not stored, under this id or a later one."""
+        listed = {record.person_id: set(record.digests) for record in records}
+        self._renamed |= self._known.renamed(listed)
+        for person_id, current_id in self._renamed.items():  # a merged person holds the photos of both
+            listed.setdefault(current_id, set()).update(listed.get(person_id, ()))
         for record in records:
             if record.person_id in self._renamed:
                 continue
-            if (key := self._keys.get(record.person_id)) is None:
+            if record.person_id not in self._keys:
                 values = record.model_dump(exclude={"type", "digests"})
-                self._keys[record.person_id] = key = people.create(self._tx, self._row.key, **values)
-                self._new.add(key)
-            elif {row.digest for row in samples.of_person(self._tx, key)} - theirs[record.person_id]:
-                raise self._conflict(f"'{record.person_id}' already holds other samples")
-        return len(self._new) - before
+                self._keys[record.person_id] = key = people.create(self._tx, self.row.key, **values)
+                self._created.add(key)
+                self._counts["person"] += 1
+            elif self._known.photos_of[record.person_id] - listed[record.person_id]:
+                raise _conflict(
+                    "already_exists", self.row, f"'{record.person_id}' already holds other samples"
+                )
 
-    def add_samples(self, records: list[SampleRecord]) -> list[SampleStatus]:
-        """Store each `sample` unless it is `present` or `damaged`, and return what became of each.
-
-        It is `left out` if its person has since been renamed, merged or suspended. A new person who has a
-        suspended person's face is stored, so that a false match loses nothing, but is `suspended` too.
-        """
+    def add_samples(self, records: list[SampleRecord]) -> None:
         if not self._profile.aligns_every_face:
             self._settle_crop_kind(records[0])
-        owners = [self._key_of(record.person_id, "a sample") for record in records]
-        held = samples.held_photos(self._tx, set(owners), {record.digest for record in records})
-        taken = samples.taken_ids(self._tx, self._row.key, [record.sample_id for record in records])
-        absent = [
-            (p, record) for p, record in zip(owners, records, strict=True) if (p, record.digest) not in held
-        ]
-        statuses: list[SampleStatus] = ["present"] * (len(records) - len(absent))
-        templates = self._templates([record for _, record in absent])
-        new = []
-        for (person, record), template in zip(absent, templates, strict=True):
-            if (person, record.digest) in held:  # the file holds it twice
-                statuses.append("present")
-            elif record.person_id in self._renamed or person in self._suspended:
-                statuses.append("left out")
-            elif record.sample_id in taken:
-                raise self._conflict(f"a sample of '{record.person_id}' is stored under another id")
-            elif template is None:
-                report_damage(self._row.name, record.sample_id)
-                statuses.append("damaged")
-            elif (barred := self._is_suspended_face(person, template)) and person not in self._new:
-                statuses.append("left out")
-            else:
-                if barred:
-                    people.change(self._tx, person, active=False)
+        wanted, new = list(filter(self._is_wanted, records)), []
+        # Only describing crops again is slow enough to gain from threads.
+        made = (
+            in_order(self._template, wanted, self._threads) if self._outdated else map(self._template, wanted)
+        )
+        for record, template in zip(wanted, made, strict=True):
+            if template is None:
+                report_damage(self.row.name, record.sample_id)
+                self._counts["damaged"] += 1
+            elif self._passes_screen(person := self.key_of(record.person_id), template):
                 box = record.box.model_dump() if record.box else None
                 row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
                 new.append((person, row, template))
-                held.add((person, record.digest))
-                taken.add(record.sample_id)
-                self._note_enrolment(person)
-                statuses.append("suspended" if barred else "sample")
-        samples.add(self._tx, self._row.key, new)
+                # A file with a history of its own already says when its people were enrolled.
+                if not self._file.settings.history_days and person not in self._enrolled:
+                    self._enrolled.add(person)
+                    events.add(self._tx, self.row, "enroll", COMMAND.origin(), person)
+        samples.add(self._tx, self.row.key, new)
         if self._kind:  # which holds even if the first sample's stored crop is of the other kind
-            collections.change(self._tx, self._row.key, crop_kind=self._kind)
-        return statuses
-
-    def add_events(self, records: Iterable[EventRecord]) -> Counter[str]:
-        """Return counts of each `event` added, and of each `expired event` that is left out."""
-        added, expired = restore_events(
-            self._tx, self._row, records, lambda person_id: self._key_of(person_id, "an event")
-        )
-        return Counter({"event": added, "expired event": expired})
+            collections.change(self._tx, self.row.key, crop_kind=self._kind)
 
     def _settle_crop_kind(self, first: SampleRecord) -> None:
         """Take on the file's kind, which older formats do not state, or refuse to mix it with another."""
         sample = first.model_dump(include={"framing", "box"})
-        self._file_kind = self._file_kind or crop_kinds.kind_of(**sample)
-        self._kind = self._kind or self._file_kind
-        if self._kind != self._file_kind:
+        self._file.crop_kind = self._file.crop_kind or crop_kinds.kind_of(**sample)
+        self._kind = self._kind or self._file.crop_kind
+        if self._kind != self._file.crop_kind:
             if not first.face:
-                raise Refusal(
-                    "not_empty",
-                    f"The collection {self._row.name} holds another kind of crop, and the file has no crops "
-                    "to cut again, so nothing was imported. Name a new collection with --collection.",
-                )
+                what = "the crops are of another kind, and the file has none to cut again"
+                raise _conflict("not_empty", self.row, what)
             self._outdated = True
 
-    def _key_of(self, person_id: str, whose: str) -> int:
-        key = self._keys.get(self._renamed.get(person_id, person_id))
-        if key is None:
-            raise damaged(f"{whose} comes before its person.")
-        return key
+    def _is_wanted(self, record: SampleRecord) -> bool:
+        held = self._known.photos_of[self._renamed.get(record.person_id, record.person_id)]
+        if record.digest in held:
+            self._counts["present"] += 1
+        elif record.person_id in self._renamed or self.key_of(record.person_id) in self._screen.suspended:
+            self._counts["left out"] += 1
+        elif record.sample_id in self._known.sample_ids:
+            what = f"a sample of '{record.person_id}' is stored under another id"
+            raise _conflict("already_exists", self.row, what)
+        else:
+            held.add(record.digest)
+            self._known.sample_ids.add(record.sample_id)
+            return True
+        return False
 
-    def _note_enrolment(self, person: int) -> None:
-        if self._notes_enrolments and person not in self._noted:
-            self._noted.add(person)
-            events.add(self._tx, self._row, "enroll", COMMAND.origin(), person)
-
-    def _is_suspended_face(self, person: int, template: Template) -> bool:
-        if self._view is None:
-            return False
-        [verdict] = self._view.screen(
-            person, [self._profile.read_vector(template.vector or template.histograms)]
-        )
-        other = verdict.nearest_other if verdict.objection == "face_already_enrolled" else None
-        return other is not None and other.person in self._suspended
-
-    def _templates(self, records: list[SampleRecord]) -> list[Template | None]:
-        """Make the templates. Only describing crops again is slow enough to gain from threads."""
-        if self._outdated:
-            return list(in_order(self._template, records, self._threads))
-        return list(map(self._template, records))
+    def _passes_screen(self, person: int, template: Template) -> bool:
+        vector = self._profile.read_vector(template.vector or template.histograms)
+        [barred] = self._screen.refusals(person, [vector], FORCE_ALL)
+        status = "sample" if not barred else "suspended" if person in self._created else "left out"
+        if status == "suspended":
+            people.change(self._tx, person, active=False)
+        self._counts[status] += 1
+        return status != "left out"
 
     def _template(self, record: SampleRecord) -> Template | None:
         """Return what to store of the sample, or None if neither its histograms nor its crop will do."""
@@ -262,7 +232,7 @@ class _Target:
         if record.face and (self._outdated or template is None):
             stored = Template(record.histograms, None, record.face, framing)
             template = described_again(stored, self._profile, self._kind) or template
-        if template and self._keep_faces:
+        if template and self.row.options["keep_faces"]:
             return template._replace(face=record.face, framing=framing)
         return template
 
@@ -271,10 +241,3 @@ class _Target:
             with suppress(ValueError):
                 return self._profile.read_vector(record.vector)
         return self._profile.vector(histograms)
-
-    def _conflict(self, what: str) -> Refusal:
-        return Refusal(
-            "already_exists",
-            f"In the collection {self._row.name}, {what}, so nothing was imported. Erase or rename that "
-            "person, or name a new collection with --collection.",
-        )

@@ -7,16 +7,20 @@ folder they are hardly nearer to each other than to those.
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePath
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from app.errors import Refusal
 from app.kernels.arrays import Vector
 from app.matching.matcher import Matcher
+from app.transfer.photos.listing import Listing
 
-SURVEYED_FOLDERS = 12
-SURVEYED_PHOTOS = 6
+Item = TypeVar("Item")
+
+_SURVEYED_FOLDERS = 12
+_SURVEYED_PHOTOS = 6
 # Photos are of different people when they lie at least this share of the way to other folders' photos.
 _PLAINLY_DIFFERENT = 0.95
 _PROBABLY_DIFFERENT = 0.88
@@ -41,6 +45,22 @@ class Folder(NamedTuple):
         )
 
 
+def survey_of(listing: Listing) -> list[tuple[str, list[Path]]]:
+    """Pick a few photos of a few people for the judge to go by, preferring those who have several."""
+    several = [person_id for person_id, person in listing.people.items() if len(person.photos) > 1]
+    single = [
+        person_id for person_id, person in listing.people.items() if several and len(person.photos) == 1
+    ]
+    chosen = [*_spread(several, _SURVEYED_FOLDERS), *_spread(single, _SURVEYED_FOLDERS)][:_SURVEYED_FOLDERS]
+    return [(person_id, _spread(listing.people[person_id].photos, _SURVEYED_PHOTOS)) for person_id in chosen]
+
+
+def _spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Return up to `count` of the items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[step * len(items) // count] for step in range(count)]
+
+
 class FolderJudge:
     """A check for mixed folders, which goes by a few faces from a few of an import's folders."""
 
@@ -54,14 +74,20 @@ class FolderJudge:
         ]
         self._by_department = sum(votes) > len(votes) / 2 and sum(votes) >= min(2, len(self._surveyed))
 
-    def is_mixed(self, folder: Folder) -> bool:
-        """Say whether no one person has more than half of the faces, of which there must be some.
+    def refusal(self, folder: Folder) -> Refusal | None:
+        """Return a refusal if no one person has more than half of the faces, of which there must be some.
 
         Where most folders are mixed, each folder must show that it is not, which one photo cannot.
         """
-        if self._by_department and folder.may_be_department:
-            return len(folder.faces) == 1 or self._mostly_apart(folder, _POSSIBLY_DIFFERENT)
-        return len(folder.faces) > 2 and self._mostly_apart(folder, _PLAINLY_DIFFERENT)
+        doubted, name = self._by_department and folder.may_be_department, folder.person_id
+        if doubted and len(folder.faces) == 1:
+            detail = f"Most folders here hold different people, so '{name}' is not taken for an id."
+            return Refusal("face_mismatch", detail)
+        share = _POSSIBLY_DIFFERENT if doubted else _PLAINLY_DIFFERENT
+        if (doubted or len(folder.faces) > 2) and self._mostly_apart(folder, share):
+            detail = f"The photos of '{name}' mostly show different people, so none is stored."
+            return Refusal("face_mismatch", detail)
+        return None
 
     def _mostly_apart(self, folder: Folder, share: float) -> bool:
         faces, distances = list(folder.faces.values()), self._matcher.profile.distances
