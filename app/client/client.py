@@ -118,13 +118,17 @@ class Client:
         parts = [("image", image) for image in images]
         return self._upload(Enrolment, "/enroll", parts, person_id=person_id, **options)
 
-    def identify(self, image: Image, **options: Unpack[IdentifyArguments]) -> Identification:
-        """Say whose the image's largest face is. The rest are in the reply's `other_faces`."""
-        return self._upload(Identification, "/identify", [("image", image)], **options)
+    def identify(self, image: Image, *frames: Image, **options: Unpack[IdentifyArguments]) -> Identification:
+        """Say whose the largest face is; the rest are in `other_faces`. Further `frames` make a burst."""
+        parts = [("image", frame) for frame in (image, *frames)]
+        return self._upload(Identification, "/identify", parts, **options)
 
-    def verify(self, person_id: str | int, image: Image, **options: Unpack[VerifyArguments]) -> Verification:
-        """Say whether the image's largest face is this person's."""
-        return self._upload(Verification, "/verify", [("image", image)], person_id=person_id, **options)
+    def verify(
+        self, person_id: str | int, image: Image, *frames: Image, **options: Unpack[VerifyArguments]
+    ) -> Verification:
+        """Say whether the largest face is this person's. Further `frames` make a burst."""
+        parts = [("image", frame) for frame in (image, *frames)]
+        return self._upload(Verification, "/verify", parts, person_id=person_id, **options)
 
     def explain(self, person_id: str | int, image: Image, **options: Unpack[VerifyArguments]) -> Explanation:
         """Verify, and also return each grid cell's share of the distance."""

@@ -23,6 +23,7 @@ Check = Literal["low_quality", "face_already_enrolled", "face_mismatch"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 _LARGEST_COORDINATE = 1_000_000
+_BURST = "One photo, or several frames of one moment in order."
 _BOOLEAN = TypeAdapter(bool)
 
 
@@ -75,7 +76,8 @@ SourceOption = Annotated[
 
 class ImageOptions(Strict):
     image_fields: ClassVar[tuple[str, ...]] = ("image",)
-    many_images: ClassVar[bool] = False
+    # This says what several images mean, on a route that takes more than one.
+    many_images: ClassVar[str | None] = None
 
     collection: CollectionName = Field(DEFAULT_COLLECTION, description="Default: `default`.")
     detect: bool = Field(True, description="`false` says that the image is already a face crop.")
@@ -96,7 +98,7 @@ class PersonOptions(ImageOptions):
 
 
 class EnrollOptions(PersonOptions):
-    many_images = True
+    many_images = "One or more photos of the person."
 
     metadata: Annotated[Metadata, BeforeValidator(_parsed_if_text)] | None = Field(
         None,
@@ -116,6 +118,8 @@ class EnrollOptions(PersonOptions):
 
 
 class IdentifyOptions(ImageOptions):
+    many_images = _BURST
+
     threshold: ThresholdOption = None
     top_k: Annotated[int, Field(ge=1), NotBoolean] = Field(5, description="People to list. Default: 5.")
     max_faces: Annotated[int, Field(ge=1, le=100), NotBoolean] = Field(
@@ -124,9 +128,13 @@ class IdentifyOptions(ImageOptions):
     source: SourceOption = None
 
 
-class VerifyOptions(PersonOptions):
+class ClaimOptions(PersonOptions):
     threshold: ThresholdOption = None
     source: SourceOption = None
+
+
+class VerifyOptions(ClaimOptions):
+    many_images = _BURST
 
 
 class CompareOptions(ImageOptions):

@@ -10,6 +10,7 @@ Outcome = Literal["match", "no_match", "ambiguous"]
 Reason = Literal["unknown", "ambiguous", "low_quality", "suspended", "not_live"]
 WhyNot = Annotated[Reason | None, Field(description="Why it is no match. Null on a match.")]
 Hint = Annotated[str | None, Field(description="After a near miss: what would help.")]
+Frame = Annotated[int, Field(description="The image, from 0, that gave `box`, `quality` and `distance`.")]
 OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
 Repeat = Annotated[
     bool | None,
@@ -52,6 +53,7 @@ class IdentifiedFace(BaseModel):
     distance: float | None = Field(description="To the nearest person; lower is closer.", examples=[0.21])
     threshold: float = Field(examples=[0.5])
     metadata: dict[str, Any] | None = Field(description="The matched person's.", examples=[{}])
+    frame: Frame = 0
     box: Box
     quality: Quality
     reason: WhyNot = None
@@ -72,6 +74,7 @@ class Verification(BaseModel):
     sample_id: str | None = Field(description="The person's nearest sample; null when they have none.")
     distance: float | None = Field(examples=[0.21])
     threshold: float = Field(examples=[0.5])
+    frame: Frame = 0
     box: Box
     quality: Quality
     reason: WhyNot = None

@@ -14,7 +14,7 @@ class Limits(BaseModel):
 
     max_request_bytes: int = Field(25 * 1024 * 1024, ge=1024)
     max_pixels: int = Field(64_000_000, ge=1024)
-    max_images: int = Field(20, ge=1, description="In one enrolment.")
+    max_images: int = Field(20, ge=1, description="In one enrolment or burst.")
     max_metadata_depth: int = Field(8, ge=1, le=64)
     max_top_k: int = Field(100, ge=1)
     max_queue: int = Field(128, ge=1, description="Requests under way in one worker, past which comes 503.")

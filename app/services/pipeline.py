@@ -3,6 +3,8 @@
 Identify and verify take every step. The other routes, the importer and the evaluation take the first three.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,7 +33,9 @@ from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import open_photo
 from app.vision.face import Face
 from app.vision.finding.finder import FaceFinder, rivals
+from app.vision.finding.following import Track, follow, joined, tracks_of
 from app.vision.geometry import Box
+from app.vision.liveness import facing_camera
 from app.weights.digests import weights_digest
 
 if TYPE_CHECKING:
@@ -55,9 +59,22 @@ class Question(NamedTuple):
     candidates: int = 0
 
 
+class Vote(NamedTuple):
+    """What the distances say of a face in one frame. `nearest` is the nearest people or the claimed one."""
+
+    frame: int
+    verdict: Verdict
+    nearest: list[Neighbour]
+
+    @property
+    def distance(self) -> float:
+        return self.nearest[0].distance if self.nearest else math.inf
+
+
 class Judgement(NamedTuple):
     """The answer for one face. `nearest` is in order of distance, and `labels` names its first samples."""
 
+    frame: int
     face: Face
     verdict: Verdict
     reason: Reason | None
@@ -72,18 +89,17 @@ class Overtaken(Refusal):
         super().__init__("overloaded", "The collection kept changing during this request. Try again shortly.")
 
 
-def recognise(service: "Service", question: Question, image: bytes) -> tuple[list[Judgement], int]:
-    """Return a judgement of each face, largest first, and the number of faces that were found."""
+def recognise(service: "Service", question: Question, frames: Sequence[bytes]) -> tuple[list[Judgement], int]:
+    """Return a judgement of each face in a burst, largest first, and the number of faces that were found."""
     view, options = question.view, question.options
     kind = other_kind(service.database, view.row, view.profile, options.detect, view.gallery)
-    faces = service.faces.find(image, view.profile, options.detect, options.box, kind)
-    require_face(faces, options.box)
+    tracks = service.faces.track(frames, view.profile, options, kind)
+    require_face(tracks, options.box)
     judgements = []
-    for face in faces[: question.most_faces]:
-        probe = probe_of(face, view.profile)
-        verdict, nearest = _search(question, probe)
-        judgements.append(_decide(service, question, face, verdict, nearest))
-    return judgements, len(faces)
+    for track in tracks[: question.most_faces]:
+        vote = _poll(question, track)
+        judgements.append(_decide(service, question, track, vote))
+    return judgements, len(tracks)
 
 
 # Decode and find
@@ -108,24 +124,44 @@ class FaceReader:
         box: common.Box | None,
         kind: OtherKind | None = None,
         any_way_up: bool = False,
+        earlier: Sequence[Face] = (),
     ) -> list[Face]:
-        """Return the faces, largest first. There may be none."""
+        """Return the faces, largest first. There may be none.
+
+        Given the `earlier` faces of a previous frame, it follows those, and detects only if one is lost.
+        """
         photo, side = open_photo(image, self._max_pixels), profile.crop_side or KEPT_SIDE
         wanted, turned = Box(**box.model_dump()) if box else None, None
         with photo.within_budget(), metrics.Timed("detect"):
+            followed = follow(photo, earlier, side) if earlier and detect else []
             if not detect:
                 faces = [whole_image(photo, profile.crop_side)]
+            elif earlier and len(followed) == len(earlier):
+                faces = []
             elif any_way_up:
                 turned, faces = self._finder.find_any_way_up(photo, side, wanted)
             elif wanted:
                 faces = [face] if (face := self._finder.find_at(photo, wanted, side)) else []
             else:
                 faces = self._finder.find(photo, side)
+            faces = joined(followed, faces)
             for face in faces:
                 face.must_be_real = profile.aligns_every_face
             if kind:
                 faces = [recut(turned or photo, face, profile, kind) for face in faces]
         return [face.within(turned.to_original) for face in faces] if turned else faces
+
+    def track(
+        self, frames: Sequence[bytes], profile: Profile, options: ImageOptions, kind: OtherKind | None = None
+    ) -> list[Track]:
+        """Return each face of a burst in the frames that show it, largest first."""
+        found: list[list[Face]] = []
+        for index, frame in enumerate(frames):
+            # The last frame is searched afresh, for anybody who has come in since the first.
+            earlier = found[-1] if 0 < index < len(frames) - 1 else []
+            with naming_image(index if len(frames) > 1 else None):
+                found.append(self.find(frame, profile, options.detect, options.box, kind, earlier=earlier))
+        return tracks_of(found)
 
     def only(
         self,
@@ -197,19 +233,33 @@ def pipeline_version(profile: Profile) -> str:
 # Search and decide
 
 
-def _search(question: Question, probe: Probe) -> tuple[Verdict, list[Neighbour]]:
-    """Return what the distances say, and the nearest people or the claimed one."""
+def _poll(question: Question, track: Track) -> Vote:
+    """Return the best frame of the majority that names one person, or else a frame that names nobody."""
+    judgeable = {frame: face for frame, face in track.items() if face.quality.judgeable}
+    voters = facing_camera(judgeable or track)
+    votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
+    for frame in voters:
+        vote = _search(question, frame, probe_of(track[frame], question.view.profile))
+        agreeing = votes[vote.nearest[0].person if vote.verdict.match else None]
+        agreeing.append(vote)
+        if 2 * len(agreeing) > len(voters):  # the other frames need not be described
+            break
+    else:
+        agreeing = votes[None] or [vote._replace(verdict=Verdict("ambiguous", vote.verdict.threshold))]
+    return min(agreeing, key=lambda vote: vote.distance)
+
+
+def _search(question: Question, frame: int, probe: Probe) -> Vote:
     with metrics.Timed("search"):
         if question.claimed is None:
-            return question.view.identify(probe, question.candidates, question.override)
+            return Vote(frame, *question.view.identify(probe, question.candidates, question.override))
         verdict, own = question.view.verify(probe, question.claimed, question.override)
-    return verdict, [own] if own else []
+    return Vote(frame, verdict, [own] if own else [])
 
 
-def _decide(
-    service: "Service", question: Question, face: Face, verdict: Verdict, nearest: list[Neighbour]
-) -> Judgement:
+def _decide(service: "Service", question: Question, track: Track, vote: Vote) -> Judgement:
     """Name the nearest people, and say why the first of them is no match."""
+    frame, verdict, nearest = vote
     # The names are read after the search, so a suspension holds on every replica from its commit.
     wanted = [neighbour.sample for neighbour in nearest[: max(2, question.candidates)]]
     with service.database.connect() as tx:
@@ -221,12 +271,12 @@ def _decide(
     reason: Reason | None = None
     if not verdict.match:
         reason = "ambiguous" if verdict.outcome == "ambiguous" else "unknown"
-    if not face.quality.judgeable:
+    if not track[frame].quality.judgeable:
         reason = "low_quality"
     # Suspended people stay in the gallery, or their face would be taken for whoever is next nearest.
     if wanted and not labels[wanted[0]].active:
         verdict, reason = Verdict("no_match", verdict.threshold), reason or "suspended"
-    return Judgement(face, verdict, reason, nearest, [labels[sample] for sample in wanted])
+    return Judgement(frame, track[frame], verdict, reason, nearest, [labels[sample] for sample in wanted])
 
 
 # Record

@@ -1,5 +1,6 @@
 """What identify, verify, explain, compare and detect ask of the pipeline, and how they reply."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -10,7 +11,7 @@ from app.kernels.arrays import Grey
 from app.matching.decision import Verdict
 from app.matching.matcher import Override
 from app.schemas.common import Box
-from app.schemas.options import CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
+from app.schemas.options import ClaimOptions, CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
 from app.schemas.recognition import (
     Candidate,
     Comparison,
@@ -39,7 +40,7 @@ NEAR_MISS_HINT = "This was a near miss. If it is the right person, more photos f
 
 
 def identify(
-    service: Service, caller: Caller, options: IdentifyOptions, image: bytes
+    service: Service, caller: Caller, options: IdentifyOptions, *frames: bytes
 ) -> Identification | Uncommitted[Identification]:
     """Name each face, largest first."""
     if "top_k" in options.model_fields_set and options.top_k > service.settings.max_top_k:
@@ -48,7 +49,7 @@ def identify(
     view = service.galleries.view(options.collection)
     override = _override(service, view, caller, options.threshold)
     question = Question(view, options, override, most_faces=options.max_faces, candidates=listed)
-    judgements, face_count = pipeline.recognise(service, question, image)
+    judgements, face_count = pipeline.recognise(service, question, frames)
     _refuse_loosening(service, view, options, judgements[0].verdict)
     largest, *others = (_identified(judgement, listed) for judgement in judgements)
     reply = Identification(**vars(largest), face_count=face_count, other_faces=others)
@@ -57,17 +58,17 @@ def identify(
 
 
 def verify(
-    service: Service, caller: Caller, options: VerifyOptions, image: bytes
+    service: Service, caller: Caller, options: VerifyOptions, *frames: bytes
 ) -> Verification | Uncommitted[Verification]:
     """Say whether the largest face is the claimed person's."""
-    question, judgement, reply = _check_claim(service, caller, options, image)
+    question, judgement, reply = _check_claim(service, caller, options, frames)
     origin = caller.origin(options.source)
     return pipeline.record(service.journal, question, origin, [judgement], reply, [reply])
 
 
-def explain(service: Service, caller: Caller, options: VerifyOptions, image: bytes) -> Explanation:
+def explain(service: Service, caller: Caller, options: ClaimOptions, image: bytes) -> Explanation:
     """Verify a face, and add each grid cell's share of the distance and two pictures to the reply."""
-    question, judgement, reply = _check_claim(service, caller, options, image)
+    question, judgement, reply = _check_claim(service, caller, options, [image])
     if not judgement.nearest:
         raise Refusal("sample_not_found", "This person has no samples to compare with. Enrol a photo first.")
     view, nearest = question.view, judgement.nearest[0]
@@ -121,7 +122,7 @@ def detect(service: Service, _caller: Caller, options: ImageOptions, image: byte
 
 
 def _check_claim(
-    service: Service, caller: Caller, options: VerifyOptions, image: bytes
+    service: Service, caller: Caller, options: ClaimOptions, frames: Sequence[bytes]
 ) -> tuple[Question, Judgement, Verification]:
     """Verify under the lockout, and record no event."""
     view = service.galleries.view(options.collection)
@@ -132,7 +133,7 @@ def _check_claim(
         raise no_such_person(options.collection)
     question = Question(view, options, override, claimed=person)
     with service.throttle.trial(caller, person, writes=False) as trial:
-        [judgement], _ = pipeline.recognise(service, question, image)
+        [judgement], _ = pipeline.recognise(service, question, frames)
         _refuse_loosening(service, view, options, judgement.verdict)
         trial.failures = int(judgement.reason not in (None, "suspended"))
     sample_id = judgement.labels[0].sample_id if judgement.labels else None
@@ -150,7 +151,7 @@ def _override(service: Service, view: View, caller: Caller, asked: float | None)
 
 
 def _refuse_loosening(
-    service: Service, view: View, options: IdentifyOptions | VerifyOptions | CompareOptions, verdict: Verdict
+    service: Service, view: View, options: IdentifyOptions | ClaimOptions | CompareOptions, verdict: Verdict
 ) -> None:
     """Refuse a threshold that is looser than both this face's and the one that the collection shows."""
     if options.threshold is not None and options.threshold > verdict.threshold:
@@ -168,6 +169,7 @@ def _shared_fields(judgement: Judgement) -> dict[str, Any]:
         "reason": judgement.reason,
         "distance": judgement.nearest[0].distance if judgement.nearest else None,
         "threshold": verdict.threshold,
+        "frame": judgement.frame,
         "box": _box(face),
         "quality": _quality(face),
         "hint": None if verdict.match else face.hint or (NEAR_MISS_HINT if verdict.near_miss else None),

@@ -99,7 +99,6 @@ def test_bad_bodies_are_never_echoed(http):
         ({"image": text + "!"}, "invalid_image"),
         ({"image": "file:///photo.jpg"}, "invalid_image"),
         ({"image": 5}, "invalid_request"),
-        ({"image": [text, text]}, "invalid_request"),
         ({"photo": text}, "invalid_request"),
         ({"image": text, "threshold": text}, "invalid_request"),
         ({"image": text, "threshold": True}, "invalid_request"),

@@ -17,9 +17,8 @@ def image_body(model: type[ImageOptions]) -> Schema:
     options = model.model_json_schema()
     required = [*model.image_fields, *options.get("required", [])]
     fields = sorted(options["properties"].items(), key=lambda item: item[0] not in required)
-    image: Schema = _FILE
-    if model.many_images:
-        image = {"type": "array", "items": _FILE, "description": "One or more photos of the person."}
+    several = {"type": "array", "items": _FILE, "description": model.many_images}
+    image = several if model.many_images else _FILE
     form = {
         "type": "object",
         "properties": dict.fromkeys(model.image_fields, image) | {name: _field(one) for name, one in fields},

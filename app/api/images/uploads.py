@@ -96,7 +96,7 @@ def _missing(name: str, unknown: Fields) -> Refusal:
 
 
 def _too_many(max_images: int) -> Refusal:
-    return Refusal("too_large", f"One request takes at most {max_images} images. Send the rest in another.")
+    return Refusal("too_large", f"One request takes at most {max_images} images. Send fewer.")
 
 
 def _options(model: type[Options], given: Fields) -> Options:

@@ -9,6 +9,7 @@ from app.api.images.form_schema import image_body
 from app.api.images.uploads import Options, read_upload
 from app.api.serving.runtime import Lane
 from app.schemas.options import (
+    ClaimOptions,
     CompareOptions,
     EnrollOptions,
     IdentifyOptions,
@@ -71,14 +72,15 @@ async def enroll(call: Call) -> Enrolment:
 async def identify(call: Call) -> Identification:
     """Who is this? Act on `match` and `person_id`; `candidates` lists people whether or not they pass.
 
-    The largest face is at the top level, and the rest are in `other_faces`.
+    The largest face is at the top level, and the rest are in `other_faces`. Several images are frames of
+    one moment: each face is followed through them, and is named only if most of them agree.
     """
     return await _answer(call, IdentifyOptions, recognition.identify)
 
 
 @router.post("/verify", openapi_extra=image_body(VerifyOptions))
 async def verify(call: Call) -> Verification:
-    """Is this that person? Only the largest face is compared."""
+    """Is this that person? Only the largest face is compared, and most of a burst's frames must match."""
     return await _answer(call, VerifyOptions, recognition.verify, "verify")
 
 
@@ -94,7 +96,7 @@ async def detect(call: Call) -> Detection:
     return await _answer(call, ImageOptions, recognition.detect)
 
 
-@router.post("/explain", openapi_extra=image_body(VerifyOptions))
+@router.post("/explain", openapi_extra=image_body(ClaimOptions))
 async def explain(call: Call) -> Explanation:
     """Verify, and show where on the face the distance comes from."""
-    return await _answer(call, VerifyOptions, recognition.explain)
+    return await _answer(call, ClaimOptions, recognition.explain)
