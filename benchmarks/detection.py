@@ -9,8 +9,8 @@ import numpy as np
 
 from app.vision.aligning.aligner import load_aligner
 from app.vision.decoding.photo import open_photo
-from app.vision.face import Face
-from app.vision.finding.finder import FaceFinder, rivals, whole_image
+from app.vision.face import Face, whole_image
+from app.vision.finding.finder import FaceFinder, rivals
 from harness.data import photos_by_person, shared
 from harness.pictures import (
     MAX_PIXELS,

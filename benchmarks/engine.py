@@ -21,10 +21,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.kernels.arrays import Grey, Vector
-from app.lbph.classic.distances import TERMS
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.search.cosine import CosineIndex
+from app.search.histograms.distances import TERMS
 from app.search.index import Entry, ExactIndex
 from benchmarks import engine_opencv
 from benchmarks.engine_opencv import seconds_by_run, seconds_each

@@ -17,9 +17,9 @@ import numpy as np
 from PIL import Image
 
 from app.kernels.arrays import Distances
-from app.lbph.classic.distances import MetricName
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.classic.strangers import LAWS, Law, enlargement, predictors
+from app.search.histograms.distances import MetricName
 from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.face import Face

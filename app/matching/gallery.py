@@ -69,7 +69,7 @@ class Gallery:
 
     def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
         """Return what `nearest` gives for each probe."""
-        return self._index.nearest_each(probes, count)
+        return [self.nearest(probe, count) for probe in probes]
 
     def people(self) -> list[int]:
         """Return everyone, in the order of their earliest samples."""

@@ -28,10 +28,9 @@ from app.storage.collections import CollectionRow
 from app.storage.events import Origin
 from app.storage.samples import Label
 from app.vision.aligning import aligner
-from app.vision.cropping import whole_image
 from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import open_photo
-from app.vision.face import Face
+from app.vision.face import Face, whole_image
 from app.vision.finding.finder import FaceFinder, rivals
 from app.vision.finding.following import Track, follow, joined, tracks_of
 from app.vision.geometry import Box

@@ -1,55 +1,29 @@
-"""Cutting faces out of photos."""
+"""Cutting a face again as the other kind of crop, which only the classic profile needs."""
 
 import math
+import threading
+from pathlib import Path
 from typing import cast
 
 import cv2
-import numpy as np
+import cv2.data
 
 from app.kernels.arrays import Grey
 from app.vision.decoding.photo import Photo
-from app.vision.face import Crop, Face
-from app.vision.finding.opencv_box import opencv_box
+from app.vision.face import Crop, Face, cut_area, cut_face
 from app.vision.geometry import FRAME_SIDE, Box, Similarity
 from app.vision.warp import warp
 
-# The crop's side is this many times the box's, which leaves room for the canonical frame at any tilt.
-_MARGIN = 1.5
-# A reduced decode whose face is this near to the wanted size is used as it is, which saves a second decode.
-NEAR_ENOUGH = 0.85
 # The size of OpenCV's box varies by this much with its settings.
 _BOX_SCALES = (1.0, 0.95, 1.05)
 # Histograms tell a crop's side only to within a few pixels.
 _SAME_SIDE = 0.97
+# The face has this side in the copy that OpenCV scans. Finer costs more and moves the box little.
+_SIDE = 64
+_SURROUNDINGS = 106
+_LEAST_OVERLAP = 0.4
 
-
-def cut_face(photo: Photo, pose: Similarity, face_side: int) -> Face:
-    """Return the face at `pose`, scaled down if its box is wider than `face_side`."""
-    pixels, to_photo = photo.reduced(pose.side / face_side / NEAR_ENOUGH)
-    inner = pose.then(to_photo.inverse())
-    step = max(1.0, inner.side / face_side)
-    to_scaled = Similarity.of_grid(step).inverse()
-    inner = inner.then(to_scaled)
-
-    # The margin stops at the photo's edge. The box does not, since it tells the aligner where to start.
-    box = inner.box
-    visible = Box(0, 0, int(pixels.shape[1] / step), int(pixels.shape[0] / step))
-    kept = Box.around(inner.centre, inner.side * _MARGIN).intersection(visible).hull(box)
-    to_pixels = Similarity(1, complex(kept.x, kept.y)).then(to_scaled.inverse())
-    crop = Crop(
-        pixels=warp(pixels, to_pixels, (kept.width, kept.height)),
-        box=box._replace(x=box.x - kept.x, y=box.y - kept.y),
-        # Whole degrees survive any database column and any export unchanged.
-        roll=float(round(inner.roll)),
-        detected=True,
-    )
-    return Face(crop, pose.box.intersection(photo.bounds), to_pixels.then(to_photo))
-
-
-def whole_image(photo: Photo, face_side: int | None = 112) -> Face:
-    """Return the photo itself as a face, scaled down only if its shorter side exceeds `face_side`."""
-    pixels, to_photo = _part(photo, photo.bounds, face_side)
-    return Face(_ready_made(pixels), photo.bounds, to_photo)
+_of_thread = threading.local()
 
 
 def as_detected(photo: Photo, face: Face, face_side: int | None) -> list[Face]:
@@ -73,26 +47,38 @@ def as_ready_made(
         areas.insert(0, photo.bounds)
     cuts = []
     for area in areas:
-        pixels, to_photo = _part(photo, area, face_side)
+        pixels, to_photo = cut_area(photo, area, face_side)
         side = math.sqrt(pixels.size)
         if sides and not sides[0] * _SAME_SIDE <= side <= sides[1] / _SAME_SIDE:
             factor = min(max(side, sides[0]), sides[1]) / side
             # The tutorials resize with OpenCV's default, and its aliasing shows in the histograms.
             pixels = cast(Grey, cv2.resize(pixels, None, fx=factor, fy=factor))
             to_photo = Similarity.of_grid(1 / factor).then(to_photo)
-        cuts.append(face.with_crop(_ready_made(pixels), to_photo))
+        cuts.append(face.with_crop(Crop.ready_made(pixels), to_photo))
     return cuts
 
 
-def _part(photo: Photo, area: Box, shorter_side: int | None) -> tuple[Grey, Similarity]:
-    step = min(area.width, area.height) / shorter_side if shorter_side else 1.0
-    to_photo = Similarity.of_grid(max(step, 1), area.x, area.y)
-    if step <= 1:
-        return np.ascontiguousarray(photo.grey()[area.slices]), to_photo
-    reduced, from_reduced = photo.reduced(step)
-    size = round(area.width / step), round(area.height / step)
-    return warp(reduced, to_photo.then(from_reduced.inverse()), size), to_photo
+def opencv_box(photo: Photo, box: Box) -> Box:
+    """Return the box in which OpenCV's tutorials would cut the face, or `box` if OpenCV sees none there.
+
+    Its boxes sit a little differently on each person, and unaligned histograms depend on that.
+    """
+    if not hasattr(_of_thread, "cascade"):
+        _of_thread.cascade = _load_cascade()
+    step = max(box.width, box.height) / _SIDE
+    to_photo = Similarity(step, box.centre - step * (_SURROUNDINGS - 1) / 2 * (1 + 1j))
+    pixels, from_reduced = photo.reduced(step)
+    view = warp(pixels, to_photo.then(from_reduced.inverse()), (_SURROUNDINGS, _SURROUNDINGS))
+    hits = _of_thread.cascade.detectMultiScale(view, 1.1, 2, minSize=(_SIDE * 3 // 5,) * 2)
+    seen = (Box(*map(int, hit)) for hit in hits)
+    boxes = [Box.around(hit.centre * step + to_photo.shift, hit.width * step) for hit in seen]
+    return max((new for new in boxes if new.overlap(box) > _LEAST_OVERLAP), key=box.overlap, default=box)
 
 
-def _ready_made(pixels: Grey) -> Crop:
-    return Crop(pixels, Box(0, 0, pixels.shape[1], pixels.shape[0]), roll=0.0, detected=False)
+def _load_cascade() -> cv2.CascadeClassifier:
+    # Python reads the file, because on Windows OpenCV cannot open a path that is not ASCII.
+    text = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml").read_text("utf-8")
+    storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade

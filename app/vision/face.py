@@ -1,4 +1,4 @@
-"""A face: the crop that is stored, and everything that follows from the crop alone."""
+"""A face: the crop that is cut from its photo and stored, and what follows from the crop alone."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from app.errors import Refusal
 from app.kernels.arrays import Grey
 from app.vision.aligning.aligner import Sighting, load_aligner
 from app.vision.decoding.image_file import MAX_SIDE
-from app.vision.decoding.photo import open_photo
+from app.vision.decoding.photo import Photo, open_photo
 from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
 from app.vision.quality import Quality, judge
 from app.vision.warp import warp
@@ -20,6 +20,10 @@ from app.vision.warp import warp
 # Real crops nearly all score over 3, and scenery and turned faces under 1.
 _LEAST_FACE_SCORE = 2.0
 _UNCHANGED = Similarity(1, 0)
+# The crop's side is this many times the box's, which leaves room for the canonical frame at any tilt.
+_MARGIN = 1.5
+# A reduced decode whose face is this near to the wanted size is used as it is, which saves a second decode.
+NEAR_ENOUGH = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,10 @@ class Crop:
     box: Box
     roll: float
     detected: bool
+
+    @classmethod
+    def ready_made(cls, pixels: Grey) -> "Crop":
+        return cls(pixels, Box(0, 0, pixels.shape[1], pixels.shape[0]), roll=0.0, detected=False)
 
     @property
     def framing(self) -> dict[str, object]:
@@ -133,3 +141,43 @@ def align(pixels: Grey, pose: Similarity, region: Region, size: tuple[int, int])
     step_x, step_y = width / size[0], height / size[1]
     to_frame = Similarity(step_x, complex(x + (step_x - 1) / 2, y + (step_y - 1) / 2))
     return warp(pixels, to_frame.then(pose), size, stretch=step_y / step_x)
+
+
+def cut_face(photo: Photo, pose: Similarity, face_side: int) -> Face:
+    """Return the face at `pose`, scaled down if its box is wider than `face_side`."""
+    pixels, to_photo = photo.reduced(pose.side / face_side / NEAR_ENOUGH)
+    inner = pose.then(to_photo.inverse())
+    step = max(1.0, inner.side / face_side)
+    to_scaled = Similarity.of_grid(step).inverse()
+    inner = inner.then(to_scaled)
+
+    # The margin stops at the photo's edge. The box does not, since it tells the aligner where to start.
+    box = inner.box
+    visible = Box(0, 0, int(pixels.shape[1] / step), int(pixels.shape[0] / step))
+    kept = Box.around(inner.centre, inner.side * _MARGIN).intersection(visible).hull(box)
+    to_pixels = Similarity(1, complex(kept.x, kept.y)).then(to_scaled.inverse())
+    crop = Crop(
+        pixels=warp(pixels, to_pixels, (kept.width, kept.height)),
+        box=box._replace(x=box.x - kept.x, y=box.y - kept.y),
+        # Whole degrees survive any database column and any export unchanged.
+        roll=float(round(inner.roll)),
+        detected=True,
+    )
+    return Face(crop, pose.box.intersection(photo.bounds), to_pixels.then(to_photo))
+
+
+def whole_image(photo: Photo, face_side: int | None = 112) -> Face:
+    """Return the photo itself as a face, scaled down only if its shorter side exceeds `face_side`."""
+    pixels, to_photo = cut_area(photo, photo.bounds, face_side)
+    return Face(Crop.ready_made(pixels), photo.bounds, to_photo)
+
+
+def cut_area(photo: Photo, area: Box, shorter_side: int | None) -> tuple[Grey, Similarity]:
+    """Return an area's pixels, shrunk if they exceed `shorter_side`, and the map from them to the photo."""
+    step = min(area.width, area.height) / shorter_side if shorter_side else 1.0
+    to_photo = Similarity.of_grid(max(step, 1), area.x, area.y)
+    if step <= 1:
+        return np.ascontiguousarray(photo.grey()[area.slices]), to_photo
+    reduced, from_reduced = photo.reduced(step)
+    size = round(area.width / step), round(area.height / step)
+    return warp(reduced, to_photo.then(from_reduced.inverse()), size), to_photo

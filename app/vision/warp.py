@@ -6,7 +6,6 @@ from typing import cast
 import cv2
 
 from app.kernels.arrays import Grey
-from app.vision.bilinear import sample_affine
 from app.vision.geometry import Similarity
 
 # A sharp image already has this much blur, in pixels, and a shrunken one is given the same.
@@ -36,8 +35,8 @@ def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: fl
         pixels = cast(Grey, cv2.GaussianBlur(pixels, (taps, taps), blur, borderType=cv2.BORDER_REPLICATE))
     matrix = to_source.matrix
     matrix[:, 1] *= stretch
-    # Any other kind of array would have the kernel compiled again.
-    return sample_affine(pixels if pixels.flags.carray else pixels.copy(), matrix, *size)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cast(Grey, cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
 
 def _part_in_view(

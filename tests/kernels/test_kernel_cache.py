@@ -13,7 +13,7 @@ KERNEL = "from app.kernels.jit import kernel\n{}\n@kernel()\ndef {}():\n    retu
 
 def run():
     """Return the outer kernel's result in a new process, and whether it came from the cache."""
-    script = "from app.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+    script = "from app.area.outer import outer; print(outer(), len(outer.stats.cache_hits))"
     env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     result, hits = subprocess.check_output([sys.executable, "-B", "-c", script], env=env).split()
     return int(result), bool(int(hits))
@@ -22,13 +22,16 @@ def run():
 def test_the_cache_follows_other_files_and_survives_empty_ones():
     shutil.copytree(ROOT / "app/kernels", "app/kernels", ignore=shutil.ignore_patterns("__pycache__"))
     Path("app/__init__.py").touch()
-    Path("app/constants.py").write_text("VALUE = 1")
-    Path("app/inner.py").write_text(KERNEL.format("from app import constants", "inner", "constants.VALUE"))
-    Path("app/outer.py").write_text(KERNEL.format("from app.inner import inner", "outer", "inner()"))
+    (area := Path("app/area")).mkdir()
+    (area / "constants.py").write_text("VALUE = 1")
+    (area / "inner.py").write_text(
+        KERNEL.format("from app.area import constants", "inner", "constants.VALUE")
+    )
+    (area / "outer.py").write_text(KERNEL.format("from app.area.inner import inner", "outer", "inner()"))
     assert run() == (1, False)
 
     # This is two files away from the outer kernel, and holds no kernel itself.
-    Path("app/constants.py").write_text("VALUE = 2")
+    (area / "constants.py").write_text("VALUE = 2")
     assert run() == (2, False)
 
     for file in [*Path("app").rglob("outer*.nbi"), *Path("app").rglob("inner*.nbc")]:

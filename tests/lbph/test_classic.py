@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from app.errors import Refusal
+from app.lbph import textbook
 from app.lbph.classic.profile import ClassicProfile
-from tests.lbph.reference import METRICS, classic_distance
+from app.search.histograms.distances import TERMS
 from tests.lbph.synthetic import picture, retaken
 
 # Neighbour 0 lies to the right, and the rest follow anticlockwise: up 2, left 4, down 8.
@@ -27,6 +28,18 @@ def test_a_tiny_image_has_the_codes_worked_out_above():
     assert (np.flatnonzero(left).tolist(), np.flatnonzero(right).tolist()) == ([3, 15], [0, 9])
     assert (profile.pattern_image(TINY) // 17).tolist() == TINY_CODES
     assert profile.grid_area(TINY).tolist() == [[50, 60], [20, 70]]
+
+
+@pytest.mark.parametrize("parameters", [(1, 8, 8, 8), (2, 7, 5, 3), (3, 12, 4, 6), (16, 10, 3, 3)], ids=str)
+def test_histograms_are_the_textbooks_bit_for_bit(parameters):
+    radius, neighbors, columns, rows = parameters
+    profile = ClassicProfile(*parameters, face_size=None)
+    # In flat regions every neighbour ties with the centre, and rounding alone decides.
+    every_grey = np.kron(np.arange(256, dtype=np.uint8).reshape(16, 16), np.ones((12, 12), np.uint8))
+    for face in (picture(0), picture(1, 41, 67), every_grey):
+        codes = textbook.pattern_codes(face, radius, neighbors)
+        expected = textbook.grid_histograms(codes, 2**neighbors, rows, columns)
+        np.testing.assert_array_equal(profile.normalised(profile.histograms(face)), expected, strict=True)
 
 
 def test_leftover_rows_and_columns_are_dropped():
@@ -97,8 +110,8 @@ def test_other_arrays_are_not_taken_for_normalised_histograms(spoil):
         profile.from_normalised(spoil(profile.normalised(profile.histograms(picture(0)))))
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_distances_follow_their_formula(metric):
+@pytest.mark.parametrize("metric", TERMS)
+def test_distances_are_the_textbooks(metric):
     profile = ClassicProfile(metric=metric, grid_x=4, grid_y=3, face_size=None)
     faces = [
         picture(0),
@@ -109,13 +122,14 @@ def test_distances_follow_their_formula(metric):
     ]
     samples = [profile.histograms(face) for face in faces]
     table = np.array([profile.distances(probe, samples) for probe in samples])
-    expected = [[classic_distance(profile, a, b) for b in samples] for a in samples]
+    shares = [profile.normalised(counts) for counts in samples]
+    expected = [[getattr(textbook, metric)(a, b) for b in shares] for a in shares]
     np.testing.assert_allclose(table, expected, rtol=1e-6, atol=0)
     np.testing.assert_array_equal(table, table.T)
     assert profile.distances(samples[0], []).shape == (0,)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TERMS)
 def test_the_maximum_is_the_distance_between_disjoint_bins(metric):
     profile = ClassicProfile(metric=metric)
     first, second = np.zeros((2, 64, 256), np.uint8)
@@ -123,7 +137,7 @@ def test_the_maximum_is_the_distance_between_disjoint_bins(metric):
     assert profile.distances(first.ravel(), [second.ravel()])[0] == pytest.approx(profile.max_distance)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TERMS)
 def test_cell_shares_add_up_and_point_at_the_change(metric):
     profile, face = ClassicProfile(metric=metric, grid_x=4, grid_y=2), picture(0)
     changed = face.copy()

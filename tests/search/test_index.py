@@ -11,9 +11,10 @@ import pytest
 
 from app.lbph.classic.profile import ClassicProfile
 from app.search.cosine import CosineIndex, cosine_distances
+from app.search.histograms.distances import TERMS
 from app.search.index import Entry
-from tests.lbph import reference
 from tests.lbph.synthetic import picture, retaken
+from tests.search import plain
 
 
 @cache
@@ -49,9 +50,7 @@ def one_each(space):
     return [Entry(number, number, vector) for number, vector in enumerate(space.vectors)]
 
 
-@pytest.mark.parametrize(
-    "name", [*reference.METRICS, *(f"{name}/mixed" for name in reference.METRICS), "cosine"]
-)
+@pytest.mark.parametrize("name", [*TERMS, *(f"{name}/mixed" for name in TERMS), "cosine"])
 def test_search_equals_a_plain_one_under_random_adds_and_removes(name):
     space, random = space_named(name), np.random.default_rng(1)
     index, present = space.new_index(), {}
@@ -66,7 +65,7 @@ def test_search_equals_a_plain_one_under_random_adds_and_removes(name):
         assert len(index) == len(present)
         for count in (1, 5, 60):
             probe = space.vectors[random.integers(240) if step % 10 else 0]
-            assert index.nearest(probe, count) == reference.nearest(
+            assert index.nearest(probe, count) == plain.nearest(
                 space.distances, present.values(), probe, count
             )
     for sample, entry in present.items():
@@ -87,7 +86,7 @@ def test_one_person_with_thousands_of_samples_hides_no_one(space):
     entries = [Entry(1000 + number, -1, space.vectors[4 + number % 4]) for number in range(3000)]
     entries += one_each(space)[8:]
     probe = space.vectors[6]
-    assert filled(space, entries).nearest(probe, 5) == reference.nearest(space.distances, entries, probe, 5)
+    assert filled(space, entries).nearest(probe, 5) == plain.nearest(space.distances, entries, probe, 5)
 
 
 def test_a_slot_that_changes_hands_after_the_scan_is_measured_afresh(space, monkeypatch):
@@ -103,7 +102,7 @@ def test_a_slot_that_changes_hands_after_the_scan_is_measured_afresh(space, monk
 
     monkeypatch.setattr(index._store, "lower_bounds", scan_and_replace)
     entries[6] = newcomer
-    assert index.nearest(probe, 3) == reference.nearest(space.distances, entries, probe, 3)
+    assert index.nearest(probe, 3) == plain.nearest(space.distances, entries, probe, 3)
 
 
 def test_an_empty_index_finds_no_one(space):
@@ -140,9 +139,7 @@ def test_a_vector_of_another_kind_changes_nothing(space, spoil):
 
 def vector_storage(index):
     return [
-        array
-        for array in reference.arrays_within(index._store)
-        if array.ndim >= 2 and array.dtype.kind in "iu"
+        array for array in plain.arrays_within(index._store) if array.ndim >= 2 and array.dtype.kind in "iu"
     ]
 
 
@@ -166,7 +163,7 @@ def test_searches_beside_a_writer_never_misname_or_miss_anyone(space):
 
     def search(probe):
         distances = space.distances(probe, space.vectors)
-        unbeaten = reference.nearest(space.distances, lasting, probe, 5)
+        unbeaten = plain.nearest(space.distances, lasting, probe, 5)
         searching.wait(timeout=60)
         while not done.is_set():
             found = index.nearest(probe, 5)

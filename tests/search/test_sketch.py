@@ -7,13 +7,12 @@ import sys
 import numpy as np
 import pytest
 
-from app.lbph.classic.distances import Metric
 from app.lbph.classic.profile import ClassicProfile
-from app.lbph.classic.sketch import Sketch
-from app.lbph.classic.sparse import to_sparse
 from app.search.cosine import cosine_distances
+from app.search.histograms.distances import TERMS, Metric
+from app.search.histograms.sketch import Sketch
+from app.search.histograms.sparse import to_sparse
 from harness.data import ROOT
-from tests.lbph.reference import METRICS
 from tests.lbph.synthetic import picture
 
 
@@ -26,7 +25,7 @@ def bounds_and_distances(profile, faces, usual_area, planes, copies=1):
     return np.array(bounds), np.tile([profile.distances(probe, samples) for probe in samples], copies)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TERMS)
 @pytest.mark.parametrize("parameters", [(1, 8, 8, 8), (1, 1, 1, 1), (2, 12, 2, 2), (1, 4, 20, 20)], ids=str)
 @pytest.mark.parametrize("usual_area", [1, 144, 10**6])
 @pytest.mark.parametrize("planes", [1, 2])
@@ -37,7 +36,7 @@ def test_no_bound_exceeds_its_distance(metric, parameters, usual_area, planes):
     assert (bounds <= distances).all()
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TERMS)
 @pytest.mark.parametrize("planes", [1, 2])
 def test_no_bound_exceeds_its_distance_for_any_pair_of_counts(metric, planes):
     # With two bins, no slack elsewhere can hide a table that is too high.
@@ -55,7 +54,7 @@ def test_no_bound_exceeds_its_distance_for_any_pair_of_counts(metric, planes):
         sketch.wipe(np.arange(extent), held)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", TERMS)
 @pytest.mark.parametrize("planes", [1, 2])
 def test_bounds_come_close_in_every_block(metric, planes):
     profile = ClassicProfile(metric=metric, grid_x=4, grid_y=4)

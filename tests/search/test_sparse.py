@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.lbph.classic.sparse import narrowest, to_dense, to_sparse
+from app.search.histograms.sparse import narrowest, to_dense, to_sparse
 
 
 @pytest.mark.parametrize("largest", [1, 255, 256, 65_535, 65_536])

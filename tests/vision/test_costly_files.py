@@ -10,8 +10,7 @@ import pytest
 from PIL import Image
 
 from app.errors import Refusal
-from app.vision.decoding.budget import MemoryBudget
-from app.vision.decoding.photo import open_photo
+from app.vision.decoding.photo import MemoryBudget, open_photo
 from harness.data import shared
 from harness.pictures import MAX_PIXELS, encode, noise, photo_of
 

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.errors import Refusal
-from app.vision.face import Crop, Face
-from app.vision.finding.finder import whole_image
+from app.vision.face import Crop, Face, whole_image
 from app.vision.geometry import Box
 from harness.data import photos_by_person
 from harness.pictures import encode, lfw_labels, misalignment, noise, paths, photo_of, read

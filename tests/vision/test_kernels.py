@@ -6,13 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.vision.aligning.uniform_lbp import (
-    UNIFORM_BIN_OF_CODE,
-    UNIFORM_BINS,
-    eight_neighbour_codes,
-    uniform_histograms,
-)
-from app.vision.bilinear import sample_affine
+from app.lbph import textbook
+from app.vision.aligning.network import BIN_OF_CODE, UNIFORM_BINS, uniform_histograms
 from app.vision.finding import cascade
 from app.vision.finding.cascade import STAGES, WINDOW, find_windows
 from app.vision.geometry import CANONICAL, Box, Similarity
@@ -23,28 +18,16 @@ boxes = st.builds(Box, st.integers(0, 20), st.integers(0, 20), st.integers(0, 20
 
 
 def test_there_are_58_uniform_codes():
-    assert np.bincount(UNIFORM_BIN_OF_CODE).tolist() == [1] * 58 + [198]
+    assert np.bincount(BIN_OF_CODE).tolist() == [1] * 58 + [198]
 
 
-@pytest.mark.parametrize("radius", [1, 2, 3, 4])
-def test_codes_compare_the_centre_with_points_on_a_circle(radius):
-    image = noise((31, 40))
-    centre, codes = image[radius:-radius, radius:-radius], eight_neighbour_codes(image, radius)
-    for bit in range(8):
-        offset = radius * np.exp(-2j * np.pi * bit / 8) + radius * (1 + 1j)
-        neighbour = warp(image, Similarity(1, offset), centre.shape[::-1]).astype(int)
-        clear = np.abs(neighbour - centre) > 8  # OpenCV places its samples to a 32nd of a pixel only
-        assert np.array_equal((codes >> bit & 1)[clear], (neighbour > centre)[clear])
-
-
-@given(st.integers(1, 3), st.integers(2, 5), st.integers(2, 5), st.integers(0, 99))
-def test_histograms_count_each_cell(radius, rows, columns, seed):
-    image = noise((27, 33), seed)
-    bins = UNIFORM_BIN_OF_CODE[eight_neighbour_codes(image, radius)]
-    height, width = bins.shape[0] // rows, bins.shape[1] // columns
-    cells = [Box(x * width, y * height, width, height) for y in range(rows) for x in range(columns)]
-    expected = [np.bincount(bins[cell.slices].ravel(), minlength=UNIFORM_BINS) for cell in cells]
-    assert np.array_equal(uniform_histograms(image, radius, rows, columns), np.concatenate(expected))
+@given(st.integers(1, 11), st.integers(0, 99))
+def test_the_aligners_histograms_are_the_textbooks_but_for_rounding(cells, seed):
+    image = noise((6 * cells + 2,) * 2, seed)
+    bins = BIN_OF_CODE[textbook.pattern_codes(image, radius=1, neighbors=8)]
+    expected = (36 * textbook.grid_histograms(bins, UNIFORM_BINS, cells, cells)).round()
+    moved_pixels = np.abs(uniform_histograms(image, cells) - expected).sum() / 2
+    assert moved_pixels <= 2 + 0.01 * bins.size
 
 
 def test_the_cascade_accepts_what_opencv_accepts():
@@ -76,17 +59,6 @@ def test_the_cascades_windows_lie_inside_the_image(height, width):
     for x, y, *_ in find_windows([noise((height, width))], least_stages=[5]):
         assert x + WINDOW <= width
         assert y + WINDOW <= height
-
-
-@given(*[st.integers(1, 90)] * 4, st.integers(0, 99))
-def test_sampling_gives_opencvs_pixels(height, width, out_height, out_width, seed):
-    image = noise((height, width), seed)
-    matrix = np.random.default_rng(seed).normal([0, 0, 20], [0.8, 0.8, 30], (2, 3))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    theirs = cv2.warpAffine(
-        image, matrix, (out_width, out_height), flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
-    assert np.array_equal(sample_affine(image, matrix, out_width, out_height), theirs)
 
 
 @pytest.mark.parametrize("step", [2, 3, 7])

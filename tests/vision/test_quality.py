@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from app.vision.finding.finder import whole_image
+from app.vision.face import whole_image
 from app.vision.quality import ADVICE, judge
 from harness.data import shared
 from harness.pictures import noise, paths, photo_of, read, scaled

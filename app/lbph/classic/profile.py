@@ -1,9 +1,8 @@
-"""The classic profile's parameters, and the steps that they select."""
+"""The classic profile's steps: frame the face, count its patterns, and compare the counts."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,64 +10,26 @@ from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import WAY_OUT
 from app.lbph.classic.alignment import aligned
-from app.lbph.classic.distances import TERMS, Metric, MetricName, Shares
-from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, counts_behind, grid_histograms
-from app.lbph.classic.operator import pattern_codes
-from app.lbph.classic.store import ClassicStore
+from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, count_patterns, counts_from_shares
+from app.lbph.classic.parameters import Parameters
 from app.lbph.classic.strangers import cover_signs_of, scale_of
+from app.lbph.textbook import pattern_codes
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
 from app.matching.thresholds import CoverSigns, ScoreScale
+from app.search.histograms.distances import Shares
+from app.search.histograms.store import HistogramStore
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
-MAX_RADIUS = 16
-MAX_NEIGHBORS = 16
-MAX_GRID = 64
-MAX_FACE_SIZE = 1024
-MAX_BINS = 2**20
-
 
 @dataclass(frozen=True)
-class ClassicProfile(Profile):
-    """LBPH's parameters, which docs/lbph.md describes. Making one with impossible values is refused."""
+class ClassicProfile(Parameters, Profile):
+    """Textbook LBPH. Its histograms are stored and searched as they are."""
 
     needs_crops = False
     aligns_every_face = False
     scale_varies = True
     way_out = WAY_OUT
-
-    radius: int = 1
-    neighbors: int = 8
-    grid_x: int = 8
-    grid_y: int = 8
-    metric: MetricName = "chi_square"
-    face_size: int | None = 100
-
-    def __post_init__(self) -> None:
-        _require_between("radius", self.radius, 1, MAX_RADIUS)
-        _require_between("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
-        _require_between("grid_x", self.grid_x, 1, MAX_GRID)
-        _require_between("grid_y", self.grid_y, 1, MAX_GRID)
-        if self.metric not in TERMS:
-            raise Refusal("invalid_request", f"metric must be one of {', '.join(TERMS)}.")
-        if self.bins > MAX_BINS:
-            raise Refusal(
-                "invalid_request",
-                f"neighbors {self.neighbors} with grid_x {self.grid_x} and grid_y {self.grid_y} makes "
-                f"{self.bins:,} bins a face, and the limit is {MAX_BINS:,}. Lower neighbors or the grid.",
-            )
-        if self.face_size is None:
-            return
-        _require_between("face_size", self.face_size, 3, MAX_FACE_SIZE)
-        coded = max(0, self.face_size - 2 * self.radius)
-        for name, cells in (("grid_x", self.grid_x), ("grid_y", self.grid_y)):
-            if cells > coded:
-                raise Refusal(
-                    "invalid_request",
-                    f"{name} {cells} is finer than the face: face_size {self.face_size} with radius "
-                    f"{self.radius} leaves {coded} pixels a side. Lower {name} or radius, "
-                    "or raise face_size.",
-                )
 
     @classmethod
     def variants(cls) -> Sequence[Profile]:
@@ -83,18 +44,6 @@ class ClassicProfile(Profile):
     def crop_side(self) -> int | None:
         return None if self.face_size is None else max(KEPT_SIDE, self.face_size)
 
-    @property
-    def bins(self) -> int:
-        return self._metric.bins
-
-    @cached_property
-    def max_distance(self) -> float:
-        return self._metric.maximum
-
-    @cached_property
-    def _metric(self) -> Metric:
-        return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
-
     def side_behind(self, stored_histograms: bytes) -> int | None:
         try:
             coded_pixels = int(self.read_histograms(stored_histograms).sum())
@@ -107,9 +56,8 @@ class ClassicProfile(Profile):
         return aligned(face, self.face_size)
 
     def histograms(self, face: Grey) -> Histograms:
-        cell = self._cell_shape(face)
-        codes = pattern_codes(face, self.radius, self.neighbors)
-        return grid_histograms(codes, 1 << self.neighbors, (self.grid_y, self.grid_x), cell)
+        self._cell_shape(face)  # refuses a face that does not suit the grid
+        return count_patterns(face, self.radius, self.neighbors, self.grid_y, self.grid_x)
 
     def normalised(self, histograms: Histograms) -> Shares:
         """Return OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
@@ -123,7 +71,7 @@ class ClassicProfile(Profile):
                 "invalid_request",
                 f"A histogram has {len(shares):,} bins, but its parameters call for {self.bins:,}.",
             )
-        return counts_behind(shares, self._metric.cells)
+        return counts_from_shares(shares, self._metric.cells)
 
     def read_histograms(self, stored: bytes) -> Histograms:
         width, leftover = divmod(len(stored), self.bins)
@@ -138,7 +86,7 @@ class ClassicProfile(Profile):
         return self._metric.distances(probe, others)
 
     def new_index(self) -> ExactIndex:
-        return ExactIndex(ClassicStore(self._metric))
+        return ExactIndex(HistogramStore(self._metric))
 
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
@@ -180,8 +128,3 @@ class ClassicProfile(Profile):
                 "cell. Send a smaller image, or set face_size.",
             )
         return cell_height, cell_width
-
-
-def _require_between(name: str, value: object, lowest: int, highest: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
-        raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")

@@ -9,18 +9,16 @@ import math
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
-from app.lbph.classic.distances import Metric, Shares, term_of
-from app.lbph.classic.sparse import Wide
+from app.lbph.classic.parameters import Parameters
 from app.matching.thresholds import CoverSigns, ScoreScale
-
-if TYPE_CHECKING:
-    from app.lbph.classic.profile import ClassicProfile
+from app.search.histograms.distances import Metric, Shares, term_of
+from app.search.histograms.sparse import Wide
 
 LAWS = Path(__file__).parent / "scale.json"
 # Larger crops lie nearer to each other, so this is the cautious guess at an unknown size.
@@ -52,7 +50,7 @@ class Law(NamedTuple):
         )
 
 
-def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
+def scale_of(profile: Parameters, counts: Vector | None) -> ScoreScale:
     """Return the scale of the distances to a sample, or a guess at it where there is none."""
     # The normalised metric is the Euclidean one over a constant.
     normalised = profile.metric == "normalized_euclidean"
@@ -63,7 +61,7 @@ def scale_of(profile: "ClassicProfile", counts: Vector | None) -> ScoreScale:
     return scale._replace(origin=min(origin, math.log(profile.max_distance / 2)))
 
 
-def predictors(profile: "ClassicProfile", counts: Vector | None) -> list[float]:
+def predictors(profile: Parameters, counts: Vector | None) -> list[float]:
     """Return the terms of the laws. Smooth faces fill fewer bins than noisy ones, and lie nearer together."""
     cells = profile.grid_x * profile.grid_y
     texture = _guessed_texture(profile) if counts is None else _texture(counts, cells)
@@ -112,7 +110,7 @@ def _row_sums(term: int, a: Shares, b: Shares) -> Distances:
 
 
 @lru_cache
-def _strangeness(profile: "ClassicProfile") -> float:
+def _strangeness(profile: Parameters) -> float:
     """Return 0 for the default parameters, to which the rule is fitted, and 1 for others.
 
     OpenCV's models differ only in the size of their crops, which counts by half.
@@ -142,7 +140,7 @@ def _moments(counts: Wide) -> tuple[int, int, int]:
     return int(used), int(total), int(squares)
 
 
-def _guessed_texture(profile: "ClassicProfile") -> tuple[float, float, float]:
+def _guessed_texture(profile: Parameters) -> tuple[float, float, float]:
     """Return a rough texture for the thresholds that an empty collection shows. No match depends on it."""
     side = (profile.face_size or _LARGE_CROP) - 2 * profile.radius
     area = (side // profile.grid_x) * (side // profile.grid_y)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
-from app.vision.aligning.network import FaceRegion, Network, network_outputs
+from app.vision.aligning.network import FaceRegion, Network, predict, region_features
 from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose
 from app.vision.warp import warp
 
@@ -115,7 +115,7 @@ def _descend(
             points[point] = 0
         for jitter in range(len(jitters)):
             view_factor, view_shift = jitters[jitter, 0] * factor, jitters[jitter, 1] * factor + shift
-            moves = network_outputs(network, region, patch, view_factor, view_shift)
+            moves = predict(network, region_features(patch, region, view_factor, view_shift))
             for point in range(len(moves) // 2):
                 seen = CANONICAL[point] + complex(moves[2 * point], moves[2 * point + 1])
                 points[point] += (seen * view_factor + view_shift) / len(jitters)

@@ -8,10 +8,16 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
-from app.vision.aligning.uniform_lbp import uniform_histograms
-from app.vision.bilinear import ONE, interpolate
 from app.vision.geometry import Similarity
 
+# Each code with at most two changes around the circle has a bin, and all the others share the last. These are
+# the uniform patterns of Ojala, Pietikäinen and Mäenpää (2002).
+UNIFORM_BINS = 59
+_CODES = np.arange(256, dtype=np.uint8)
+_IS_UNIFORM = np.bitwise_count(_CODES ^ (_CODES << 1 | _CODES >> 7)) <= 2
+BIN_OF_CODE = np.where(_IS_UNIFORM, np.cumsum(_IS_UNIFORM) - 1, UNIFORM_BINS - 1).astype(np.uint8)
+# Coordinates are whole numbers of this part of a pixel.
+_ONE = 1 << 16
 # Square roots even out the noise of large and small counts. They are scaled to stay whole numbers.
 ROOT_OF_COUNT = np.round(16 * np.sqrt(np.arange(256))).astype(np.uint8)
 
@@ -26,7 +32,7 @@ class FaceRegion(NamedTuple):
 
     def features(self, pixels: Grey, pose: Similarity) -> Grey:
         """Return this region's square-rooted histograms, flat, on a face at `pose`."""
-        return _features(pixels, self, complex(pose.factor), complex(pose.shift))
+        return region_features(pixels, self, complex(pose.factor), complex(pose.shift))
 
 
 class Network(NamedTuple):
@@ -52,20 +58,12 @@ class Network(NamedTuple):
 
 
 @kernel(inline="always")
-def network_outputs(
-    network: Network, region: FaceRegion, pixels: Grey, factor: complex, shift: complex
-) -> NDArray[np.float64]:
-    """Return a network's outputs for its region of a face whose pose is `factor` and `shift`."""
-    return _predict(_features(pixels, region, factor, shift), network)
-
-
-@kernel(inline="always")
-def _features(pixels: Grey, region: FaceRegion, factor: complex, shift: complex) -> Grey:
-    cells = region.cells
-    size = cells * region.cell_side + 2
+def region_features(pixels: Grey, region: FaceRegion, factor: complex, shift: complex) -> Grey:
+    """Return a region's features on a face whose pose is `factor` and `shift`."""
+    size = region.cells * region.cell_side + 2
     step = factor * region.side / size
     corner = factor * region.centre + shift - step * (size - 1) / 2 * (1 + 1j)
-    features = uniform_histograms(_sampled(pixels, corner, step, size), 1, cells, cells)
+    features = uniform_histograms(_sampled(pixels, corner, step, size), region.cells)
     for i in range(features.size):
         features[i] = ROOT_OF_COUNT[features[i]]
     return features
@@ -73,19 +71,55 @@ def _features(pixels: Grey, region: FaceRegion, factor: complex, shift: complex)
 
 @kernel()
 def _sampled(pixels: Grey, corner: complex, step: complex, size: int) -> Grey:
-    """Sample bilinearly in 16.16 fixed point, which for so few pixels is quicker than a call to OpenCV."""
-    last_x, last_y = np.int32((pixels.shape[1] - 1) * ONE - 1), np.int32((len(pixels) - 1) * ONE - 1)
-    step_x, step_y = int(step.real * ONE), int(step.imag * ONE)
-    first_x, first_y = int(corner.real * ONE), int(corner.imag * ONE)
-    xs, ys = np.empty(size * size, np.int32), np.empty(size * size, np.int32)
+    """Sample a square bilinearly. Only fetching the pixels cannot be vectorised, so it has its own loop."""
+    flat, (height, width) = pixels.reshape(-1), pixels.shape
+    last_x, last_y = np.int32((width - 1) * _ONE - 1), np.int32((height - 1) * _ONE - 1)
+    step_x, step_y = int(step.real * _ONE), int(step.imag * _ONE)
+    first_x, first_y = int(corner.real * _ONE), int(corner.imag * _ONE)
+    xs, ys, fours = np.empty((3, size * size), np.uint32)
     for i in range(size * size):  # one long loop vectorises better than a loop a row
         row = np.int32((np.float32(i) + np.float32(0.5)) / np.float32(size))
         column = np.int32(i - row * size)
         xs[i] = min(max(np.int32(first_x - row * step_y + column * step_x), np.int32(0)), last_x)
         ys[i] = min(max(np.int32(first_y + row * step_x + column * step_y), np.int32(0)), last_y)
+        fours[i] = (ys[i] >> 16) * width + (xs[i] >> 16)
+    for i in range(size * size):
+        top, bottom, right = np.uint64(fours[i]), np.uint64(fours[i] + width), np.uint64(1)
+        fours[i] = flat[top] | flat[top + right] << 8 | flat[bottom] << 16 | flat[bottom + right] << 24
     view = np.empty(size * size, np.uint8)
-    interpolate(pixels, xs, ys, view)
+    for i in range(size * size):
+        across, down, four = np.uint32(xs[i] & _ONE - 1), np.uint32(ys[i] & _ONE - 1), fours[i]
+        upper = np.uint32((four & 255) * (_ONE - across) + (four >> 8 & 255) * across)
+        lower = np.uint32((four >> 16 & 255) * (_ONE - across) + (four >> 24) * across)
+        view[i] = (upper * np.uint32(_ONE - down) + lower * down + np.uint32(1 << 31)) >> 32
     return view.reshape(size, size)
+
+
+@kernel()
+def uniform_histograms(square: Grey, cells: int) -> Grey:
+    """Count the uniform patterns of radius 1 in `cells` x `cells` cells, inside a border of one pixel.
+
+    This is the textbook's operator in whole numbers, whose rounding the weights were trained on.
+    """
+    size, flat = len(square), square.ravel()
+    # The square is walked as one long row, which vectorises well.
+    centre, codes = flat[size + 1 :], np.zeros(flat.size - 2 * size - 2, np.uint8)
+    for quarter in range(4):
+        across, down = (1, -1, -1, 1)[quarter], (-size, -size, size, size)[quarter]
+        beside, over = flat[size + 1 + across :], flat[size + 1 + down :]
+        straight, corner = over if quarter % 2 else beside, flat[size + 1 + across + down :]
+        straight_bit, diagonal_bit = np.uint8(1 << 2 * quarter), np.uint8(2 << 2 * quarter)
+        for i in range(len(codes)):
+            # These are the bilinear weights in 256ths. The centre's own 22 are taken off both sides.
+            diagonal = np.uint16(128 * corner[i] + 53 * (beside[i] + over[i])) >= np.uint16(234 * centre[i])
+            codes[i] |= straight_bit * (straight[i] >= centre[i]) | diagonal_bit * diagonal
+    side, counts = (size - 2) // cells, np.zeros((cells, cells, UNIFORM_BINS), np.uint8)
+    for y in range(cells * side):
+        row = y // side
+        for x in range(side):
+            for column in range(cells):
+                counts[row, column, BIN_OF_CODE[codes[np.uint64(y * size + column * side + x)]]] += 1
+    return counts.ravel()
 
 
 @kernel(fastmath=True)
@@ -100,7 +134,8 @@ def _layer(inputs: NDArray[np.float64], weights: Floats, bias: Floats) -> NDArra
 
 
 @kernel()
-def _predict(features: Grey, network: Network) -> NDArray[np.float64]:
+def predict(network: Network, features: Grey) -> NDArray[np.float64]:
+    """Return the outputs of the last layer."""
     first, first_scale, first_bias, second, second_bias, last, last_bias = network
     hidden = np.empty(first_bias.size)
     for unit in range(hidden.size):

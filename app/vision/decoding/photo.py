@@ -1,6 +1,7 @@
 """Uploaded bytes to upright grey pixels, decoded no earlier and no larger than they are needed."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
@@ -9,7 +10,6 @@ import cv2
 import numpy as np
 
 from app.kernels.arrays import Grey
-from app.vision.decoding.budget import PHOTO_BUDGET
 from app.vision.decoding.image_file import ImageFile
 from app.vision.decoding.isolated_file import IsolatedFile
 from app.vision.decoding.jpeg_png import JPEG_START, PNG_START
@@ -28,6 +28,34 @@ _ORIENTATIONS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+
+
+class MemoryBudget:
+    """An allowance of bytes, for which threads wait until what they need is free."""
+
+    def __init__(self, total_bytes: int) -> None:
+        self._free = total_bytes
+        # A job too large for the budget runs without another like it, and leaves room for camera frames.
+        self._largest_share = total_bytes * 3 // 4
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def holding(self, needed_bytes: int) -> Iterator[None]:
+        """Hold a share for the length of the block. A thread must not hold two."""
+        share = min(needed_bytes, self._largest_share)
+        with self._changed:
+            self._changed.wait_for(lambda: share <= self._free)
+            self._free -= share
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += share
+                self._changed.notify_all()
+
+
+# All the photos that a process has open share this, however many threads it runs.
+PHOTO_BUDGET = MemoryBudget(400 * 2**20)
 
 
 class Photo:
@@ -114,6 +142,6 @@ def open_photo(data: bytes, max_pixels: int) -> Photo:
 
     Damage further in may be refused only when the pixels are first asked for.
     """
-    # Cameras send JPEG and PNG, whose cost `containers` can tell beforehand.
+    # Cameras send JPEG and PNG, whose structure tells their cost beforehand.
     kind = ImageFile if data.startswith((JPEG_START, PNG_START)) else IsolatedFile
     return Photo(kind(data, max_pixels))

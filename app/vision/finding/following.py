@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from app.vision.aligning.aligner import PATCH_STEP, load_aligner
-from app.vision.cropping import NEAR_ENOUGH, cut_face
 from app.vision.decoding.photo import Photo
-from app.vision.face import Face
+from app.vision.face import NEAR_ENOUGH, Face, cut_face
 
 # One face in each frame that shows it, by the frame's index.
 Track = dict[int, Face]

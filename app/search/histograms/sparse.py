@@ -35,12 +35,6 @@ def to_sparse(counts: Vector) -> Sparse:
     return room[:, :used].astype(_type_for(bits))
 
 
-def bins_of(sparse: Sparse) -> NDArray[np.int64]:
-    """Return the numbers of the bins in use, shape (used,)."""
-    bins: NDArray[np.int64] = sparse[0].cumsum(dtype=np.int64)
-    return bins
-
-
 def to_dense(sparse: Sparse, bins: int) -> Histograms:
     """Return the flat histograms, of `bins` counts, that `sparse` stands for."""
     counts = np.zeros(bins, sparse.dtype)
@@ -51,7 +45,7 @@ def to_dense(sparse: Sparse, bins: int) -> Histograms:
 def batch_of(histograms: Sequence[Sparse]) -> SparseBatch:
     """Return a copy of the sparse histograms, each of shape (2, used), laid end to end."""
     starts = np.array([0, *accumulate(sparse.shape[1] for sparse in histograms)])
-    return SparseBatch(np.concatenate(histograms or [np.empty((2, 0), np.uint8)], axis=1), starts)
+    return SparseBatch(np.concatenate(histograms, axis=1), starts)
 
 
 def _type_for(largest: int) -> str:

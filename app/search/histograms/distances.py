@@ -1,4 +1,4 @@
-"""The four distances between classic histograms.
+"""The four distances of `lbph/textbook.py`, worked out fast from whole counts.
 
 Each is a sum over the bins of a term in two normalised counts a and b, and then a last step on the sum.
 `term_of` gives the terms: 2 (a - b)^2 / (a + b) for chi-square, (a - b)^2, or |a - b|.
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Floats, Vector
 from app.kernels.jit import kernel
-from app.lbph.classic.sparse import Sparse, SparseBatch, Wide, batch_of, to_sparse
+from app.search.histograms.sparse import Sparse, SparseBatch, Wide, batch_of, to_sparse
 
 MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 Shares = Floats  # counts divided by their cell's area

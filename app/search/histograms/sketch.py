@@ -14,16 +14,17 @@ b as well, and part of what a level hides is recovered.
 A second plane of four bits can say how far above the top level a bin lies, which makes 31 levels.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances
 from app.kernels.jit import kernel
 from app.kernels.simd import CACHE_LINE, LINE_WORDS, add_lookups, prefetch
-from app.lbph.classic.distances import CHI_SQUARE, SQUARED, Metric, Shares, pixel_share, term_of
-from app.lbph.classic.sparse import Sparse, Wide, bins_of
-from app.search.blocks import Blocks
-from app.search.slots import Slots, with_room
+from app.search.histograms.distances import CHI_SQUARE, SQUARED, Metric, Shares, pixel_share, term_of
+from app.search.histograms.sparse import Sparse, Wide
+from app.search.index import Blocks, with_room
 
 Block = NDArray[np.uint16]  # (planes, bins, slots / 4), where `_nibble_of` finds a slot
 Places = NDArray[np.int64]
@@ -68,12 +69,12 @@ class Sketch:
             largest=min(_LARGEST_BLOCK, 2 * _BLOCK_BYTES // metric.bins),
         )
 
-    def write(self, slots: Slots, histograms: list[Sparse]) -> None:
+    def write(self, slots: Sequence[int], histograms: list[Sparse]) -> None:
         """File histograms in empty slots."""
-        extent = int(slots.max()) + 1
+        extent = max(slots) + 1
         self._blocks.reserve(extent)
         self._if_empty = with_room(self._if_empty, extent, 0)
-        for slot, sparse in zip(slots.tolist(), histograms, strict=True):
+        for slot, sparse in zip(slots, histograms, strict=True):
             block, place = self._blocks.place_of(slot)
             nibble, column = _nibble_of(place)
             levels = self._edges, self._ranges, self._allowances
@@ -82,13 +83,13 @@ class Sketch:
                 self._metric.term, block, nibble, column, bins, runs, shares, *levels
             )
 
-    def wipe(self, slots: Slots, histograms: list[Sparse]) -> None:
+    def wipe(self, slots: Sequence[int], histograms: list[Sparse]) -> None:
         """Empty the slots that hold these histograms."""
         self._if_empty[slots] = 0
-        for slot, sparse in zip(slots.tolist(), histograms, strict=True):
+        for slot, sparse in zip(slots, histograms, strict=True):
             block, place = self._blocks.place_of(slot)
             nibble, column = _nibble_of(place)
-            block[:, bins_of(sparse), column] &= np.uint16(0xFFFF ^ (15 << 4 * nibble))
+            block[:, sparse[0].cumsum(dtype=np.int64), column] &= np.uint16(0xFFFF ^ (15 << 4 * nibble))
 
     def lower_bounds(self, probe: Sparse, extent: int) -> Distances:
         bins, runs, shares = self._runs(probe)

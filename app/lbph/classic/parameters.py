@@ -1,0 +1,68 @@
+"""LBPH's parameters, and their limits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from app.errors import Refusal
+from app.search.histograms.distances import TERMS, Metric, MetricName
+
+MAX_RADIUS = 16
+MAX_NEIGHBORS = 16
+MAX_GRID = 64
+MAX_FACE_SIZE = 1024
+MAX_BINS = 2**20
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The options of the classic profile. Impossible values are refused."""
+
+    radius: int = 1
+    neighbors: int = 8
+    grid_x: int = 8
+    grid_y: int = 8
+    metric: MetricName = "chi_square"
+    face_size: int | None = 100
+
+    def __post_init__(self) -> None:
+        _require_between("radius", self.radius, 1, MAX_RADIUS)
+        _require_between("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
+        _require_between("grid_x", self.grid_x, 1, MAX_GRID)
+        _require_between("grid_y", self.grid_y, 1, MAX_GRID)
+        if self.metric not in TERMS:
+            raise Refusal("invalid_request", f"metric must be one of {', '.join(TERMS)}.")
+        if self.bins > MAX_BINS:
+            raise Refusal(
+                "invalid_request",
+                f"neighbors {self.neighbors} with grid_x {self.grid_x} and grid_y {self.grid_y} makes "
+                f"{self.bins:,} bins a face, and the limit is {MAX_BINS:,}. Lower neighbors or the grid.",
+            )
+        if self.face_size is None:
+            return
+        _require_between("face_size", self.face_size, 3, MAX_FACE_SIZE)
+        coded = max(0, self.face_size - 2 * self.radius)
+        for name, cells in (("grid_x", self.grid_x), ("grid_y", self.grid_y)):
+            if cells > coded:
+                raise Refusal(
+                    "invalid_request",
+                    f"{name} {cells} is finer than the face: face_size {self.face_size} with radius "
+                    f"{self.radius} leaves {coded} pixels a side. Lower {name} or radius, "
+                    "or raise face_size.",
+                )
+
+    @property
+    def bins(self) -> int:
+        return self._metric.bins
+
+    @cached_property
+    def max_distance(self) -> float:
+        return self._metric.maximum
+
+    @cached_property
+    def _metric(self) -> Metric:
+        return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
+
+
+def _require_between(name: str, value: object, lowest: int, highest: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
+        raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")
