@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import text
 
-from app.storage import events
 from app.storage.database import Database
+from app.storage.history import events
 from benchmarks.service_inputs import fill, photos
 from benchmarks.service_timing import Call, image_call, latencies
 from harness.databases import fresh_database

@@ -1,10 +1,9 @@
 """One method for each route."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
@@ -15,7 +14,7 @@ from app.client.connection import Connection, Model
 from app.matching.targets import VERIFY_RATE
 from app.schemas.collections import Audit, Calibration, Collection, CollectionChange, NewCollection
 from app.schemas.common import DEFAULT_COLLECTION, Page
-from app.schemas.events import Action, Event, EventOrder
+from app.schemas.events import Action, Attendance, Event, EventOrder
 from app.schemas.options import Check
 from app.schemas.people import MERGE_PATCH, PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (
@@ -59,13 +58,20 @@ class CompareArguments(MatchArguments, total=False):
     box_b: AnyBox | None
 
 
-class EventArguments(TypedDict, total=False):
+class VisitArguments(TypedDict, total=False):
     person_id: str | int | None
     source: str | None
+    since: date | None
+    until: date | None
+
+
+class AttendanceArguments(VisitArguments, total=False):
+    absent: bool
+
+
+class EventArguments(VisitArguments, total=False):
     action: Action | None
     outcome: Outcome | None
-    since: datetime | None
-    until: datetime | None
     has_face: bool | None
     sort: EventOrder
 
@@ -73,6 +79,7 @@ class EventArguments(TypedDict, total=False):
 class Client:
     """A client for one collection. A refusal raises `ApiError`, and a network failure an httpx error.
 
+    Without `collection`, it is the one that the key is bound to, or else `default`.
     A 429 or 503 is tried again after its `Retry-After`, up to `retries` times, unless that is over `max_wait`
     seconds. Pass `http` for your own TLS, proxy and timeout settings; closing it is then up to you.
     """
@@ -82,13 +89,13 @@ class Client:
         url: str = "http://127.0.0.1:8000",
         api_key: str | None = None,
         *,
-        collection: str = DEFAULT_COLLECTION,
+        collection: str | None = None,
         timeout: float = 60,
         retries: int = 3,
         max_wait: float = 10,
         http: httpx.Client | None = None,
     ) -> None:
-        self.collection_name = checked("collection", collection)
+        self.collection_name = None if collection is None else checked("collection", collection)
         self._owns_http = http is None
         http = http or httpx.Client(timeout=timeout)
         self._service = Connection(http, url.rstrip("/"), api_key, retries, max_wait)
@@ -189,9 +196,15 @@ class Client:
 
     def events_csv(self, **wanted: Unpack[EventArguments]) -> Iterator[bytes]:
         """Yield the history as the parts of a CSV file, for `file.writelines`."""
-        query = form_fields(wanted) | {"format": "csv"}
-        with closing(self._api.send("GET", "/events", params=query, stream=True)) as response:
-            yield from response.iter_bytes()
+        return self._api.download("/events", form_fields(wanted) | {"format": "csv"})
+
+    def attendance(self, **wanted: Unpack[AttendanceArguments]) -> Iterator[Attendance]:
+        """Yield a row for each person and local day. The day `until` is left out."""
+        return self._api.items(Page[Attendance], "/attendance", **form_fields(wanted))
+
+    def attendance_csv(self, **wanted: Unpack[AttendanceArguments]) -> Iterator[bytes]:
+        """Yield the sheet as the parts of a CSV file, for `file.writelines`."""
+        return self._api.download("/attendance", form_fields(wanted) | {"format": "csv"})
 
     def event_face(self, event_id: str) -> bytes:
         """Return the kept grey crop of a near miss, as a PNG."""
@@ -200,7 +213,7 @@ class Client:
     def enroll_event(
         self, event_id: str, person_id: str | int, *, force: bool | Sequence[Check] = False
     ) -> Enrolment:
-        """Add a near miss's crop to this person, under the checks of `enroll`."""
+        """Add a near miss's crop, under the checks of `enroll`. `force` needs "face_mismatch"."""
         path = f"/events/{checked('event_id', event_id)}/enroll"
         body = {"person_id": checked("person_id", person_id), "force": force}
         return self._api.ask(Enrolment, "POST", path, json=body)
@@ -247,11 +260,11 @@ class Client:
     @property
     def _api(self) -> Connection:
         """The connection for the routes that take `collection`."""
-        return replace(self._service, query={"collection": self.collection_name})
+        return replace(self._service, query=form_fields({"collection": self.collection_name}))
 
     @property
     def _path(self) -> str:
-        return f"/collections/{self.collection_name}"
+        return f"/collections/{self.collection_name or self.info().caller.collection or DEFAULT_COLLECTION}"
 
     def _upload(
         self, reply: type[Model], path: str, images: Sequence[tuple[str, Image]], /, **options: object

@@ -1,6 +1,7 @@
 """Requests to the service: the key, the retries and the pages."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from time import sleep
 from typing import Any, TypeVar
@@ -48,6 +49,11 @@ class Connection:
             return reply.model_validate_json(response.content)
         except ValidationError as cause:
             raise error_from(response) from cause
+
+    def download(self, path: str, query: dict[str, str]) -> Iterator[bytes]:
+        """Yield a file's parts as they come."""
+        with closing(self.send("GET", path, params=query, stream=True)) as response:
+            yield from response.iter_bytes()
 
     def items(self, page_model: type[Page[Model]], path: str, **query: str | int) -> Iterator[Model]:
         """Yield the items of every page of a list."""

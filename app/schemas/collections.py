@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.profiles import ProfileName
-from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Tagged, Threshold
+from app.schemas.common import CollectionName, NotBoolean, Rate, Strict, Tagged, Threshold, TimeZone
 
 Metric = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
 ThresholdSource = Literal["automatic", "collection", "setting"]
@@ -56,6 +56,14 @@ class CollectionChange(ProfileOptions):
     keep_misses_hours: Parameter = Field(
         0, ge=0, le=876_000, description="How long a near miss keeps its crop. It needs `history_days`."
     )
+    timezone: TimeZone = Field("UTC", description="The IANA zone in which the attendance sheet's days lie.")
+    visit_gap_seconds: Parameter = Field(
+        60, ge=1, le=3600, description="A face that is away for longer begins a new visit."
+    )
+
+
+# Each of these is a column of its own. The profile's options share one.
+PLAIN_SETTINGS = set(CollectionChange.model_fields) - set(ProfileOptions.model_fields)
 
 
 class NewCollection(CollectionChange):
@@ -92,6 +100,8 @@ class Collection(Tagged):
     verify_target: float
     history_days: int = 0
     keep_misses_hours: int = 0
+    timezone: str = "UTC"
+    visit_gap_seconds: int = 60
     max_distance: float = Field(description="Distances and thresholds run from 0 to this.")
     person_count: int
     sample_count: int

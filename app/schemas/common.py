@@ -3,8 +3,11 @@
 import json
 import re
 import unicodedata
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from functools import cache
 from typing import Annotated, Any, Generic, Literal, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +18,7 @@ from pydantic import (
     Field,
     ValidationError,
     WithJsonSchema,
+    WrapValidator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
@@ -25,7 +29,7 @@ NAME_RULE = "must be 1 to 64 ASCII letters, digits, '_', '.' or '-', starting wi
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 _REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
-Role = Literal["admin", "enroll", "match", "monitor"]
+Role = Literal["admin", "enroll", "match", "monitor", "report"]
 Item = TypeVar("Item")
 
 
@@ -87,6 +91,19 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("is out of range") from None
 
 
+def _bare_date(value: object, as_moment: Callable[[object], datetime]) -> date:
+    return (
+        date.fromisoformat(str(value)) if re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)) else as_moment(value)
+    )
+
+
+@cache  # listing the zones reads hundreds of files
+def _known_zone(name: str) -> str:
+    if name not in available_timezones() - {"localtime"}:  # which would differ between servers
+        raise ValueError("must be an IANA name, such as Europe/Paris or America/New_York")
+    return name
+
+
 def _ahead(moment: datetime) -> datetime:
     if moment <= datetime.now(UTC):
         raise ValueError("must lie in the future")
@@ -110,6 +127,8 @@ CollectionName = Annotated[str, Field(pattern=_NAME)]
 SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc)]
+DateOrMoment = Annotated[Moment, WrapValidator(_bare_date), WithJsonSchema({"type": "string"})]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Expiry = Annotated[Moment, AfterValidator(_ahead)]
 # The range depends on the collection's metric, so it is checked there.
 Threshold = Annotated[float, Field(allow_inf_nan=False), NotBoolean]

@@ -1,11 +1,12 @@
 """The events of a collection's history."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from datetime import date, datetime, time
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.schemas.common import Moment, PersonId, Source, Strict
+from app.schemas.common import DateOrMoment, PersonId, Source, Strict
 from app.schemas.options import ForceOption
 from app.schemas.recognition import Outcome
 
@@ -22,6 +23,8 @@ Action = Literal[
     "read_face",
     "change_collection",
 ]
+# These keep out a face that was recognised, so such an attempt is recorded under its person.
+Barrier = Literal["suspended", "not_live"]
 EventOrder = Literal["newest", "oldest"]
 EventId = Annotated[str, Field(pattern=r"^e[0-9a-f]{1,15}$")]
 
@@ -36,29 +39,66 @@ class Event(BaseModel):
     key_id: str | None = Field(description="Null for `LBPH_API_KEY`, a command, or no key.")
     person_id: str | None = Field(description="Who was named, claimed, read or changed.")
     outcome: Outcome | None = Field(description="Null unless the action is `identify` or `verify`.")
+    reason: Barrier | None = Field(None, description="Why a face that was recognised was still refused.")
     distance: float | None = Field(description="The least of its faces' distances.")
     nearest_person_id: str | None = Field(description="Whom a kept near miss came closest to.")
     has_face: bool = Field(description="Whether a near miss's crop is kept.")
 
 
-class EventFilter(Strict):
-    """Which events to list. All that is given must hold. `GET /events` describes each field."""
+class VisitFilter(Strict):
+    """Whose events to read, at which door and when. All that is given must hold."""
 
-    person_id: PersonId | None = None
+    person_id: PersonId | None = Field(None, description="Their events, and the near misses closest to them.")
     source: Source | None = None
+    since: DateOrMoment | None = Field(
+        None, description="What began at this time or later. A date is its start in the collection's zone."
+    )
+    until: DateOrMoment | None = Field(
+        None, description="What began before this time. A date is its start, so that day is left out."
+    )
+
+    def period(self, timezone: str) -> tuple[datetime, datetime]:
+        """Return `since` and `until` as moments. Where one is not given, the period has no end there."""
+        since, until = self.since or date.min, self.until or date.max
+        return start_of(since, timezone), start_of(until, timezone)
+
+
+def start_of(given: date, timezone: str) -> datetime:
+    """Return a date's first moment in the zone, which a clock change may put off. A moment stays as it is."""
+    return given if isinstance(given, datetime) else datetime.combine(given, time(), ZoneInfo(timezone))
+
+
+class EventFilter(VisitFilter):
     action: Action | None = None
     outcome: Outcome | None = None
-    since: Moment | None = None
-    until: Moment | None = None
-    has_face: bool | None = None
-    sort: EventOrder = "newest"
+    has_face: bool | None = Field(None, description="True lists the kept near misses.")
+    sort: EventOrder = Field("newest", description="Which come first.")
+
+
+class AttendanceFilter(VisitFilter):
+    absent: bool = Field(False, description="True lists the active people who did not come, and no others.")
+
+
+class Attendance(BaseModel):
+    """One person on one day of the collection's time zone. A visit counts for the day on which it began."""
+
+    date: date
+    person_id: str
+    first_time: datetime | None = Field(description="In the collection's zone. Null for somebody absent.")
+    last_time: datetime | None = Field(description="When the day's last visit ended.")
+    visits: int
+    metadata: dict[str, Any] = Field(description="The person's, as it is now.")
 
 
 class EventEnrolment(Strict):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"person_id": "ann"}]})
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"person_id": "ann", "force": ["face_mismatch"]}]}
+    )
 
     person_id: PersonId = Field(description="Whose face it is. Look at it first.")
-    force: ForceOption = Field(default_factory=frozenset, description="As for `/enroll`.")
+    force: ForceOption = Field(
+        default_factory=frozenset, description="As for `/enroll`. It must hold `face_mismatch`."
+    )
 
 
 def event_id(event_time: int) -> str:

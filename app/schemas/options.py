@@ -79,7 +79,9 @@ class ImageOptions(Strict):
     # This says what several images mean, on a route that takes more than one.
     many_images: ClassVar[str | None] = None
 
-    collection: CollectionName = Field(DEFAULT_COLLECTION, description="Default: `default`.")
+    collection: CollectionName = Field(
+        DEFAULT_COLLECTION, description="Default: a bound key's own, else `default`."
+    )
     detect: bool = Field(True, description="`false` says that the image is already a face crop.")
     box: BoxOption | None = Field(
         None, description="`x,y,width,height`: use the detected face that overlaps this most."

@@ -33,7 +33,7 @@ class PersonSummary(BaseModel):
 class Person(PersonSummary, Tagged):
     last_matched_at: datetime | None = Field(None, description="From the history, as far as that reaches.")
     miss_count: int | None = Field(
-        None, description="Events that are failed verifies or kept near misses. Null with history off."
+        None, description="Their events whose outcome is `no_match`. Null with history off."
     )
     samples: list[Sample]
 

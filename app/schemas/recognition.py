@@ -1,5 +1,6 @@
 """The replies of the image routes."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -12,6 +13,8 @@ WhyNot = Annotated[Reason | None, Field(description="Why it is no match. Null on
 Hint = Annotated[str | None, Field(description="After a near miss: what would help.")]
 Frame = Annotated[int, Field(description="The image, from 0, that gave `box`, `quality` and `distance`.")]
 OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
+EventTime = Annotated[datetime | None, Field(description="When its visit began. Null with history off.")]
+VisitGap = Annotated[int, Field(description="The collection's: a face that is away for longer arrives anew.")]
 Repeat = Annotated[
     bool | None,
     Field(description="False for a visit's first frame, true for the rest. Null with history off."),
@@ -59,6 +62,7 @@ class IdentifiedFace(BaseModel):
     reason: WhyNot = None
     hint: Hint = None
     event_id: OwnEvent = None
+    event_time: EventTime = None
     repeat: Repeat = None
     candidates: list[Candidate] = Field(description="The nearest people, whether or not they pass.")
 
@@ -66,6 +70,7 @@ class IdentifiedFace(BaseModel):
 class Identification(IdentifiedFace):
     face_count: int = Field(description="The faces found, with those past `max_faces`.", examples=[1])
     other_faces: list[IdentifiedFace] = Field(examples=[[]])
+    visit_gap_seconds: VisitGap = 60
 
 
 class Verification(BaseModel):
@@ -80,7 +85,9 @@ class Verification(BaseModel):
     reason: WhyNot = None
     hint: Hint = None
     event_id: OwnEvent = None
+    event_time: EventTime = None
     repeat: Repeat = None
+    visit_gap_seconds: VisitGap = 60
 
 
 class Explanation(Verification):

@@ -11,7 +11,7 @@ from app.schemas.common import DEFAULT_COLLECTION, Role
 from app.settings import Settings
 from app.storage import collections, keys
 from app.storage.database import Database, Transaction
-from app.storage.events import Origin
+from app.storage.history.events import Origin
 
 HOW_TO_GET_A_KEY = (
     "Make one on the server with `lbph keys create --role admin`, and send it as "
@@ -35,11 +35,12 @@ class Caller(NamedTuple):
         """Return what the history says of this caller. The source defaults to the key's name."""
         return Origin(source or self.name, self.key_id)
 
-    def require_collection(self, name: str) -> None:
-        """Refuse a key that is bound to another collection."""
-        if self.collection not in (None, name):
-            detail = f"This key is bound to one collection. Pass collection={self.collection}."
+    def collection_for(self, named: str | None) -> str:
+        """Return the collection that a request means. A bound key need not name its own, and has no other."""
+        if named and self.collection not in (None, named):
+            detail = f"This key is bound to one collection. Pass collection={self.collection}, or none."
             raise Refusal("forbidden", detail)
+        return named or self.collection or DEFAULT_COLLECTION
 
 
 ADMIN = Caller("admin")

@@ -3,13 +3,19 @@
 from typing import Any
 
 from app.errors import Refusal
-from app.schemas.collections import Collection, CollectionChange, NewCollection, ProfileOptions
+from app.schemas.collections import (
+    PLAIN_SETTINGS,
+    Collection,
+    CollectionChange,
+    NewCollection,
+    ProfileOptions,
+)
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
-from app.services.history.retention import expire, retention_columns
-from app.services.lifecycle.rebuild import Progress, abandon_rebuild, changing_with_rebuild, rebuild_progress
+from app.services.history.retention import already_expired, check_retention, expire
+from app.services.lifecycle.rebuild import Progress, changing_with_rebuild, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
     Options,
@@ -21,12 +27,13 @@ from app.services.profile_options import (
 )
 from app.services.releases import made_by_this_release
 from app.services.service import Service
-from app.storage import collections, event_expiry, events, keys, near_misses, people, samples
+from app.storage import collections, keys, people, rebuilds, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.history import erasing, events
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
-_THRESHOLD_FIELDS = {"threshold", "identify_target", "verify_target"}
+_PERIODS = {"history_days", "keep_misses_hours"}
 # A change waits this long for the history that it makes expire. A server erases the rest in the background.
 _EXPIRY_WAIT_SECONDS = 10
 
@@ -36,14 +43,21 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     options = settle_options(asked.model_dump(include=_PROFILE_FIELDS, exclude_unset=True))
     profile = profile_for(options)
     check_threshold(asked.threshold, profile)
+    check_retention(asked)
     made_by = made_by_this_release(profile)
     return {
         "options": options,
         **made_by,
         "threshold_scales": ThresholdScales(own=ScaleIdentity.of(options, made_by["pipeline"])).model_dump(),
-        **asked.model_dump(include=_THRESHOLD_FIELDS),
-        **retention_columns(asked),
+        **asked.model_dump(include=PLAIN_SETTINGS - _PERIODS),
+        **_periods(asked),
     }
+
+
+def _periods(change: CollectionChange) -> dict[str, int]:
+    """Return the periods of history that a change sets. With history off, no near miss is kept either."""
+    periods = change.model_dump(include=_PERIODS, exclude_unset=True)
+    return dict.fromkeys(_PERIODS, 0) if periods.get("history_days") == 0 else periods
 
 
 def ensure_collection(service: Service, name: str, asked: CollectionChange) -> bool:
@@ -88,8 +102,8 @@ def _counts(tx: Transaction, row: CollectionRow) -> tuple[int, int]:
 
 
 def _etag(row: CollectionRow, counts: tuple[int, int]) -> str:
-    thresholds = row.threshold, row.identify_target, row.verify_target, row.pipeline
-    return etag_of(row.created_at, row.options, thresholds, row.history_days, row.keep_misses_hours, counts)
+    settings = [getattr(row, name) for name in sorted(PLAIN_SETTINGS)]
+    return etag_of(row.created_at, row.options, row.pipeline, settings, counts)
 
 
 def _check_etag(tx: Transaction, row: CollectionRow, if_match: IfMatch) -> None:
@@ -130,7 +144,7 @@ def change_collection(
 ) -> Collection:
     """Return the collection once the change is in force, after a rebuild if it needs one."""
     asked = change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True)
-    columns = change.model_dump(include=_THRESHOLD_FIELDS, exclude_unset=True)
+    columns = change.model_dump(include=PLAIN_SETTINGS, exclude_unset=True) | _periods(change)
 
     def wanted(tx: Transaction, row: CollectionRow) -> Options:
         _check_etag(tx, row, if_match)
@@ -138,7 +152,7 @@ def change_collection(
         if asked:
             check_settings_agree(service.settings, name, options)
         check_threshold(change.threshold, profile_for(options))
-        retention_columns(change, row.history_days)  # refuses before a rebuild has begun
+        check_retention(change, row.history_days)
         return options
 
     with changing_with_rebuild(service, name, wanted, progress) as (tx, row):
@@ -147,26 +161,22 @@ def change_collection(
         if profile != profile_for(row.options):
             columns.setdefault("threshold", None)
         if asked:  # the latest word on the profile stands
-            abandon_rebuild(service, tx, row)
+            rebuilds.end(tx, row.key, adopt=False)
         if "threshold" in columns:
             chosen = {"own": ScaleIdentity.of(options, pipeline_version(profile))}
             columns["threshold_scales"] = ThresholdScales.of(row).model_copy(update=chosen).model_dump()
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)
-            near_misses.erase_faces(tx, row.key)
-        retention = retention_columns(change, row.history_days)
-        if any(period > getattr(row, setting) for setting, period in retention.items()):
-            event_expiry.keep_expired(tx, row)
+            erasing.erase_faces(tx, row.key)
+        if _periods(change):
+            columns |= already_expired(row)
         inactive = {option: value for option, value in _every_option(row).items() if option not in options}
-        collections.change(
-            tx, row.key, options=options, inactive_options=inactive or None, **columns, **retention
-        )
+        collections.change(tx, row.key, options=options, inactive_options=inactive or None, **columns)
         events.add(tx, row, "change_collection", caller.origin())
-    shortens = any(period < getattr(row, setting) for setting, period in retention.items())
-    if shortens:
-        expire(service, service.galleries.row(name), _EXPIRY_WAIT_SECONDS)
-    if drops_faces or shortens:
+    if _periods(change):
+        expire(service, row, _EXPIRY_WAIT_SECONDS)
+    if drops_faces or any(period < getattr(row, name) for name, period in _periods(change).items()):
         service.finish_erasure()
     return get_collection(service, name)
 
@@ -185,7 +195,7 @@ def erase_collection(
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
-            event_expiry.erase_all(tx, row.key)
+            erasing.erase_all(tx, row.key)
             collections.empty(tx, row)
             events.add(tx, row, "erase", caller.origin())
         else:

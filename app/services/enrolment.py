@@ -20,10 +20,11 @@ from app.services.releases import current_profile
 from app.services.screening import Screen, is_overridden, quality_refusal
 from app.services.service import Service
 from app.services.templates import stored_face, template_of
-from app.storage import events, people, samples
+from app.storage import people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.storage.near_misses import KeptFace
+from app.storage.history import events
+from app.storage.history.events import KeptFace
 from app.storage.samples import SampleRow, Template
 from app.vision.geometry import Box
 

@@ -121,7 +121,6 @@ class Galleries:
                     yield tx, row
                     break
                 people.erase_expired(tx, row)
-            self._database.needs_scrub = True
         # The writer pays for the catching up, so that the next search does not.
         if name in self._mirrors:
             with suppress(Refusal):  # the write stands, whatever happens here

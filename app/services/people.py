@@ -11,9 +11,10 @@ from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.history.reading import up_to_date
 from app.services.service import Service
-from app.storage import collections, event_lists, events, people, samples
+from app.storage import collections, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.history import events, reading
 from app.storage.people import PersonRow
 
 _METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
@@ -142,9 +143,7 @@ def change_person(
             values["metadata"] = patched_metadata(stored.metadata, change.metadata)
         people.change(tx, stored.key, **values)
         events.add(tx, collection, "change", caller.origin(), stored.key)
-        person = _person(tx, collection, find_person(tx, collection, new_id))
-    service.database.needs_scrub = True  # of the old id and metadata
-    return person
+        return _person(tx, collection, find_person(tx, collection, new_id))
 
 
 def merge_person(
@@ -183,9 +182,7 @@ def merge_person(
         events.move(tx, source.key, target.key)
         people.erase(tx, collection, [source.key])
         events.add(tx, collection, "merge", caller.origin(), target.key)
-        person = _person(tx, collection, find_person(tx, collection, person_id))
-    service.database.needs_scrub = True  # of the id that is gone
-    return person
+        return _person(tx, collection, find_person(tx, collection, person_id))
 
 
 def _is_empty(value: Any) -> bool:
@@ -245,7 +242,7 @@ def _etag(tx: Transaction, row: PersonRow) -> str:
 def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Person:
     theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
     matched, misses = (
-        event_lists.attendance(tx, collection, row.key) if collection.history_days else (None, None)
+        reading.last_match_and_misses(tx, collection, row.key) if collection.history_days else (None, None)
     )
     return Person(
         **row._asdict(),

@@ -25,7 +25,7 @@ from app.services.history.journal import Journal, Occurrence, Receipt
 from app.settings import Settings
 from app.storage import samples
 from app.storage.collections import CollectionRow
-from app.storage.events import Origin
+from app.storage.history.events import Origin, moment_of
 from app.storage.samples import Label
 from app.vision.aligning import aligner
 from app.vision.decoding.image_file import MAX_SIDE
@@ -299,6 +299,7 @@ class Uncommitted(Generic[Reply]):
     def with_events(self, receipts: list[Receipt]) -> Reply:
         for part, receipt in zip(self.parts, receipts, strict=True):
             part.event_id, part.repeat = event_id(receipt.event), receipt.repeat
+            part.event_time = moment_of(receipt.event)
         return self.reply
 
 
@@ -321,10 +322,11 @@ def record(
         verdict, nearest = judgement.verdict, judgement.nearest
         kept = judgement.face if verdict.near_miss and collection.keep_misses_hours else None
         # A face that was not recognised is tied to the nearest person only where misses are kept.
-        is_tied = kept or judgement.reason in (None, "suspended")
+        barrier = judgement.reason if judgement.reason in ("suspended", "not_live") else None
+        is_tied = kept or barrier or verdict.match
         person = nearest[0].person if is_tied else question.claimed
         distance = nearest[0].distance if nearest else None
-        occurrences.append(Occurrence(action, origin, person, verdict.outcome, distance, kept))
+        occurrences.append(Occurrence(action, origin, person, verdict.outcome, distance, kept, barrier))
     uncommitted = Uncommitted(reply, parts, collection, occurrences)
     receipts = journal.repeat(collection, occurrences)
     return uncommitted.with_events(receipts) if receipts else uncommitted

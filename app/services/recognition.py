@@ -36,7 +36,7 @@ from app.storage import collections, people, samples
 from app.vision.face import Face
 from app.vision.quality import ADVICE
 
-NEAR_MISS_HINT = "This was a near miss. If it is the right person, more photos from this camera will help."
+NEAR_MISS_HINT = "You were not recognised. Face the camera, in even light, and try again."
 
 
 def identify(
@@ -52,7 +52,12 @@ def identify(
     judgements, face_count = pipeline.recognise(service, question, frames)
     _refuse_loosening(service, view, options, judgements[0].verdict)
     largest, *others = (_identified(judgement, listed) for judgement in judgements)
-    reply = Identification(**vars(largest), face_count=face_count, other_faces=others)
+    reply = Identification(
+        **vars(largest),
+        face_count=face_count,
+        other_faces=others,
+        visit_gap_seconds=view.row.visit_gap_seconds,
+    )
     origin, parts = caller.origin(options.source), [reply, *reply.other_faces]
     return pipeline.record(service.journal, question, origin, judgements, reply, parts)
 
@@ -138,6 +143,7 @@ def _check_claim(
         trial.failures = int(judgement.reason not in (None, "suspended"))
     sample_id = judgement.labels[0].sample_id if judgement.labels else None
     reply = Verification(**_shared_fields(judgement), person_id=options.person_id, sample_id=sample_id)
+    reply.visit_gap_seconds = view.row.visit_gap_seconds
     return question, judgement, reply
 
 

@@ -35,6 +35,8 @@ class CollectionRow(NamedTuple):
     inactive_options: dict[str, Any] | None
     history_expired_before: int
     faces_expired_before: int
+    timezone: str
+    visit_gap_seconds: int
     next_expiry: datetime | None
     # Reads must leave out these people, who have expired and cannot be erased yet, as on a full disk.
     expired: frozenset[int] = frozenset()

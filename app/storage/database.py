@@ -17,10 +17,9 @@ from sqlalchemy.dialects import sqlite as sqlite_dialect
 from app.errors import Refusal
 from app.storage import WRITE_WAIT_SECONDS, postgres, sqlite
 from app.storage.lookups import Lookup
+from app.storage.tables import erases_personal_data
 
 log = logging.getLogger(__name__)
-
-Transaction = Connection
 
 
 def _parse(text: str) -> URL:
@@ -47,7 +46,7 @@ def read_json(stored: str | bytes) -> Any:
 
 
 def _reconnecting(method: Callable[..., Any]) -> Any:
-    def run(connection: "_PooledConnection", *args: Any, **kwargs: Any) -> Any:
+    def run(connection: "Transaction", *args: Any, **kwargs: Any) -> Any:
         is_first, connection.is_unused = connection.is_unused, False
         try:
             return method(connection, *args, **kwargs)
@@ -60,26 +59,27 @@ def _reconnecting(method: Callable[..., Any]) -> Any:
     return run
 
 
-class _PooledConnection(Connection):
+class Transaction(Connection):
     """A connection that repeats its first statement, if the database had closed it in the pool.
 
     That statement is a read or a BEGIN, so repeating it is safe, and saves a ping before every use.
     """
 
     is_unused = True
-    execute = _reconnecting(Connection.execute)
+    # Whether it has deleted or overwritten personal data, whose bytes SQLite's log then still holds.
+    has_erased = False
     scalar = _reconnecting(Connection.scalar)
     exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
 
-
-@_reconnecting
-def _rows(tx: Transaction, lookup: Lookup, values: dict[str, Any]) -> Any:
-    return lookup.rows(tx, values)
+    @_reconnecting
+    def execute(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
+        self.has_erased |= erases_personal_data(statement)
+        return super().execute(statement, *args, **kwargs)
 
 
 def look_up(tx: Transaction, lookup: Lookup, **values: Any) -> Sequence[Sequence[Any]]:
     """Return all the rows of a lookup."""
-    rows: Sequence[Sequence[Any]] = _rows(tx, lookup, values)
+    rows: Sequence[Sequence[Any]] = _reconnecting(lookup.rows)(tx, values)
     return rows
 
 
@@ -99,6 +99,7 @@ class Database:
     """The pool of connections to the database at `url`. An outage is raised as a `Refusal`."""
 
     in_memory = False
+    _is_read_only = False
 
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
@@ -118,10 +119,10 @@ class Database:
             connector = postgres.Connector(self._engine.dialect.create_connect_args(self.url)[1])
             event.listen(self._engine, "do_connect", lambda *_: connector.connect())
         # Going through the pool would cost more than a lookup does, so sound connections wait here.
-        self._idle: list[_PooledConnection] = []
+        self._idle: list[Transaction] = []
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         # This starts as True, since an earlier process may have died between an erasure and its scrub.
-        self.needs_scrub = True
+        self._needs_scrub = True
 
     @property
     def is_sqlite(self) -> bool:
@@ -132,8 +133,9 @@ class Database:
         """Return the URL without its password or options."""
         return self.url.set(drivername=self.kind, query={}).render_as_string(hide_password=True)
 
-    def prefix_queries(self, clause: str) -> None:
-        """Put a WITH clause before every later SELECT."""
+    def read_through(self, clause: str) -> None:
+        """Put a WITH clause before every later SELECT, and refuse every write."""
+        self._is_read_only = True
 
         @event.listens_for(self._engine, "before_cursor_execute", retval=True)
         def prefixed(_connection: Any, _cursor: Any, statement: str, values: Any, *_: Any) -> tuple[str, Any]:
@@ -149,8 +151,8 @@ class Database:
     def connect(self) -> Iterator[Transaction]:
         """Yield a connection for single reads, each of which sees everything committed before it."""
         try:
-            connection = self._take_idle() or _PooledConnection(self._engine)
-            connection.is_unused = True
+            connection = self._take_idle() or Transaction(self._engine)
+            connection.is_unused, connection.has_erased = True, False
             try:
                 yield connection
             except BaseException:
@@ -169,7 +171,7 @@ class Database:
             )
             raise Refusal("database_unavailable", f"The database {reason}. Try again shortly.") from error
 
-    def _take_idle(self) -> _PooledConnection | None:
+    def _take_idle(self) -> Transaction | None:
         try:
             return self._idle.pop()
         except IndexError:
@@ -185,11 +187,18 @@ class Database:
 
     @contextmanager
     def write(self, lane: str = "") -> Iterator[Transaction]:
-        """Yield a transaction that is committed when the block ends. Writers in one `lane` queue up here."""
+        """Yield a transaction that is committed when the block ends. Writers in one `lane` queue up here.
+
+        If it erases or overwrites personal data, the next `scrub_if_due` takes that out of the files too.
+        """
+        if self._is_read_only:
+            raise Refusal("database_unavailable", "The database is an older release's, so it is only read.")
         with self._turn(lane), self.connect() as tx:
             (sqlite if self.is_sqlite else postgres).begin_write(tx)
             yield tx
             tx.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
+            if tx.has_erased:
+                self._needs_scrub = True
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
@@ -224,22 +233,19 @@ class Database:
         finally:
             turn.release()
 
-    def scrub(self, patience: float = WRITE_WAIT_SECONDS) -> bool:
-        """Take erased bytes out of SQLite's files.
+    def scrub(self, wait: bool = True) -> bool:
+        """Take erased bytes out of SQLite's files. Return False if another connection keeps them pinned."""
+        deadline = time.monotonic() + wait * WRITE_WAIT_SECONDS
+        while self.is_sqlite:
+            with self._turn(""), self.connect() as connection:
+                self._needs_scrub = True  # in case this fails
+                self._needs_scrub = not sqlite.truncate_log(connection)
+                if not self._needs_scrub or time.monotonic() > deadline:
+                    return not self._needs_scrub
+            time.sleep(0.01)
+        return True
 
-        Return False if another connection kept them pinned for `patience` seconds.
-        """
-        self.needs_scrub = False
-        deadline = time.monotonic() + patience
-        scrubbed = not self.is_sqlite
-        try:
-            while not scrubbed and not (scrubbed := self._truncate_log()) and time.monotonic() < deadline:
-                time.sleep(0.01)
-        finally:
-            if not scrubbed:
-                self.needs_scrub = True
-        return scrubbed
-
-    def _truncate_log(self) -> bool:
-        with self._turn(""), self.connect() as connection:
-            return sqlite.truncate_log(connection)
+    def scrub_if_due(self) -> None:
+        """Scrub without waiting, if a transaction has erased something since the last time."""
+        if self._needs_scrub:
+            self.scrub(wait=False)

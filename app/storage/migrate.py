@@ -66,7 +66,7 @@ def open_unmigrated(database: Database) -> None:
         if version == scripts.get_current_head():
             return
         stand_ins = [_stand_in(connection, table) for table in schema.sorted_tables]
-    database.prefix_queries(f"WITH {', '.join(filter(None, stand_ins))}")
+    database.read_through(f"WITH {', '.join(filter(None, stand_ins))}")
 
 
 def _stand_in(connection: Transaction, table: Table) -> str | None:
@@ -81,7 +81,7 @@ def _stand_in(connection: Transaction, table: Table) -> str | None:
     # SQLite would take the bare name for the expression's own.
     source = f"main.{table.name}" if connection.dialect.name == "sqlite" else table.name
     rest = f", * FROM {source}" if exists else " WHERE false"
-    return f"{table.name} AS ({query}{rest})"
+    return f"{table.name} AS NOT MATERIALIZED ({query}{rest})"
 
 
 def _default_of(column: Column[Any]) -> Any:

@@ -22,10 +22,11 @@ from sqlalchemy import (
 )
 
 from app.schemas.common import metadata_text
-from app.storage import events, feed
+from app.storage import feed, tables
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_row, look_up, read_json
 from app.storage.folding import search_words, searchable
+from app.storage.history import erasing, events
 from app.storage.lookups import Lookup
 from app.storage.tables import Key, failed_verifies, people, samples
 
@@ -194,7 +195,9 @@ def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> No
     """Erase these people of a locked collection, with their samples and events."""
     for key in keys:
         feed.remove_samples(tx, collection, samples.c.person_key == key)
-        events.erase_of_person(tx, collection, key)
+        # With history off, the foreign key takes whatever expiry has not reached yet.
+        if collection.history_days:
+            erasing.erase(tx, collection.key, tables.events.c.person_key == key)
         tx.execute(delete(people).where(people.c.key == key))
 
 

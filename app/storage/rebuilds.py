@@ -82,7 +82,7 @@ def progress(tx: Transaction, collection: int, last_sample: int) -> tuple[int, i
 
 
 def end(tx: Transaction, collection: int, adopt: bool) -> None:
-    """End the locked collection's rebuild. With `adopt`, what it staged comes into force."""
+    """End the locked collection's rebuild, if it has one. With `adopt`, what it staged comes into force."""
     while keys := tx.scalars(_STAGED, {"collection": collection}).all():
         if adopt:
             tx.execute(_ADOPT, {"keys": keys})

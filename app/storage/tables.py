@@ -11,6 +11,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     DateTime,
+    Delete,
     Dialect,
     Double,
     ForeignKey,
@@ -24,6 +25,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    Update,
     true,
 )
 from sqlalchemy.engine.interfaces import ExecutionContext
@@ -116,6 +118,8 @@ collections = Table(
     # What expired under a shorter period stays expired until it is erased. Then these are 0 again.
     Column("history_expired_before", BigInteger, nullable=False, server_default="0"),
     Column("faces_expired_before", BigInteger, nullable=False, server_default="0"),
+    Column("timezone", String(64), nullable=False, server_default="UTC"),
+    Column("visit_gap_seconds", Integer, nullable=False, server_default="60"),
     sqlite_autoincrement=True,
 )
 
@@ -257,6 +261,7 @@ events = Table(
     Column("key_id", String(16)),
     Column("person_key", Key, ForeignKey("people.key", ondelete="CASCADE")),
     Column("source_key", Key, ForeignKey("sources.key", ondelete="CASCADE")),
+    Column("reason", String(16)),
     Index("events_by_person", "person_key", "collection_key", "time", "outcome"),
     Index("events_by_source", "source_key", "collection_key", "time"),
     sqlite_with_rowid=False,
@@ -273,3 +278,10 @@ event_faces = Table(
     Column("face", LargeBinary, nullable=False),
     ForeignKeyConstraint(["collection_key", "time"], list(events.primary_key), ondelete="CASCADE"),
 )
+
+
+def erases_personal_data(statement: object) -> bool:
+    """Tell whether a statement overwrites a padded row, or deletes anything but the service's own counts."""
+    if isinstance(statement, Update):
+        return "padding" in statement.table.c
+    return isinstance(statement, Delete) and statement.table not in (revisions, failed_verifies)

@@ -9,7 +9,8 @@ from app.services.access import Caller
 from app.services.history.reading import event_of, up_to_date
 from app.services.people import find_person
 from app.services.service import Service
-from app.storage import event_lists, people, samples
+from app.storage import people, samples
+from app.storage.history import reading
 
 
 def person_archive(service: Service, caller: Caller, name: str, person_id: str) -> bytes:
@@ -45,7 +46,7 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         archive.writestr("person.json", to_json(record, indent=2))
         if collection.history_days:
             # A near miss's crop stays out. It may show a colleague or a stranger, and the zip is handed over.
-            theirs = [event_of(row) for row in event_lists.stream(tx, collection, person.key)]
+            theirs = [event_of(row) for row in reading.stream(tx, collection, person_id)]
             archive.writestr("events.json", to_json(theirs, indent=2))
     service.journal.note_read(collection, "export", caller.origin(), person.key)
     return file.getvalue()

@@ -1,4 +1,4 @@
-"""A classic collection's kind of crop, its parameters while under another profile, and what has expired.
+"""More of a collection's settings and state, and why an event's face was refused.
 
 Only add tables here, and columns that are nullable or have a server default, so that `lbph export` can read
 a database that has not been migrated.
@@ -18,6 +18,11 @@ def upgrade() -> None:
     op.add_column("collections", sa.Column("inactive_options", sa.JSON(none_as_null=True)))
     for name in ("history_expired_before", "faces_expired_before"):
         op.add_column("collections", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("collections", sa.Column("timezone", sa.String(64), nullable=False, server_default="UTC"))
+    op.add_column(
+        "collections", sa.Column("visit_gap_seconds", sa.Integer, nullable=False, server_default="60")
+    )
+    op.add_column("events", sa.Column("reason", sa.String(16)))
     _fill_crop_kinds()
 
 

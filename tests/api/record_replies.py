@@ -124,8 +124,11 @@ def _use_history(http, visit, keep):
     distance = send(http, "/identify", visit, source="front door").json()["distance"]
     missed = send(http, "/identify", visit, source="front door", threshold=0.9 * distance).json()["event_id"]
     keep("list_events", http.get("/events"))
+    keep("list_attendance", http.get("/attendance"))
+    keep("enroll_event", http.post(f"/events/{missed}/enroll", json={"person_id": "ann"}))
     for person_id in ("cy", "ann", "ann"):
-        keep("enroll_event", http.post(f"/events/{missed}/enroll", json={"person_id": person_id}))
+        body = {"person_id": person_id, "force": ["face_mismatch"]}
+        keep("enroll_event", http.post(f"/events/{missed}/enroll", json=body))
     keep("get_event_face", http.get(f"/events/{missed}/face"))
 
 

@@ -13,7 +13,12 @@ from tests.pictures import picture
 
 OPEN = {"GET /healthz", "GET /readyz"}
 MATCH = {"POST /identify", "POST /verify", "POST /compare", "POST /detect", "GET /info"}
-ALLOWED = {"monitor": {"GET /metrics", "GET /info"}, "match": MATCH, "enroll": MATCH | {"POST /enroll"}}
+ALLOWED = {
+    "report": {"GET /events", "GET /attendance", "GET /info"},
+    "monitor": {"GET /metrics", "GET /info"},
+    "match": MATCH,
+    "enroll": MATCH | {"POST /enroll"},
+}
 ADMIN_ONLY = {
     "POST /explain",
     "GET /people",
@@ -22,7 +27,6 @@ ADMIN_ONLY = {
     "GET /people/{person_id}/export",
     "DELETE /samples/{sample_id}",
     "GET /samples/{sample_id}/face",
-    "GET /events",
     "GET /events/{event_id}/face",
     "POST /events/{event_id}/enroll",
     "GET /collections",
@@ -43,7 +47,7 @@ def routes(http):
     return {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
 
 
-def call(http, route, headers):
+def call(http, route, headers, **query):
     """A well-formed request, aimed at the collection `default`."""
     method, path = route.split()
     body = {"json": {}} if method == "PATCH" else {}
@@ -54,6 +58,7 @@ def call(http, route, headers):
             "content": picture(0),
             "params": {} if path in ("/identify", "/detect") else {"person_id": "x"},
         }
+    body["params"] = body.get("params", {}) | query
     return http.request(method, re.sub(r"{\w+}", "default", path), headers=headers, **body)
 
 
@@ -82,9 +87,12 @@ def test_a_bound_key_reaches_its_own_collection_alone(http):
     ok(http.post("/collections", json={"name": "own"}), 201)
     admin, bound = key_for(http, "admin"), key_for(http, "admin", "own")
     for route in routes(http) - OPEN - {"GET /info", "GET /collections"}:
-        refused(call(http, route, bound), 403, "forbidden")
+        query = {} if re.search("/collections|/metrics", route) else {"collection": "default"}
+        refused(call(http, route, bound, **query), 403, "forbidden")
     assert [item["name"] for item in ok(http.get("/collections", headers=bound))["items"]] == ["own"]
-    enrol(http, "ann", 0, collection="own", headers=bound, force=True)
+    assert enrol(http, "ann", 0, headers=bound, force=True)["collection"] == "own"
+    assert ok(http.get("/people/ann", headers=bound))["collection"] == "own"
+    assert ok(http.get("/people", headers=admin))["items"] == []
     ok(http.delete("/collections/own?confirm=own", headers=admin), 204)
     ok(http.post("/collections", json={"name": "own"}, headers=admin), 201)
     refused(http.get("/people?collection=own", headers=bound), 401, "unauthenticated")

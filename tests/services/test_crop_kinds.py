@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from app.storage import collections
+from app.storage import collections, tables
 from harness.data import photos_by_person
 from harness.pictures import encode, read
 from tests.calls import ok, send
@@ -94,8 +94,10 @@ def test_older_databases_and_exports_get_their_kind(start, database_url, lbph, p
     fill(http, photos, order=(first, not first))
     with service_of(http).database.write() as tx:
         tx.exec_driver_sql("UPDATE templates SET framing = NULL WHERE face IS NULL")
-        for column in ("crop_kind", "inactive_options", "history_expired_before", "faces_expired_before"):
+        columns = tables.collections.c.keys()
+        for column in columns[columns.index("crop_kind") :]:
             tx.exec_driver_sql(f"ALTER TABLE collections DROP COLUMN {column}")
+        tx.exec_driver_sql("ALTER TABLE events DROP COLUMN reason")
         tx.exec_driver_sql("UPDATE alembic_version SET version_num = '0002'")
     assert lbph("export", "old.lbph", database_url=database_url).status == 0
     assert lbph("import", "old.lbph", database_url="sqlite:///copy.db").status == 0

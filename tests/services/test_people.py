@@ -181,7 +181,7 @@ def test_an_erasure_pinned_by_a_reader_is_not_acknowledged(start, monkeypatch):
     http = start()
     enrol(http, "secret-name", 0, force=True)
     database = service_of(http).database
-    monkeypatch.setattr(type(database).scrub, "__defaults__", (0.1,))
+    monkeypatch.setattr("app.storage.database.WRITE_WAIT_SECONDS", 0.5)
     with database.snapshot() as tx:
         assert samples.count(tx, 1) == 1
         refused(http.delete("/people/secret-name"), 503, "wipe_pending")

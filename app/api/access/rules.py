@@ -15,12 +15,13 @@ class AccessRule(NamedTuple):
 
 OPEN = AccessRule(())
 _MATCHING = AccessRule(("match", "enroll", "admin"))
+_REPORTING = AccessRule(("report", "admin"))
 _ADMIN = AccessRule(("admin",))
 
 RULES = {
     "healthz": OPEN,
     "readyz": OPEN,
-    "info": AccessRule(("monitor", "match", "enroll", "admin")),
+    "info": AccessRule(("monitor", "report", "match", "enroll", "admin")),
     "metrics": AccessRule(("monitor", "admin"), bound_keys=False),
     "identify": _MATCHING,
     "verify": _MATCHING,
@@ -36,7 +37,8 @@ RULES = {
     "erase_person": _ADMIN,
     "erase_sample": _ADMIN,
     "get_sample_face": _ADMIN,
-    "list_events": _ADMIN,
+    "list_events": _REPORTING,
+    "list_attendance": _REPORTING,
     "get_event_face": _ADMIN,
     "enroll_event": _ADMIN,
     "create_collection": AccessRule(("admin",), bound_keys=False),

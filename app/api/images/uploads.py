@@ -75,7 +75,8 @@ def read_upload(call: Admitted, model: type[Options]) -> tuple[Options, list[byt
         if not sent:
             raise _missing(name, [field for field in given if field[0] not in model.model_fields])
     options = _options(model, given)
-    call.caller.require_collection(options.collection)
+    named = options.collection if "collection" in options.model_fields_set else None
+    options.collection = call.caller.collection_for(named)
     for name, sent in images.items():
         if len(sent) > max_images:
             raise (

@@ -37,9 +37,7 @@ async def create_collection(call: Call, collection: NewCollection) -> Collection
 @router.get("/collections")
 async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
     """List the collections that this key may use, a page at a time."""
-    return await call.runtime.run(
-        "read", collections.list_collections, call.service, call.caller, after, limit
-    )
+    return await call.run("read", collections.list_collections, after, limit)
 
 
 @router.get("/collections/{name}")
@@ -58,9 +56,7 @@ async def change_collection(
     the progress.
     """
     lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
-    changed = await call.runtime.run(
-        lane, collections.change_collection, call.service, call.caller, name, change, None, if_match
-    )
+    changed = await call.run(lane, collections.change_collection, name, change, None, if_match)
     return with_etag(response, changed)
 
 
@@ -69,9 +65,7 @@ async def erase_collection(
     call: Call, name: NamedCollection, if_match: Precondition, confirm: Confirmation = ""
 ) -> None:
     """Erase the collection and everyone in it. `default` is emptied, not removed."""
-    await call.runtime.run(
-        "erase", collections.erase_collection, call.service, call.caller, name, confirm, if_match
-    )
+    await call.run("erase", collections.erase_collection, name, confirm, if_match)
 
 
 @router.post("/collections/{name}/calibrate")

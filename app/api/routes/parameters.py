@@ -5,20 +5,23 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Header, Path, Query, Response
 
 from app.api.access.guard import Call
-from app.schemas.common import DEFAULT_COLLECTION, CollectionName, Tagged
+from app.schemas.common import CollectionName, Tagged
 from app.services.etags import IfMatch
 
 Record = TypeVar("Record", bound=Tagged)
 
 
-async def _from_query(call: Call, collection: Annotated[CollectionName, Query()] = DEFAULT_COLLECTION) -> str:
-    call.caller.require_collection(collection)
-    return collection
+async def _from_query(
+    call: Call,
+    collection: Annotated[
+        CollectionName | None, Query(description="Default: a bound key's own, else `default`.")
+    ] = None,
+) -> str:
+    return call.caller.collection_for(collection)
 
 
 async def _from_path(call: Call, name: Annotated[CollectionName, Path()]) -> str:
-    call.caller.require_collection(name)
-    return name
+    return call.caller.collection_for(name)
 
 
 async def _after(

@@ -78,16 +78,8 @@ async def merge_person(
     response: Response,
 ) -> Person:
     """Make two ids one person, all at once. This id remains, with the samples of both."""
-    person = await call.runtime.run(
-        "write",
-        people.merge_person,
-        call.service,
-        call.caller,
-        collection,
-        person_id,
-        merge.source,
-        if_match,
-        merge.from_etag,
+    person = await call.run(
+        "write", people.merge_person, collection, person_id, merge.source, if_match, merge.from_etag
     )
     return with_etag(response, person)
 
@@ -95,7 +87,7 @@ async def merge_person(
 @_actions.get(f"{_PERSON}/export", response_class=Response, responses={200: {"content": {_ZIP: {}}}})
 async def export_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Response:
     """Download a zip of all that is held on the person."""
-    archive = await call.runtime.run("read", person_archive, call.service, call.caller, collection, person_id)
+    archive = await call.run("read", person_archive, collection, person_id)
     name = quote(re.sub(r"[^\w-]", "_", person_id)[:50])
     disposition = f"attachment; filename=person.zip; filename*=UTF-8''person-{name}.zip"
     return Response(archive, media_type=_ZIP, headers={"Content-Disposition": disposition})
@@ -109,9 +101,7 @@ async def get_person(
     call: Call, collection: QueriedCollection, person_id: PathPersonId, response: Response
 ) -> Person:
     """Show one person, with their samples."""
-    person = await call.runtime.run(
-        "read", people.get_person, call.service, call.caller, collection, person_id
-    )
+    person = await call.run("read", people.get_person, collection, person_id)
     return with_etag(response, person)
 
 
@@ -126,17 +116,7 @@ async def change_person(
 ) -> Person:
     """Rename or suspend a person, or change their metadata or expiry. A merge patch keeps other metadata."""
     merges = call.request.headers.get("content-type", "").partition(";")[0].strip().lower() == MERGE_PATCH
-    person = await call.runtime.run(
-        "write",
-        people.change_person,
-        call.service,
-        call.caller,
-        collection,
-        person_id,
-        change,
-        merges,
-        if_match,
-    )
+    person = await call.run("write", people.change_person, collection, person_id, change, merges, if_match)
     return with_etag(response, person)
 
 
@@ -145,15 +125,13 @@ async def erase_person(
     call: Call, collection: QueriedCollection, person_id: PathPersonId, if_match: Precondition
 ) -> None:
     """Erase the id, the metadata, the histograms, the crops and the events, for good."""
-    await call.runtime.run(
-        "erase", people.erase_person, call.service, call.caller, collection, person_id, if_match
-    )
+    await call.run("erase", people.erase_person, collection, person_id, if_match)
 
 
 @router.delete("/samples/{sample_id}", status_code=204)
 async def erase_sample(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> None:
     """Erase one sample. Its person stays, even with none left."""
-    await call.runtime.run("erase", people.erase_sample, call.service, call.caller, collection, sample_id)
+    await call.run("erase", people.erase_sample, collection, sample_id)
 
 
 @router.get(
@@ -161,5 +139,5 @@ async def erase_sample(call: Call, collection: QueriedCollection, sample_id: Pat
 )
 async def get_sample_face(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> Response:
     """Get the stored grey crop."""
-    png = await call.runtime.run("read", people.sample_face, call.service, call.caller, collection, sample_id)
+    png = await call.run("read", people.sample_face, collection, sample_id)
     return Response(png, media_type="image/png")

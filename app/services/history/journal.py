@@ -6,23 +6,23 @@ so that a camera's frames cost no query. A crash can lose that moment's repeats,
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.errors import Refusal
-from app.schemas.events import Action
+from app.schemas.events import Action, Barrier
 from app.schemas.recognition import Outcome
-from app.storage import collections, events, near_misses, people, write_check
+from app.storage import collections, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
-from app.storage.events import Origin, Repeats
-from app.storage.near_misses import KeptFace
+from app.storage.history import erasing, events
+from app.storage.history.events import KeptFace, Origin, Repeat
 from app.vision.face import Face
 
-REPEAT_WINDOW = 60 * events.SECOND
-# After this long a repeat is committed too, so no replica can take a live event for one that has ended.
-_TRUSTED_FOR = REPEAT_WINDOW // 2
+# Repeats are saved within about two seconds, and this is twice that.
+_SAVED_WITHIN = 4 * events.SECOND
 # Anybody may ask whether the service is ready, so a write answers for this long.
 _WRITABLE_SECONDS = 1
 
@@ -36,16 +36,17 @@ class Occurrence(NamedTuple):
     outcome: Outcome | None = None
     distance: float | None = None
     near_miss: Face | None = None
+    reason: Barrier | None = None
 
-    @property
-    def is_for_any_key(self) -> bool:
-        """Tell whether other keys' occurrences repeat it. They do at a named door, but not in reads."""
-        return self.outcome is not None and self.origin.source is not None
+    def shared(self) -> dict[str, Any]:
+        """Return what its repeats have in common with it. At a named door, the key does not count."""
+        key = {} if self.outcome and self.origin.source else {"key_id": self.origin.key_id}
+        what = {"action": self.action, "outcome": self.outcome, "reason": self.reason}
+        return what | key | {"person_key": self.person, "source": self.origin.source}
 
     def kind(self, collection: CollectionRow) -> object:
-        """Return what its repeats share. Any write changes the stamp, since it may have erased the event."""
-        origin = self.origin.source if self.is_for_any_key else self.origin
-        return collection.key, collection.stamp, self.action, origin, self.person, self.outcome
+        """Return a key for its event. Any write changes the stamp, since it may have erased the event."""
+        return collection.key, collection.stamp, *self.shared().values()
 
 
 class Receipt(NamedTuple):
@@ -66,22 +67,21 @@ class Journal:
         self._database = database
         self._lock = threading.Lock()
         self._open: dict[object, _OpenEvent] = {}
-        # These are kept by collection and event. A collection stays listed until its repeats are committed.
-        self._unsaved: dict[tuple[str, int], dict[int, Repeats]] = {}
+        # These are kept by the collection's name and key, which stay listed until the repeats are committed.
+        self._unsaved: defaultdict[tuple[str, int], list[Repeat]] = defaultdict(list)
         self._writable_until = 0.0
 
     def repeat(self, collection: CollectionRow, occurrences: Sequence[Occurrence]) -> list[Receipt] | None:
         """Count the occurrences without a query, if all of them repeat events that this process knows."""
-        now, receipts = events.now(), []
+        now, repeats = events.now(), []
         with self._lock:
             for one in occurrences:
                 known = self._open.get(one.kind(collection))
                 if not known or known.trusted_until < now or (one.near_miss and not known.near_miss):
                     return None
-                receipts.append(Receipt(known.event, repeat=True))
-            for receipt, one in zip(receipts, occurrences, strict=True):
-                self._count(collection.name, collection.key, receipt.event, Repeats(1, now, one.distance))
-        return receipts
+                repeats.append(Repeat(known.event, now, one.distance))
+            self._unsaved[collection.name, collection.key] += repeats
+        return [Receipt(repeat.event, repeat=True) for repeat in repeats]
 
     def commit(self, collection: CollectionRow, occurrences: Sequence[Occurrence]) -> list[Receipt] | None:
         """Store the occurrences. Return None, storing none, if a person or the history has gone meanwhile."""
@@ -109,7 +109,7 @@ class Journal:
         if time.monotonic() > self._writable_until:
             with self._saving(collection.name, collection.key) as (tx, latest):
                 if latest:
-                    write_check.add_and_erase_event(tx, latest)
+                    erasing.check_writable(tx, latest)
             self._writable_until = time.monotonic() + _WRITABLE_SECONDS
 
     def save(self, name: str | None = None) -> None:
@@ -125,46 +125,41 @@ class Journal:
     @contextmanager
     def _saving(self, name: str, key: int) -> Iterator[tuple[Transaction, CollectionRow | None]]:
         """Begin a write under the collection's lock, which also commits its unsaved repeats."""
-        taken: dict[int, Repeats] = {}
+        taken: list[Repeat] = []
         try:
             with self._database.write(name) as tx:
                 latest = collections.hold(tx, key)
                 with self._lock:
-                    taken, self._unsaved[name, key] = self._unsaved.get((name, key), {}), {}
+                    taken, self._unsaved[name, key] = self._unsaved[name, key], []
                 events.extend(tx, key, taken)
                 yield tx, latest
-            taken = {}
+            taken = []
         except Refusal:
             self._writable_until = 0.0
             raise
         finally:
             with self._lock:
-                for event, repeats in taken.items():
-                    self._count(name, key, event, repeats)
-                if not self._unsaved.get((name, key)):
-                    self._unsaved.pop((name, key), None)
-
-    def _count(self, name: str, key: int, event: int, more: Repeats) -> None:
-        unsaved = self._unsaved.setdefault((name, key), {})
-        if earlier := unsaved.get(event):
-            distances = [each.distance for each in (earlier, more) if each.distance is not None]
-            last_time = max(earlier.last_time, more.last_time)
-            more = Repeats(earlier.occurrences + more.occurrences, last_time, min(distances, default=None))
-        unsaved[event] = more
+                if left := taken + self._unsaved.pop((name, key), []):
+                    self._unsaved[name, key] = left
 
 
 def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple[_OpenEvent, bool]:
     """Extend the event that this repeats, or begin one. Return the event, and whether it was extended."""
-    now, like = events.now(), (one.action, one.origin, one.person, one.outcome)
-    found = events.continued(tx, collection.key, *like, now - REPEAT_WINDOW, one.is_for_any_key)
-    event, near_miss = found or (events.add(tx, collection, *like, one.distance), False)
+    now, found = events.now(), events.continued(tx, collection, **one.shared())
+    result = {"outcome": one.outcome, "reason": one.reason, "distance": one.distance}
+    event, near_miss = found or (
+        events.add(tx, collection, one.action, one.origin, one.person, **result),
+        False,
+    )
     assert event
     if found:
-        events.extend(tx, collection.key, {event: Repeats(1, now, one.distance)})
+        events.extend(tx, collection.key, [Repeat(event, now, one.distance)])
     # The first crop is never replaced, so what an admin has looked at is what they enrol.
     if one.near_miss and not near_miss:
-        near_misses.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
-    return _OpenEvent(event, near_miss or bool(one.near_miss), now + _TRUSTED_FOR), bool(found)
+        events.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
+    # After this a repeat is committed too, so no replica can take a live event for one that has ended.
+    trusted_until = now + (collection.visit_gap_seconds * events.SECOND - _SAVED_WITHIN) // 2
+    return _OpenEvent(event, near_miss or bool(one.near_miss), trusted_until), bool(found)
 
 
 def _kept(collection: CollectionRow, face: Face) -> KeptFace | None:

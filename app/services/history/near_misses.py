@@ -7,9 +7,9 @@ from app.schemas.recognition import Enrolment
 from app.services.access import Caller
 from app.services.enrolment import enrolling
 from app.services.service import Service
-from app.storage import near_misses
 from app.storage.collections import CollectionRow
-from app.storage.near_misses import KeptFace
+from app.storage.history import erasing, reading
+from app.storage.history.events import KeptFace
 
 
 def event_face(service: Service, caller: Caller, name: str, event_id: str) -> bytes:
@@ -28,20 +28,25 @@ def enrol_event(
     The event gives the crop up, or a copy would outlive the erasure of the person whose face it is.
     """
     kept, _ = _find(service, service.galleries.row(name), event_id)
+    if "face_mismatch" not in asked.force:
+        raise Refusal(
+            "face_mismatch",
+            "A near miss may be a stranger, who would then be let in under this id. Compare its crop with "
+            'the person\'s, and if you are sure, send "force": ["face_mismatch"].',
+        )
     options = EnrollOptions(collection=name, person_id=asked.person_id, force=asked.force)
     with enrolling(service, caller, options, [kept]) as (tx, collection, enrolment):
-        if not near_misses.erase_face(tx, collection.key, time_of(event_id)):
+        if not erasing.erase_faces(tx, collection.key, time_of(event_id)):
             raise _no_crop()
-    service.database.needs_scrub = True
     return enrolment
 
 
 def _find(service: Service, collection: CollectionRow, event_id: str) -> tuple[KeptFace, int]:
     with service.database.connect() as tx:
-        found = near_misses.kept_face(tx, collection, time_of(event_id))
-    if found and found[1] not in collection.expired:
-        return found
-    raise _no_crop()
+        found = reading.kept_face(tx, collection, time_of(event_id))
+    if not found:
+        raise _no_crop()
+    return found
 
 
 def _no_crop() -> Refusal:

@@ -6,9 +6,9 @@ from app.errors import Refusal
 from app.schemas.common import Page
 from app.schemas.events import Event, EventFilter, event_id
 from app.services.service import Service
-from app.storage import event_lists, events, people
 from app.storage.collections import CollectionRow
-from app.storage.event_lists import EventRow
+from app.storage.history import events, reading
+from app.storage.history.reading import EventRow
 
 
 def up_to_date(service: Service, name: str) -> CollectionRow:
@@ -22,26 +22,17 @@ def list_events(service: Service, name: str, wanted: EventFilter, after: int, li
     """Return a page of events. A cursor is the last event's time."""
     collection = up_to_date(service, name)
     with service.database.connect() as tx:
-        person = people.key_of(tx, collection.key, wanted.person_id) if wanted.person_id else None
-        rows = event_lists.page(tx, collection, wanted, person, after, limit + 1)
-    next_cursor = str(rows[limit - 1].time) if len(rows) > limit else None
+        rows = reading.page(tx, collection, wanted, after, limit + 1)
+    next_cursor = str(events.microseconds(rows[limit - 1].time)) if len(rows) > limit else None
     return Page[Event](items=[event_of(row) for row in rows[:limit]], next_cursor=next_cursor)
 
 
 def event_of(row: EventRow) -> Event:
     """Return an event as the API shows it. A refused face may be a stranger's, so it gets no `person_id`."""
-    unnamed = row.action == "identify" and row.outcome != "match"
+    named = row.action != "identify" or row.outcome == "match" or row.reason
     return Event(
-        event_id=event_id(row.time),
-        time=events.moment_of(row.time),
-        last_time=events.moment_of(row.last_time),
+        **row._asdict() | {"person_id": row.person_id if named else None},
+        event_id=event_id(events.microseconds(row.time)),
         count=row.occurrences,
-        action=row.action,
-        source=row.source,
-        key_id=row.key_id,
-        person_id=None if unnamed else row.person_id,
-        outcome=row.outcome,
-        distance=row.distance,
         nearest_person_id=row.person_id if row.near_miss else None,
-        has_face=row.has_face,
     )

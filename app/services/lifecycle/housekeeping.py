@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from app.errors import Refusal
-from app.services.history.retention import Sweeper
+from app.services.history.retention import sweep
 from app.services.service import Service
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,10 @@ class Housekeeper:
             self._service.journal.save()
 
     def _run(self) -> None:
-        sweeper = Sweeper(self._service)
         chores: tuple[Callable[[], None], ...] = (
             self._service.journal.save,
-            lambda: sweeper.sweep(self._service.galleries.refresh_all(), INTERVAL_SECONDS),
-            self._scrub,
+            lambda: sweep(self._service, INTERVAL_SECONDS),
+            self._service.database.scrub_if_due,
         )
         while not self._stopping.wait(INTERVAL_SECONDS):
             for chore in chores:
@@ -43,7 +42,3 @@ class Housekeeper:
                         chore()
                 except Exception:
                     log.exception("housekeeping failed")
-
-    def _scrub(self) -> None:
-        if self._service.database.needs_scrub:
-            self._service.database.scrub(patience=0)

@@ -70,13 +70,6 @@ def changing_with_rebuild(
         raise
 
 
-def abandon_rebuild(service: Service, tx: Transaction, locked: CollectionRow) -> None:
-    """Stop the collection's rebuild, if it has one, and drop what that has staged."""
-    if rebuilds.find(tx, locked.key):
-        rebuilds.end(tx, locked.key, adopt=False)
-        service.database.needs_scrub = True
-
-
 def rebuild_progress(tx: Transaction, row: CollectionRow) -> RebuildProgress | None:
     """Return how far the collection's rebuild has come, if any process is working on one."""
     found = rebuilds.find(tx, row.key)
@@ -105,7 +98,7 @@ class _Rebuild:
         require_installed(self._profile)
         self._require_crops(tx)
         if self._last_staged(tx) is None:
-            abandon_rebuild(self._service, tx, locked)
+            rebuilds.end(tx, self._key, adopt=False)
             rebuilds.begin(tx, self._key, self._options, self._pipeline)
             if profile_for(locked.options).aligns_every_face and not self._profile.aligns_every_face:
                 # It is stored now, so that whoever carries the rebuild on cuts the rest in the same way.
@@ -166,7 +159,6 @@ class _Rebuild:
             threshold_scales=ThresholdScales.of(locked).model_dump(),
         )
         collections.break_feed(tx, locked)
-        self._service.database.needs_scrub = True
 
     def pause(self) -> None:
         """Stop showing the rebuild as running. What it has staged is kept for the next try."""

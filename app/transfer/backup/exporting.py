@@ -12,14 +12,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from app.errors import Refusal
-from app.schemas.collections import CollectionChange
+from app.schemas.collections import PLAIN_SETTINGS, CollectionChange
 from app.services.access import COMMAND
 from app.services.releases import stored_profile
 from app.services.service import Service
 from app.services.templates import report_damage
-from app.storage import collections, events, people, samples
+from app.storage import collections, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.history import events
 from app.storage.people import PersonRow
 from app.transfer.backup.events import event_records
 from app.transfer.backup.records import (
@@ -93,7 +94,7 @@ def export(service: Service, path: Path, name: str | None) -> Counter[str]:
 
 
 def note_export(service: Service, rows: list[CollectionRow]) -> None:
-    """Record a finished export. It is the command's one write, and only a migrated database has history."""
+    """Record a finished export. It is the command's one write."""
     for row in rows:
         if row.history_days:
             try:
@@ -105,9 +106,10 @@ def note_export(service: Service, rows: list[CollectionRow]) -> None:
 
 
 def _records(tx: Transaction, row: CollectionRow) -> Iterator[Record]:
-    thresholds = {name: getattr(row, name) for name in ("threshold", "identify_target", "verify_target")}
-    history = {name: getattr(row, name) for name in ("history_days", "keep_misses_hours") if row.history_days}
-    settings = CollectionChange(**row.options, **thresholds, **history)
+    own = {name: getattr(row, name) for name in PLAIN_SETTINGS}
+    if not row.history_days:  # restoring it then leaves the history of an empty collection on
+        del own["history_days"], own["keep_misses_hours"]
+    settings = CollectionChange(**row.options, **own)
     ids = {person.person_id for person in unexpired_people(tx, row)}
     yield CollectionRecord(**row._asdict(), settings=settings, person_count=len(ids))
     for page in people.pages(tx, row.key):

@@ -27,7 +27,7 @@ from app.schemas.common import (
     Source,
     describe_errors,
 )
-from app.schemas.events import Action
+from app.schemas.events import Action, Barrier
 from app.schemas.recognition import Outcome
 from app.services.fixed_thresholds import ThresholdScales
 from app.storage.collections import CropKind
@@ -113,6 +113,7 @@ class EventRecord(BaseModel):
     count: int = Field(ge=1, lt=2**31)
     action: Action
     outcome: Outcome | None
+    reason: Barrier | None = None
     distance: float | None
     source: Source | None
     key_id: str | None = Field(pattern=r"^[0-9a-f]{1,16}$")

@@ -18,9 +18,10 @@ from app.services.releases import current_profile, is_outdated
 from app.services.screening import FORCE_ALL, Screen
 from app.services.service import Service
 from app.services.templates import described_again, report_damage, template_of
-from app.storage import collections, crop_kinds, events, people, samples
+from app.storage import collections, crop_kinds, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
+from app.storage.history import events
 from app.storage.samples import SampleRow, Template
 from app.transfer.backup.events import restore_events
 from app.transfer.backup.records import (
@@ -84,7 +85,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
                 else:
                     counts.update(restore_events(tx, target.row, run, target.key_of))
     finally:
-        service.database.scrub(patience=0)  # SQLite's log holds what was written, even when rolled back
+        service.database.scrub(wait=False)  # SQLite's log holds what was written, even when rolled back
     return counts
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from app.client import Client
 from app.schemas.collections import CollectionChange
-from app.storage import events
+from app.storage.history import events
 from tests.calls import enrol
 from tests.pictures import picture
 

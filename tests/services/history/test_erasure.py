@@ -106,7 +106,7 @@ def test_no_byte_of_an_erased_person_or_an_expired_crop_stays_in_the_files(start
 
 @pytest.mark.parametrize("setting", ["history_days", "keep_misses_hours"])
 def test_a_longer_period_brings_back_nothing_that_has_expired(door, clock, monkeypatch, setting):
-    monkeypatch.setattr("app.services.history.retention.Sweeper.sweep", lambda *_: None)
+    monkeypatch.setattr("app.services.lifecycle.housekeeping.sweep", lambda *_: None)
     door.change_collection(CollectionChange(keep_misses_hours=24))
     nearly(door, 0)
     clock({"history_days": 31, "keep_misses_hours": 2}[setting] * 24 * 3600)
@@ -117,7 +117,7 @@ def test_a_longer_period_brings_back_nothing_that_has_expired(door, clock, monke
 
 
 def test_raising_the_period_leaves_the_backlog_to_the_background(door, http, monkeypatch):
-    monkeypatch.setattr("app.services.history.retention.Sweeper.sweep", lambda *_: None)
+    monkeypatch.setattr("app.services.lifecycle.housekeeping.sweep", lambda *_: None)
     monkeypatch.setattr("app.services.collections._EXPIRY_WAIT_SECONDS", -1)
     service = service_of(http)
 

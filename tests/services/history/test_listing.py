@@ -8,7 +8,7 @@ import pytest
 
 from app.schemas.collections import CollectionChange, NewCollection
 from app.schemas.people import PersonChange
-from app.transfer.events_csv import as_text
+from app.transfer.history_csv import as_text
 from tests.calls import enrol, refused
 from tests.pictures import picture
 from tests.services.history.conftest import facts, show
@@ -63,7 +63,7 @@ def test_filters_and_pages(door, http, clock):
 
 
 def test_the_csv_holds_every_page(door, http, monkeypatch):
-    monkeypatch.setattr("app.api.routes.events._CSV_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("app.transfer.history_csv._EVENTS_AT_ONCE", 2)
     door.change_person("ann", PersonChange(person_id="007"))
     sources = ['=HYPERLINK("x")', 'Tür 2, "Süd"', "李雷", "1005", "3-4"]
     for source in sources:

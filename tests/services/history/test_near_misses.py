@@ -27,7 +27,10 @@ def test_a_real_near_miss_is_enrolled_as_its_photo_would_be(start):
     assert (event.event_id, event.person_id, event.nearest_person_id) == (missed.event_id, None, "ann")
     assert client.person("ann").miss_count == 1
     crop = client.event_face(event.event_id)
-    [sample] = client.enroll_event(event.event_id, "ann").samples
+    for force in (False, ["low_quality", "face_already_enrolled"]):
+        with pytest.raises(ApiError, match="may be a stranger"):
+            client.enroll_event(event.event_id, "ann", force=force)
+    [sample] = client.enroll_event(event.event_id, "ann", force=["face_mismatch"]).samples
     assert client.sample_face(sample.sample_id) == crop and sample.box == missed.box
     after = client.identify(later, threshold=tight)
     assert after.person_id == "ann" and after.distance < 0.01
@@ -39,15 +42,13 @@ def test_enrolling_it_goes_through_the_guards(door):
     event = nearly(door, 0).event_id
     door.change_person("bob", PersonChange(active=False))
     for person_id, force, problem in [
-        ("cy", False, "face_already_enrolled"),
+        ("cy", ["face_mismatch"], "face_already_enrolled"),
         ("bob", True, "person_suspended"),
         ("a//b", True, "invalid_request"),
     ]:
         with pytest.raises(ApiError, match=problem):
             door.enroll_event(event, person_id, force=force)
-    assert (
-        "face_already_enrolled" in door.enroll_event(event, "cy", force=["face_already_enrolled"]).warnings[0]
-    )
+    assert "face_already_enrolled" in door.enroll_event(event, "cy", force=True).warnings[0]
     for gone in (event, "e0", show(door, 1).event_id):
         with pytest.raises(ApiError, match="event_not_found"):
             door.enroll_event(gone, "ann")

@@ -9,7 +9,7 @@ import pytest
 
 from app.schemas.collections import CollectionChange
 from app.schemas.people import PersonChange
-from app.storage import events
+from app.storage.history import events
 from tests.pictures import picture
 from tests.services.history.conftest import client_of, facts, nearly, show
 from tests.storage.test_damage import run_sql

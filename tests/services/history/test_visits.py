@@ -135,7 +135,7 @@ def test_a_visit_that_cannot_be_stored_is_not_acknowledged(door, http, monkeypat
 
     show(door, 0)
     with monkeypatch.context() as patch:
-        patch.setattr("app.storage.events.extend", full)
+        patch.setattr("app.storage.history.events.extend", full)
         assert show(door, 0).repeat
         with pytest.raises(ApiError, match="database_unavailable"):
             show(door, 1)
