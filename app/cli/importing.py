@@ -11,9 +11,11 @@ from app.cli.terminal import checked_collection, opened_service, printable, say
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
+from app.schemas.people import PersonChange
 
 if TYPE_CHECKING:
     from app.services.service import Service
+    from app.transfer.backup.restoring import Restored
     from app.transfer.photos.listing import Listing
     from app.transfer.photos.roster import RosterOptions
 
@@ -27,8 +29,8 @@ _SAMPLE_NOTES = {
 }
 
 
-def _roster_option(help_text: str, **options: Any) -> Any:
-    return typer.Option(help=help_text, rich_help_panel="Roster", **options)
+def _roster_option(help_text: str, *names: str, **options: Any) -> Any:
+    return typer.Option(*names, help=help_text, rich_help_panel="Roster", **options)
 
 
 def import_(
@@ -55,24 +57,34 @@ def import_(
     ] = None,
     sheet: Annotated[str | None, _roster_option("The workbook's sheet, if several list people.")] = None,
     encoding: Annotated[str | None, _roster_option("A CSV file's encoding, such as cp1252.")] = None,
+    suspend_missing: Annotated[
+        bool, _roster_option("Suspend whoever has no row.", "--suspend-missing")
+    ] = False,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
     from app.transfer.photos.roster import RosterOptions
 
     about_roster = RosterOptions(id_column, photo_column, sheet, encoding)
-    if any(about_roster) and not roster:
-        raise Refusal("invalid_request", "--id-column, --photo-column, --sheet and --encoding need --roster.")
+    if (any(about_roster) or suspend_missing) and not roster:
+        detail = "--id-column, --photo-column, --sheet, --encoding and --suspend-missing need --roster."
+        raise Refusal("invalid_request", detail)
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls") and not path.is_dir():
         raise Refusal("invalid_request", f"A roster goes with its photos: lbph import PHOTOS --roster {path}")
     if not path.is_dir() and (cropped or force or pattern or roster):
         detail = "--cropped, --force, --pattern and --roster apply only to a folder of photos."
         raise Refusal("invalid_request", detail)
     listing = _listing(path, pattern, roster, about_roster) if path.is_dir() else None
+    if suspend_missing and listing and listing.has_unread_rows:
+        raise Refusal(
+            "invalid_request", "--suspend-missing needs every row to be usable, so nothing was done."
+        )
     if dry_run:
         say("This is a dry run: nothing is written.")
     with opened_service(dry_run=dry_run) as service:
         if listing:
-            _import_photos(service, listing, collection or DEFAULT_COLLECTION, cropped, force, dry_run)
+            _import_photos(
+                service, listing, collection or DEFAULT_COLLECTION, cropped, force, dry_run, suspend_missing
+            )
         else:
             _import_file(service, path, collection, dry_run)
 
@@ -98,9 +110,17 @@ def _listing(
 
 
 def _import_photos(
-    service: "Service", listing: "Listing", name: str, cropped: bool, force: bool, dry_run: bool
+    service: "Service",
+    listing: "Listing",
+    name: str,
+    cropped: bool,
+    force: bool,
+    dry_run: bool,
+    missing: bool,
 ) -> None:
+    from app.services.access import COMMAND
     from app.services.collections import ensure_collection
+    from app.services.people import change_person
     from app.transfer.photos.folders import WHOLE_NAME_PATTERN
     from app.transfer.photos.importing import FolderImport
 
@@ -127,6 +147,17 @@ def _import_photos(
         print(printable(f"Nothing is stored or changed for '{listed_id}': {fault.detail}"))
     if job.updated:
         print(f"{'Would update' if dry_run else 'Updated'} the metadata of {len(job.updated)} people.")
+    if job.restored:
+        print(f"{'Would restore' if dry_run else 'Restored'} {len(job.restored)} people who were suspended.")
+    inactive, without_row = job.leavers()
+    for ids, why in (
+        (inactive, "whose rows are not active"),
+        (without_row if missing else [], "with no row"),
+    ):
+        if ids:
+            print(f"{'Would suspend' if dry_run else 'Suspending'} {len(ids)} people {why}.", flush=True)
+        for person_id in ids:
+            change_person(service, COMMAND, name, person_id, PersonChange(active=False))
     stored = f"{'Would store' if dry_run else 'Stored'} {counts['stored']} photos"
     print(f"{stored}; {counts['present']} already present; {counts['skipped']} skipped.")
     if job.mixed:
@@ -139,20 +170,16 @@ def _import_photos(
         say("For this command, detect=false is --cropped and force is --force.")
     mixed = sum(len(listing.people[listed_id].photos) for listed_id in job.mixed)
     wrong_layout = mixed >= _MIXED_SHARE_THAT_FAILS * listing.file_count
-    refused_rows = len(listing.row_problems) - listing.awaited
+    refused_rows = listing.faulty or listing.has_unread_rows
     if job.failed or refused_rows or wrong_layout or counts["skipped"] == listing.file_count:
         raise typer.Exit(1)
 
 
 def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool) -> None:
-    from app.services.people import sample_counts
-
-    before = sample_counts(service) if dry_run else {}
-    added = _load(service, path, name)
-    for (collection, person_id), count in (sample_counts(service) if dry_run else {}).items():
-        if (had := before.get((collection, person_id))) != count:
-            source = f"{count - (had or 0)} samples of {path.name}"
-            print(printable(f"Would enrol '{person_id}' in the collection {collection} from {source}"))
+    added, enrolled = _load(service, path, name)
+    for (collection, person_id), count in enrolled.items() if dry_run else ():
+        source = f"{count} samples of {path.name}"
+        print(printable(f"Would enrol '{person_id}' in the collection {collection} from {source}"))
     stored = f"{added['person']} people and {added['sample'] + added['suspended']} samples"
     print(f"{'Would add' if dry_run else 'Added'} {stored}; {added['present']} already present.")
     for outcome, note in _SAMPLE_NOTES.items():
@@ -166,11 +193,11 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
         print(f"{added['expired event']} events were left out, as the collection's history_days demands.")
 
 
-def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
+def _load(service: "Service", path: Path, name: str | None) -> "Restored":
     from app.transfer.backup.records import is_export
     from app.transfer.backup.restoring import restore_export
     from app.transfer.opencv.conversion import import_model
-    from app.transfer.opencv.model_file import read_model_apart
+    from app.transfer.opencv.model_file import read_model_in_subprocess
 
     with path.open("rb", buffering=_READ_BYTES) as file:
         if is_export(file):
@@ -179,7 +206,7 @@ def _load(service: "Service", path: Path, name: str | None) -> Counter[str]:
                 return restore_export(service, tracked, name)
     with progress_shown("Importing the model"):
         try:
-            model = read_model_apart(path)
+            model = read_model_in_subprocess(path)
         except Refusal as refusal:
             detail = f"This is not an export (unpack a compressed one first). {refusal.detail}"
             raise Refusal(refusal.code, detail) from None

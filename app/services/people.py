@@ -11,7 +11,7 @@ from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.history.reading import up_to_date
 from app.services.service import Service
-from app.storage import collections, people, samples
+from app.storage import people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history import events, reading
@@ -95,17 +95,6 @@ def list_people(
         next_cursor = f"{last.key}-{last.person_id.encode().hex()}" if sort == "name" else str(last.key)
     items = [PersonSummary(**row._asdict(), collection=name) for row in rows[:limit]]
     return Page[PersonSummary](items=items, next_cursor=next_cursor)
-
-
-def sample_counts(service: Service) -> dict[tuple[str, str], int]:
-    """Return how many samples everybody has, by collection and id."""
-    with service.database.snapshot() as tx:
-        return {
-            (row.name, person.person_id): person.sample_count
-            for row in collections.every(tx)
-            for page in people.pages(tx, row.key)
-            for person in page
-        }
 
 
 def get_person(service: Service, caller: Caller, name: str, person_id: str) -> Person:

@@ -148,11 +148,11 @@ def _matches_search(search: str) -> ColumnElement[bool]:
     return and_(true(), *(text.contains(word, autoescape=True) for word in search_words(search)))
 
 
-def pages(tx: Transaction, collection: int) -> Iterator[list[PersonRow]]:
-    """Yield all of a collection's people, a page at a time."""
+def every(tx: Transaction, collection: int) -> Iterator[PersonRow]:
+    """Yield all of a collection's people, with a page of them in memory at a time."""
     after = 0
     while rows := page(tx, collection, after, 500):
-        yield rows
+        yield from rows
         after = rows[-1].key
 
 

@@ -1,5 +1,7 @@
 """Photos as they come: sideways, not of a face, or cut in another way than the collection's samples."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -42,7 +44,7 @@ def test_an_opencv_model_names_people_in_whole_frames(lbph, start, frames, side)
     trained = [
         (person, profile.histograms(crop)) for person, own in enumerate(frames) for _, crop in own[::2]
     ]
-    write_model("trainer.yml", profile, trained, {}, None)
+    write_model(Path("trainer.yml"), profile, trained, {}, None)
     assert "dataset/" in lbph("import", "trainer.yml").out
     http = start()
     from_crops = share_named(http, frames, whole=False)

@@ -106,6 +106,32 @@ def test_reads_older_and_edited_files(tmp_path, name, change):
     assert (model.threshold, model.names) == (None, {7: "ann"})
 
 
+@pytest.mark.parametrize("name", ["model.yml", "model.xml.gz"])
+def test_opencv_is_never_handed_a_path(tmp_path, monkeypatch, name):
+    """On Windows it cannot open one that is not ASCII."""
+    storage = cv2.FileStorage
+
+    def in_memory_only(source, flags):
+        assert flags & cv2.FILE_STORAGE_MEMORY
+        return storage(source, flags)
+
+    monkeypatch.setattr(cv2, "FileStorage", in_memory_only)
+    (folder := tmp_path / "Zoë 李雷").mkdir()
+    model = read_model(written(folder / name, {7: "cut here"}))
+    assert_holds_the_faces(model)
+    assert model.names == {7: "cut here"}
+
+
+def test_a_damaged_gzip_file_and_names_in_another_encoding_are_refused(tmp_path):
+    packed = written(tmp_path / "model.yml.gz")
+    for damaged in (packed.read_bytes()[:-20], packed.read_bytes()[:30] + bytes(300), b"plain text"):
+        packed.write_bytes(damaged)
+        assert "cut short or damaged" in refusal_of(packed)
+    path = written(tmp_path / "model.yml", {7: "Zoë"})
+    path.write_bytes(path.read_text("utf-8").encode("cp1252"))
+    assert "UTF-8" in refusal_of(path)
+
+
 @pytest.mark.parametrize("name", ["model.yml", "model.xml"])
 @pytest.mark.parametrize("count", [0, 1])
 def test_the_smallest_models_go_both_ways(tmp_path, name, count):
@@ -146,7 +172,7 @@ def test_a_damaged_model_is_refused_with_the_cause(tmp_path, old, new, cause):
 def test_other_files_are_refused_for_what_they_are(tmp_path):
     eigenfaces = tmp_path / "model.yml"
     eigenfaces.write_text("%YAML:1.0\n---\nopencv_eigenfaces:\n   num_components: 2\n   eigenvectors: []\n")
-    cascade = shutil.copy(Path(cv2.data.haarcascades, "haarcascade_eye.xml"), tmp_path)
+    cascade = Path(shutil.copy(Path(cv2.data.haarcascades, "haarcascade_eye.xml"), tmp_path))
     cv2.imwrite(str(tmp_path / "photo.png"), FACES[0])
     assert "Eigenfaces" in refusal_of(eigenfaces)
     assert "cascade" in refusal_of(cascade).partition("model.")[2]

@@ -38,7 +38,7 @@ def saved(rows, separator=",", encoding="utf-8", above=""):
 
 
 def rows_of(path, **options):
-    return [row[1:] for row in read_roster(path, RosterOptions(**options)).rows]
+    return [row[1:4] for row in read_roster(path, RosterOptions(**options)).rows]
 
 
 def listed(rows, files):

@@ -44,10 +44,9 @@ def metadata_keys(service: Service, name: str, wanted: AttendanceFilter) -> list
 
 
 def _everyone(tx: Transaction, collection: CollectionRow, wanted: AttendanceFilter) -> Iterator[PersonRow]:
-    for page in people.pages(tx, collection.key):
-        for person in page:
-            if wanted.person_id in (None, person.person_id) and person.key not in collection.expired:
-                yield person
+    for person in people.every(tx, collection.key):
+        if wanted.person_id in (None, person.person_id) and person.key not in collection.expired:
+            yield person
 
 
 def _days(tx: Transaction, collection: CollectionRow, wanted: AttendanceFilter) -> Iterator[date]:

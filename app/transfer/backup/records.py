@@ -2,14 +2,15 @@
 
 import codecs
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, BinaryIO, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    ConfigDict,
     Field,
+    PlainSerializer,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -52,7 +53,8 @@ class Header(BaseModel):
 class CollectionRecord(BaseModel):
     type: Literal["collection"] = "collection"
     name: CollectionName
-    settings: CollectionChange
+    # Settings list only what applies to their profile.
+    settings: Annotated[CollectionChange, PlainSerializer(lambda given: given.model_dump(exclude_unset=True))]
     pipeline: str
     threshold_scales: ThresholdScales | None = None
     crop_kind: CropKind | None = None
@@ -66,7 +68,7 @@ class PersonRecord(BaseModel):
     person_id: PersonId
     metadata: Metadata
     active: bool = True
-    expires_at: Moment | None
+    expires_at: Moment | None = None
     created_at: Moment
     digests: list[Digest]
 
@@ -77,19 +79,17 @@ class Framing(BaseModel):
     detected: bool
 
 
-class SampleRecord(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
+class SampleRecord(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     type: Literal["sample"] = "sample"
     person_id: PersonId
     sample_id: SampleId
     digest: Digest
-    box: Box | None
+    box: Box | None = None
     created_at: Moment
     histograms: bytes
     vector: bytes | None = None
-    face: bytes | None
-    framing: Framing | None
+    face: bytes | None = None
+    framing: Framing | None = None
 
     @model_validator(mode="after")
     def _face_has_framing(self) -> Self:
@@ -98,9 +98,7 @@ class SampleRecord(BaseModel):
         return self
 
 
-class KeptCrop(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
+class KeptCrop(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     face: bytes
     framing: Framing
     box: Box
@@ -137,27 +135,21 @@ Record = CollectionRecord | PersonRecord | SampleRecord | EventRecord
 _LINE: TypeAdapter[Record | _End] = TypeAdapter(Annotated[Record | _End, Field(discriminator="type")])
 
 
-def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> None:
-    """Write a whole export: the header, each record as it comes, and the checksum."""
-    checksum = hashlib.sha256()
+def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> Counter[str]:
+    """Write the header, each record as it comes, and the checksum. Return the count of each type."""
+    checksum, written = hashlib.sha256(), Counter[str]()
 
     def write(record: BaseModel) -> None:
-        # Settings list only what applies to their profile.
-        unset = _unset_settings(record)
-        line = record.__pydantic_serializer__.to_json(record, exclude=unset)
+        line = record.__pydantic_serializer__.to_json(record)
         checksum.update(line)
         file.writelines((line, b"\n"))
 
     write(header)
     for record in records:
         write(record)
+        written[record.type] += 1
     write(_End(sha256=checksum.hexdigest()))
-
-
-def _unset_settings(record: BaseModel) -> dict[str, set[str]] | None:
-    if not isinstance(record, CollectionRecord):
-        return None
-    return {"settings": set(CollectionChange.model_fields) - record.settings.model_fields_set}
+    return written
 
 
 def is_export(file: BinaryIO) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from app.errors import ErrorCode, Refusal
 from app.host.parallel import batched, in_order
@@ -38,7 +38,19 @@ from app.transfer.known_photos import KnownPhotos
 _SAMPLES_PER_BATCH = 100
 
 
-def restore_export(service: Service, file: BinaryIO, name: str | None) -> Counter[str]:
+class Restored(NamedTuple):
+    """Counts of each `person` and `event` added and of each sample's status, and the samples added by person.
+
+    A `sample` is stored unless it is `present` or `damaged`, or is `left out` since its person has been
+    renamed, merged or suspended. A new person who has a suspended person's face is stored, so that a false
+    match loses nothing, but is `suspended` too.
+    """
+
+    counts: Counter[str]
+    enrolled: Counter[tuple[str, str]]  # by collection and id
+
+
+def restore_export(service: Service, file: BinaryIO, name: str | None) -> Restored:
     """Restore an export, as `restore` does. `name` picks one of its collections, or renames its only one."""
     header, records = read_records(file)
     return restore(service, _only(header, records, name) if name else records)
@@ -57,14 +69,9 @@ def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Reco
             yield record
 
 
-def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
-    """Store the records. Return counts of each `person` and `event` added, and of each sample's status.
-
-    A `sample` is stored unless it is `present` or `damaged`, or is `left out` since its person has been
-    renamed, merged or suspended. A new person who has a suspended person's face is stored, so that a false
-    match loses nothing, but is `suspended` too.
-    """
-    counts: Counter[str] = Counter()
+def restore(service: Service, records: Iterable[Record]) -> Restored:
+    """Store the records in one transaction."""
+    done = Restored(Counter(), Counter())
     runs: Iterator[tuple[type, Iterator[Any]]] = groupby(records, type)
     with service.database.connect() as tx:
         in_use = any(people.count(tx, row.key) for row in collections.every(tx))
@@ -74,7 +81,7 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
             for kind, run in runs:
                 if kind is CollectionRecord:
                     for record in run:
-                        target = _Target(service, tx, record, counts)
+                        target = _Target(service, tx, record, done)
                 elif target is None:
                     raise damaged("it does not begin with a collection.")
                 elif kind is PersonRecord:
@@ -83,10 +90,10 @@ def restore(service: Service, records: Iterable[Record]) -> Counter[str]:
                     for batch in batched(run, _SAMPLES_PER_BATCH):
                         target.add_samples(batch)
                 else:
-                    counts.update(restore_events(tx, target.row, run, target.key_of))
+                    done.counts.update(restore_events(tx, target.row, run, target.key_of))
     finally:
         service.database.scrub(wait=False)  # SQLite's log holds what was written, even when rolled back
-    return counts
+    return done
 
 
 def _locked_collection(service: Service, tx: Transaction, record: CollectionRecord) -> CollectionRow:
@@ -122,11 +129,10 @@ def _conflict(code: ErrorCode, row: CollectionRow, what: str) -> Refusal:
 class _Target:
     """The collection that records are going into."""
 
-    def __init__(
-        self, service: Service, tx: Transaction, record: CollectionRecord, counts: Counter[str]
-    ) -> None:
+    def __init__(self, service: Service, tx: Transaction, record: CollectionRecord, done: Restored) -> None:
         self.row = row = _locked_collection(service, tx, record)
-        self._tx, self._file, self._counts, self._threads = tx, record, counts, service.settings.threads
+        self._tx, self._file, self._threads = tx, record, service.settings.threads
+        self._counts, self._enrolled = done
         self._profile = profile_for(row.options).with_models(service.settings.model_dir)
         self._outdated = record.pipeline != pipeline_version(self._profile)
         self._kind = crop_kinds.in_force(tx, row.key)
@@ -135,7 +141,6 @@ class _Target:
         self._screen = Screen(service.galleries, tx, row)
         self._renamed: dict[str, str] = {}
         self._created: set[int] = set()
-        self._enrolled: set[int] = set()
 
     def key_of(self, person_id: str) -> int:
         """Return the key of the person whom the file knows by this id."""
@@ -179,9 +184,10 @@ class _Target:
                 box = record.box.model_dump() if record.box else None
                 row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
                 new.append((person, row, template))
+                self._enrolled[self.row.name, record.person_id] += 1
                 # A file with a history of its own already says when its people were enrolled.
-                if not self._file.settings.history_days and person not in self._enrolled:
-                    self._enrolled.add(person)
+                is_first = self._enrolled[self.row.name, record.person_id] == 1
+                if is_first and not self._file.settings.history_days:
                     events.add(self._tx, self.row, "enroll", COMMAND.origin(), person)
         samples.add(self._tx, self.row.key, new)
         if self._kind:  # which holds even if the first sample's stored crop is of the other kind

@@ -1,6 +1,5 @@
 """Classic collections to and from OpenCV's model files, whose people are numbers with optional names."""
 
-import hashlib
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -13,62 +12,52 @@ from uuid import uuid4
 
 from app.errors import Refusal
 from app.kernels.arrays import Histograms
+from app.lbph.classic.profile import ClassicProfile
 from app.schemas.collections import CollectionChange
 from app.schemas.common import clean_new_person_id
+from app.services.enrolment import digest_of
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import profile_for
 from app.services.service import Service
 from app.services.templates import report_damage
 from app.storage import samples
 from app.storage.people import PersonRow
-from app.transfer.backup.exporting import exported_collections, note_export, replacing, unexpired_people
+from app.transfer.backup.exporting import exporting, unexpired_people
 from app.transfer.backup.records import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.backup.restoring import restore
-from app.transfer.opencv.model_file import OpenCVCompatible, OpenCVModel, write_model
+from app.transfer.backup.restoring import Restored, restore
+from app.transfer.opencv.model_file import OpenCVModel, write_model
 
 _LABEL = re.compile(r"0|[1-9][0-9]{0,9}")
 _LARGEST_LABEL = 2**31 - 1
 
 
-def import_model(service: Service, model: OpenCVModel, name: str) -> Counter[str]:
-    """Store the model in the collection `name`, and return counts as `restore` does."""
+def import_model(service: Service, model: OpenCVModel, name: str) -> Restored:
+    """Store the model in the collection `name`, as a restore of the export that would hold the same."""
     return restore(service, _records(model, name))
 
 
 def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
     now, ids = datetime.now(UTC), _person_ids(model)
     # A model has no photos to tell samples apart by, and may hold one histogram twice.
-    digests = [
-        hashlib.sha256(b"%d " % position + histograms.tobytes()).hexdigest()
-        for position, histograms in enumerate(model.histograms)
-    ]
-    by_label = defaultdict(list)
-    for label, digest in zip(model.labels, digests, strict=True):
-        by_label[label].append(digest)
-    settings = CollectionChange(profile="classic", **asdict(model.profile))
+    digests = [digest_of(b"%d " % place + each.tobytes()) for place, each in enumerate(model.histograms)]
     yield CollectionRecord(
         name=name,
-        settings=settings,
+        settings=CollectionChange(profile="classic", **asdict(model.profile)),
         pipeline=pipeline_version(model.profile),
         crop_kind="ready_made",
         created_at=now,
         person_count=len(ids),
     )
+    by_label = defaultdict(list)
+    for label, digest in zip(model.labels, digests, strict=True):
+        by_label[label].append(digest)
     for label, theirs in by_label.items():
         metadata = {"opencv_label": label} | ({"name": model.names[label]} if model.names.get(label) else {})
-        yield PersonRecord(
-            person_id=ids[label], metadata=metadata, expires_at=None, created_at=now, digests=theirs
-        )
+        yield PersonRecord(person_id=ids[label], metadata=metadata, created_at=now, digests=theirs)
     for label, digest, histograms in zip(model.labels, digests, model.histograms, strict=True):
+        counts = histograms.tobytes()
         yield SampleRecord(
-            person_id=ids[label],
-            sample_id=uuid4().hex,
-            digest=digest,
-            box=None,
-            created_at=now,
-            histograms=histograms.tobytes(),
-            face=None,
-            framing=None,
+            person_id=ids[label], sample_id=uuid4().hex, digest=digest, created_at=now, histograms=counts
         )
 
 
@@ -85,16 +74,14 @@ def _person_ids(model: OpenCVModel) -> dict[int, str]:
 
 def export_model(service: Service, path: Path, name: str) -> Counter[str]:
     """Write a classic collection as an OpenCV model. Return how many people and samples it holds."""
-    with replacing(service, path) as unfinished, service.database.snapshot() as tx:
-        [row] = exported_collections(tx, name)
+    with exporting(service, path, name) as (unfinished, tx, [row]):
         profile = profile_for(row.options)
-        if not isinstance(profile, OpenCVCompatible):
+        if not isinstance(profile, ClassicProfile):
             detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
             raise Refusal("invalid_request", detail)
         # A model cannot say that somebody is suspended, so it would name them.
-        active = (person for person in unexpired_people(tx, row) if person.active)
-        labels = _labels({person.person_id: _own_label(person) for person in active})
-        written = Counter(collection=1, person=len(labels))
+        labels = _labels([person for person in unexpired_people(tx, row).values() if person.active])
+        written = Counter(person=len(labels))
 
         def stored() -> Iterator[tuple[int, Histograms]]:
             for sample in samples.stream(tx, row.key):
@@ -108,22 +95,17 @@ def export_model(service: Service, path: Path, name: str) -> Counter[str]:
         # OpenCV knows one metric, and a threshold for another would mean nothing there.
         threshold = row.threshold if profile.metric == "chi_square" else None
         write_model(unfinished, profile, stored(), {label: id_ for id_, label in labels.items()}, threshold)
-    note_export(service, [row])
     return written
 
 
-def _own_label(person: PersonRow) -> int | None:
-    """Return the number that the person came with, or that their id spells."""
-    for text in (str(person.metadata.get("opencv_label")), person.person_id):
-        if _LABEL.fullmatch(text) and int(text) <= _LARGEST_LABEL:
-            return int(text)
-    return None
-
-
-def _labels(wanted: dict[str, int | None]) -> dict[str, int]:
-    holders = {label: person_id for person_id, label in reversed(wanted.items()) if label is not None}
+def _labels(everyone: list[PersonRow]) -> dict[str, int]:
+    """Return each id's label: the number that it came with or spells, if that is free, or else a free one."""
+    holders: dict[int, str] = {}
+    for person in everyone:
+        for text in (str(person.metadata.get("opencv_label")), person.person_id):
+            if _LABEL.fullmatch(text) and int(text) <= _LARGEST_LABEL:
+                holders.setdefault(int(text), person.person_id)
+                break
+    labels = {person_id: label for label, person_id in holders.items()}
     free = (label for label in itertools.count() if label not in holders)
-    return {
-        person_id: label if label is not None and holders[label] == person_id else next(free)
-        for person_id, label in wanted.items()
-    }
+    return labels | {person.person_id: next(free) for person in everyone if person.person_id not in labels}

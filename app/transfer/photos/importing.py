@@ -23,7 +23,7 @@ from app.storage.database import Transaction
 from app.storage.people import PersonRow
 from app.transfer.known_photos import KnownPhotos
 from app.transfer.photos.folders import read_photo
-from app.transfer.photos.listing import Listing
+from app.transfer.photos.listing import ListedPerson, Listing
 from app.transfer.photos.mixed_folders import Folder, FolderJudge, survey_of
 
 Status = Literal["stored", "present", "skipped"]
@@ -70,6 +70,7 @@ class FolderImport:
         self.mixed: list[str] = []
         self.failed: dict[str, Refusal] = {}  # the refused rows, and the folders in conflict
         self.updated: set[str] = set()  # the people whose metadata was brought up to date
+        self.restored: set[str] = set()  # those whose suspension was ended
 
     def run(self) -> Iterator[PhotoResult]:
         """Yield what became of each file."""
@@ -88,6 +89,16 @@ class FolderImport:
                 view, waiting = self._service.galleries.view(self._collection.name), []
             waiting.append(batch)
         yield from self._commit(waiting)
+
+    def leavers(self) -> tuple[list[str], list[str]]:
+        """Return the active people whose rows say that they are not, and those who have no row."""
+        rows = {self.renamed.get(listed_id, listed_id) for listed_id in self._listing.people}
+        left = {
+            self.renamed.get(key, key) for key, row in self._listing.people.items() if row.active is False
+        }
+        with self._service.database.snapshot() as tx:
+            active = [one.person_id for one in people.every(tx, self._collection.key) if one.active]
+        return [one for one in active if one in left], [one for one in active if one not in rows]
 
     def _recognise_photos(self) -> None:
         """Follow renames and merges, and note a conflict wherever else a photo is somebody else's."""
@@ -176,6 +187,12 @@ class FolderImport:
             self._refused[listed_id] = refusal
         if listed_id in self._refused:
             raise self._refused[listed_id]
+        # A row that led to another id may name the wrong photo, so it says nothing about the person.
+        row = self._listing.people[listed_id] if person_id == listed_id else ListedPerson()
+        restores = row.active and person in screen.suspended and listed_id not in self._listing.faulty
+        if restores:
+            screen = Screen(self._service.galleries, tx, locked)
+            screen.suspended.discard(person)
         if batch.new:
             # The user vouched for the listed id, and not for the one that it turned out to be.
             force = FORCE_ALL if self._force and person_id == listed_id else frozenset()
@@ -186,20 +203,21 @@ class FolderImport:
                     batch.refused[path] = refusal
         if is_roster and batch.refused:
             raise next(iter(batch.refused.values()))
-        # A row that led to another id may name the wrong photo, so its metadata is not used.
-        patch = self._listing.people[listed_id].metadata if person_id == listed_id else {}
         stored = people.find(tx, locked.key, person_id) if is_roster else None
         before = stored.metadata if stored else {}
-        metadata = patched_metadata(before, patch)
+        metadata = patched_metadata(before, row.metadata)
+        values: dict[str, Any] = {} if metadata == before else {"metadata": metadata}
         if stored:
             self._check_same_person(stored, metadata, batch)
+        if stored and values:
+            self.updated.add(person_id)
+        if restores:
+            self.restored.add(person_id)
+        if restores or (person is None and row.active is False):
+            values["active"] = row.active
         accepted = [sample for path, sample in batch.new.items() if path not in batch.refused]
         if accepted or stored:
-            store(
-                tx, locked, COMMAND, person_id, accepted, {} if metadata == before else {"metadata": metadata}
-            )
-        if stored and metadata != before:
-            self.updated.add(person_id)
+            store(tx, locked, COMMAND, person_id, accepted, values)
 
     def _check_same_person(self, stored: PersonRow, metadata: dict[str, Any], batch: _Batch) -> None:
         """Refuse a row that may have given a leaver's id to somebody new, unless its photos prove otherwise.

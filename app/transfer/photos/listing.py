@@ -19,14 +19,17 @@ from app.transfer.photos.roster import Roster, RosterRow
 _METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
 # A spreadsheet leaves this of a long number, or of a formula that failed.
 _SPOILT_ID = re.compile(r"\d([.,]\d+)?E\+\d+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|#+)", re.IGNORECASE)
+_ACTIVE_WORDS = {"": None} | dict.fromkeys(("yes", "y", "true", "1", "active"), True)
+_ACTIVE_WORDS |= dict.fromkeys(("no", "n", "false", "0", "inactive"), False)
 
 
 @dataclass
 class ListedPerson:
-    """One person's photos. `metadata` is a merge patch for what is stored on them."""
+    """One person's photos. `metadata` is a merge patch, and an `active` of None changes nothing."""
 
     photos: list[Path] = field(default_factory=list)
     metadata: dict[str, str | None] = field(default_factory=dict)
+    active: bool | None = None
 
 
 @dataclass
@@ -37,7 +40,8 @@ class Listing:
     people: dict[str, ListedPerson] = field(default_factory=dict)
     unused: dict[Path, Refusal] = field(default_factory=dict)
     row_problems: list[tuple[int, str]] = field(default_factory=list)
-    awaited: int = 0  # how many of those problems are only that somebody has no photo yet
+    has_unread_rows: bool = False  # so whoever is not listed may have a row all the same
+    faulty: set[str] = field(default_factory=set)  # the ids of which nothing may be stored
     is_roster: bool = False
 
     @property
@@ -69,26 +73,27 @@ def list_by_roster(folder: Path, pattern: re.Pattern[str] | None, roster: Roster
     inside = [path for path, real in found.items() if real.is_relative_to(root)]
     files = _Files(folder, inside, pattern)
     owners: defaultdict[Path, dict[str, int]] = defaultdict(dict)
-    faulty: set[str] = set()  # the ids of which nothing may be stored
-    for person_id, rows in _rows_by_id(roster, listing).items():
-        listing.people[person_id] = ListedPerson(metadata=rows[0].metadata)
+    by_id = _rows_by_id(roster, listing)
+    listing.has_unread_rows = bool(listing.row_problems)
+    for person_id, rows in by_id.items():
+        listing.people[person_id] = ListedPerson([], rows[0].metadata, _ACTIVE_WORDS[rows[0].active])
         for row in rows:
             try:
                 for path in files.named(row.photo) if roster.photo_column else files.of_person(person_id):
                     owners[path][person_id] = row.number
             except LookupError as error:
-                faulty.add(person_id)
-                listing.awaited += not any(row.photo for row in rows)
+                if any(row.photo for row in rows):  # or else the row only awaits its first photo
+                    listing.faulty.add(person_id)
                 listing.row_problems.append((row.number, f"'{person_id}' has no photo: {error}."))
-    if faulty and not (pattern or roster.photo_column):
+    if listing.row_problems and not (pattern or roster.photo_column):
         check_dotted_names(path.relative_to(folder) for path in inside if path not in owners)
     for path, claims in owners.items():
         if len(claims) > 1:
-            faulty.update(claims)
+            listing.faulty.update(claims)
             problem = f"Rows {_numbers(claims.values())} give {path.relative_to(folder)} different ids."
             listing.row_problems.append((min(claims.values()), problem))
     for path, real in found.items():
-        if owners[path] and faulty.isdisjoint(owners[path]):
+        if owners[path] and listing.faulty.isdisjoint(owners[path]):
             listing.people[next(iter(owners[path]))].photos.append(path)
         elif real.is_relative_to(root):
             listing.unused[path] = Refusal("person_not_found", "The roster has no usable row for this photo.")
@@ -108,13 +113,16 @@ def _rows_by_id(roster: Roster, listing: Listing) -> dict[str, list[RosterRow]]:
             if not row.person_id:
                 raise ValueError("is empty")
             _METADATA.validate_python(row.metadata)
+            if row.active not in _ACTIVE_WORDS:
+                listing.row_problems.append((row.number, f"Active is '{row.active[:60]}'. Write yes or no."))
+                continue
             by_id[clean_new_person_id(row.person_id)].append(row)
         except ValidationError as error:
             listing.row_problems.append((row.number, f"The metadata {describe_errors(error)}"))
         except ValueError as error:
             listing.row_problems.append((row.number, f"The id {error}."))
     for person_id, rows in list(by_id.items()):
-        if any(row.metadata != rows[0].metadata for row in rows):
+        if any((row.metadata, row.active) != (rows[0].metadata, rows[0].active) for row in rows):
             numbers = _numbers(row.number for row in by_id.pop(person_id))
             problem = f"Rows {numbers} share the id '{person_id}' but differ otherwise, so none is used."
             listing.row_problems.append((rows[0].number, problem))

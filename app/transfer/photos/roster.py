@@ -18,6 +18,7 @@ _CODE = re.compile(r"\d+|\D{0,3}\d{3,}")
 _WHO = "(person|personnel|employee|emp|staff|worker|member|student|user|badge|payroll)"
 _USUAL_ID = re.compile(rf"id|{_WHO}(id|no|nr|num|number|code|#)")
 _USUAL_PHOTO = re.compile(rf"{_WHO}?((photo|foto|picture|image|portrait)s?(file)?|file)(name|path)?")
+_USUAL_ACTIVE = re.compile(r"(is)?active\??")
 
 
 class RosterOptions(NamedTuple):
@@ -36,6 +37,7 @@ class RosterRow(NamedTuple):
     person_id: str
     photo: str
     metadata: dict[str, str | None]
+    active: str
 
 
 class Roster(NamedTuple):
@@ -62,12 +64,13 @@ def read_roster(path: Path, options: RosterOptions) -> Roster:
     id_name, photo_name = names[id_place], None if photo_place is None else names[photo_place]
     names = {place: name for place, name in names.items() if place not in (id_place, photo_place)}
     hidden = [names.pop(place) for place in sorted(table.hidden_columns & names.keys())]
+    active_place = next((place for place in _places(header, None, _USUAL_ACTIVE) if place in names), None)
+    active_name = None if active_place is None else names.pop(active_place)
     rows = []
     for row in body:
-        cells = dict(enumerate(row.cells))
-        photo = "" if photo_place is None else cells.get(photo_place, "")
-        metadata = {name: cells.get(place) or None for place, name in names.items()}
-        rows.append(RosterRow(row.number, cells.get(id_place, ""), photo, metadata))
+        metadata = {name: row.at(place) or None for place, name in names.items()}
+        active = row.at(active_place).casefold()
+        rows.append(RosterRow(row.number, row.at(id_place), row.at(photo_place), metadata, active))
     if all(_WHOLE_WITH_POINT.fullmatch(row.person_id) for row in rows if row.person_id):
         rows = [row._replace(person_id=row.person_id[:-2]) for row in rows]
     photos = f"in '{photo_name}'" if photo_name else "named after them"
@@ -76,6 +79,7 @@ def read_roster(path: Path, options: RosterOptions) -> Roster:
     account = [
         f"Read the sheet '{table.sheet}'." if table.sheet else f"Read the text as {table.encoding}{sample}.",
         f"Rows: {len(rows)}. Ids are in '{id_name}', and photos are {photos}.",
+        f"'{active_name}' suspends and restores people." if active_name else "",
         f"Columns stored as metadata: {', '.join(map(repr, names.values())) or 'none'}.",
         f"Hidden columns left out: {_listed(hidden)}." if hidden else "",
         f"Hidden or filtered rows left out: {table.hidden_rows}." if table.hidden_rows else "",
@@ -107,7 +111,7 @@ def _table(path: Path, options: RosterOptions) -> tuple[Row, Table]:
         raise table.flaw
     place = _places(header, options.id_column, _USUAL_ID)[0]
     for above in (row for row, its in headers if its is table and row.number < header.number):
-        if _is_filled(above, place) and place not in _places(above, options.id_column, _USUAL_ID):
+        if above.at(place) and place not in _places(above, options.id_column, _USUAL_ID):
             detail = (
                 f"Row {above.number} or row {header.number} could be the header. "
                 "Delete the rows above the header, and give every column a heading."
@@ -121,13 +125,9 @@ def _may_be_header(row: Row, table: Table, id_column: str | None) -> bool:
     places = _places(row, id_column, _USUAL_ID)
     codes = [place for place, cell in enumerate(row.cells) if _CODE.fullmatch(cell)]
     return bool(places) and not any(
-        above.number < row.number and codes and _is_filled(above, codes[0]) and _is_filled(above, places[0])
+        above.number < row.number and codes and above.at(codes[0]) and above.at(places[0])
         for above in table.rows[:_HEADER_DEPTH]
     )
-
-
-def _is_filled(row: Row, place: int) -> bool:
-    return any(row.cells[place : place + 1])
 
 
 def _column(header: Row, table: Table, asked: str | None, usual: re.Pattern[str], option: str) -> int | None:
@@ -156,9 +156,9 @@ def _column_names(header: Row, body: list[Row]) -> dict[int, str]:
     used = {place for row in [header, *body] for place, cell in enumerate(row.cells) if cell}
     if len(used) > _MAX_COLUMNS:
         raise Refusal("too_large", f"The roster has over {_MAX_COLUMNS} columns. Delete those not needed.")
-    headings, places = dict(enumerate(header.cells)), dict[str, int]()
+    places: dict[str, int] = {}
     for place in sorted(used):
-        heading = " ".join(headings.get(place, "").split()) or f"Column {place + 1}"
+        heading = " ".join(header.at(place).split()) or f"Column {place + 1}"
         numbered = (f"{heading} ({number})" for number in count(2))
         places[next(name for name in chain([heading], numbered) if name not in places)] = place
     return {place: name for name, place in places.items()}

@@ -32,6 +32,9 @@ class Row(NamedTuple):
     number: int
     cells: list[str]
 
+    def at(self, place: int | None) -> str:
+        return "" if place is None or place >= len(self.cells) else self.cells[place]
+
 
 class Table(NamedTuple):
     """One way to read a file: a workbook's sheet, or a text split at one separator.
