@@ -2,11 +2,10 @@
 
 import math
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -42,8 +41,7 @@ def serve(
         # The workers share the cores, but one slow photo must not hold up all of a worker's callers.
         os.environ["LBPH_THREADS"] = str(max(math.ceil(settings.threads / workers), min(settings.threads, 2)))
     with _shared_metrics(workers):
-        with _compile_helper(settings.model_dir) if settings.threads > 1 else nullcontext() as wait:
-            _prepare(settings, host, wait)
+        _prepare(settings, host)
         _serve(settings, host, port, workers)
 
 
@@ -55,28 +53,14 @@ def default_workers(settings: Settings) -> int:
     return max(1, min(settings.threads, _MAX_WORKERS, usable_bytes() // _BYTES_PER_WORKER))
 
 
-@contextmanager
-def _compile_helper(model_dir: Path) -> Iterator[Callable[[], object]]:
-    """Start half of the warm-up in a second process, before the slow imports. Yield a way to wait for it."""
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "app.services.lifecycle.warm_up", model_dir],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        stderr=subprocess.DEVNULL,  # any error will happen again in this process
-    ) as helper:
-        try:
-            yield helper.wait
-        finally:
-            helper.kill()
-
-
-def _prepare(settings: Settings, host: str, wait_for_helper: Callable[[], object] | None) -> None:
+def _prepare(settings: Settings, host: str) -> None:
     """Open the service once, so that a bad setting is one clear line and workers do not wait on each other.
 
     It is dropped afterwards, with any gallery that a rebuild has loaded, which no erasure would reach.
     """
     from app.api.access.callers import is_loopback
     from app.services.access import create_first_key
-    from app.services.lifecycle.warm_up import compile_kernels
+    from app.services.lifecycle.warm_up import warm_up
 
     with opened_service(settings=settings) as service:
         needs_key = not (is_loopback(host) or settings.api_key or settings.allow_anonymous)
@@ -84,8 +68,8 @@ def _prepare(settings: Settings, host: str, wait_for_helper: Callable[[], object
             print(f"\nThis admin key is shown only once. Keep it safe:\n\n    {key}\n", flush=True)
         say("Starting. The first start compiles the engine, which takes longer.")
         with progress_shown("Compiling"):
-            import_module("app.main")  # while the helper is at work, and before the workers are forked
-            compile_kernels(service, wait_for_helper)
+            import_module("app.main")  # before the workers are forked
+            warm_up(service)
 
 
 def _serve(settings: Settings, host: str, port: int, workers: int) -> None:

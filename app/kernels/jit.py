@@ -1,22 +1,19 @@
 """How kernels are compiled: serial and free of the GIL, so that callers can run them side by side."""
 
-import gc
 import hashlib
-from collections.abc import Callable, Iterator, Sized
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.event import install_recorder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No kernel is called through a C pointer, and each wrapper for that would be compiled as a second copy.
 _USUAL_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _APP = Path(__file__).resolve().parents[1]
 # A kernel may take callees and constants from its own package and from these, but from no other.
 _SHARED_PACKAGES = ("kernels", "search")
@@ -36,21 +33,6 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
         return cast(Function, dispatcher)
 
     return compile_lazily
-
-
-@contextmanager
-def compiling() -> Iterator[Sized]:
-    """Wrap a block that may compile many kernels. What it yields is empty while all came from the cache.
-
-    The compiler makes millions of objects, so the garbage collector runs seldom meanwhile.
-    """
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        with install_recorder("numba:compile") as recorder:
-            yield recorder.buffer
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 class _DiskCache(FunctionCache):  # type: ignore[misc]

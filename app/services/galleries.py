@@ -26,32 +26,7 @@ class View(Matcher):
     """A collection as of one revision. Its gallery may since have moved on, and is never behind."""
 
     row: CollectionRow
-
-
-class _Mirror:
-    """One collection's gallery in this process, and how far it has followed the change feed."""
-
-    def __init__(self, model_dir: Path) -> None:
-        self._model_dir = model_dir
-        self.lock = threading.Lock()
-        self.view: View | None = None
-        self._last_sample = 0
-
-    def at(self, row: CollectionRow) -> View | None:
-        view = self.view
-        return view if view and view.row.stamp == row.stamp else None
-
-    def catch_up(self, tx: Transaction, row: CollectionRow) -> View:
-        if self.view and (removed := feed.removed(tx, self.view.row)) is not None:
-            gallery = self.view.gallery
-            gallery.remove(removed)
-        else:
-            gallery, self.view, self._last_sample = Gallery(current_profile(row, self._model_dir)), None, 0
-        for batch in feed.added(tx, row.key, self._last_sample):
-            gallery.add(_readable(tx, row.name, gallery.profile, batch))
-            self._last_sample = batch[-1][0]
-        self.view = View(gallery, row.identify_target, row.verify_target, row=row)
-        return self.view
+    last_sample: int  # the key up to which the gallery has followed the change feed
 
 
 def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed.AddedSample]) -> list[Entry]:
@@ -73,23 +48,20 @@ def _has_expired(row: CollectionRow) -> bool:
 
 class Galleries:
     def __init__(self, database: Database, model_dir: Path) -> None:
-        self._database = database
-        self._mirrors: defaultdict[str, _Mirror] = defaultdict(lambda: _Mirror(model_dir))
+        self._database, self._model_dir = database, model_dir
+        self._views: dict[str, View] = {}
+        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def view(self, name: str) -> View:
-        """Return the gallery with every write that any process has acknowledged.
-
-        It never waits for a writer.
-        """
+        """Return the gallery with every write that any process has acknowledged. It waits for no writer."""
         with metrics.Timed("sync"):
-            mirror = self._mirrors.get(name)
-            view = mirror.view if mirror else None
+            view = self._views.get(name)
             if not (view and self._is_current(view)):
-                view = self._follow(self._find(name))
+                view = self._catch_up(name)
             if not _has_expired(view.row):
                 return view
-            with self._database.connect() as tx:
-                return replace(view, expired=frozenset(people.expired(tx, view.row.key)))
+            row = self._listing_expired(view.row)
+            return replace(view, row=row, expired=row.expired)
 
     def row(self, name: str) -> CollectionRow:
         """Return the collection, once everybody whose time has run out is erased or listed as `expired`."""
@@ -98,15 +70,11 @@ class Galleries:
             return row
         with suppress(Refusal), self.changing(name):  # a database that takes no writes can still be read
             pass
-        row = self._find(name)
-        with self._database.connect() as tx:
-            return row._replace(expired=frozenset(people.expired(tx, row.key)))
+        return self._listing_expired(self._find(name))
 
     def settled_view(self, name: str) -> View:
-        """Return the gallery, once everybody whose time has run out is erased or listed as `expired`."""
-        row = self.row(name)
-        view = self._follow(row)
-        return replace(view, row=view.row._replace(expired=row.expired), expired=row.expired)
+        """Act as `view` does, but first try to erase everybody whose time has run out."""
+        return self.view(self.row(name).name)
 
     @contextmanager
     def changing(self, name: str) -> Iterator[tuple[Transaction, CollectionRow]]:
@@ -122,31 +90,57 @@ class Galleries:
                     break
                 people.erase_expired(tx, row)
         # The writer pays for the catching up, so that the next search does not.
-        if name in self._mirrors:
+        if name in self._views:
             with suppress(Refusal):  # the write stands, whatever happens here
                 self.view(name)
 
     def reload_if_stale(self, view: View) -> None:
         """Load the gallery afresh if no write explains why it holds a sample that the database lacks."""
         if self._is_current(view):
-            self._mirrors.pop(view.row.name, None)
+            self._views.pop(view.row.name, None)
 
     def refresh_all(self) -> list[CollectionRow]:
         """Erase whoever has expired, and drop from memory whatever another process has erased.
 
         Return the collections, as they were before that.
         """
-        known = list(self._mirrors)
+        known = self._views.copy()
         with self._database.connect() as tx:
-            rows = {row.name: row for row in collections.every(tx)}
-        for name in known:
-            if name not in rows:
-                self._mirrors.pop(name, None)
-        for row in rows.values():
-            if _has_expired(row) or not self._mirrors[row.name].at(row):
+            rows = collections.every(tx)
+        for name in known.keys() - {row.name for row in rows}:
+            self._views.pop(name, None)
+        for row in rows:
+            if _has_expired(row) or row.name not in known or known[row.name].row.stamp != row.stamp:
                 with suppress(Refusal):  # one collection's trouble must not hold up the others
                     self.settled_view(row.name)
-        return list(rows.values())
+        return rows
+
+    def _catch_up(self, name: str) -> View:
+        """Follow the change feed, or load the gallery afresh if that has a gap."""
+        self._find(name)  # so that a name that is not in use is given no lock
+        # The snapshot begins inside the lock, so that it is never older than the gallery.
+        with self._turns[name], self._database.snapshot() as tx:
+            row, view = self._present(collections.find(tx, name), name), self._views.get(name)
+            if view and view.row.stamp == row.stamp:
+                return view
+            self._views.pop(name, None)  # after a failure halfway, the gallery would match no revision
+            if view and (removed := feed.removed(tx, view.row)) is not None:
+                gallery, last = view.gallery, view.last_sample
+                gallery.remove(removed)
+            else:
+                del view  # so that two galleries need not fit in memory
+                gallery, last = Gallery(current_profile(row, self._model_dir)), 0
+            for batch in feed.added(tx, row.key, last):
+                gallery.add(_readable(tx, name, gallery.profile, batch))
+                last = batch[-1][0]
+            self._views[name] = view = View(
+                gallery, row.identify_target, row.verify_target, row=row, last_sample=last
+            )
+            return view
+
+    def _listing_expired(self, row: CollectionRow) -> CollectionRow:
+        with self._database.connect() as tx:
+            return row._replace(expired=frozenset(people.expired(tx, row.key)))
 
     def _is_current(self, view: View) -> bool:
         with self._database.connect() as tx:
@@ -156,18 +150,9 @@ class Galleries:
         with self._database.connect() as tx:
             return self._present(collections.find(tx, name), name)
 
-    def _follow(self, row: CollectionRow) -> View:
-        mirror = self._mirrors[row.name]
-        if view := mirror.at(row):
-            return view
-        # The snapshot begins inside the lock, so that it is never older than the mirror.
-        with mirror.lock, self._database.snapshot() as tx:
-            latest = self._present(collections.find(tx, row.name), row.name)
-            return mirror.at(latest) or mirror.catch_up(tx, latest)
-
     def _present(self, row: CollectionRow | None, name: str) -> CollectionRow:
         if row is None:
-            self._mirrors.pop(name, None)
+            self._views.pop(name, None)
             detail = f"There is no collection named {name}. Create it with POST /collections."
             raise Refusal("collection_not_found", detail)
         return row

@@ -58,20 +58,12 @@ def mark(tx: Transaction, collection: int, active: bool) -> None:
 
 
 def stage(tx: Transaction, collection: int, described: Mapping[int, Template | None]) -> None:
-    """Add the next samples of the locked collection, by key. None leaves a sample as it is.
-
-    Those that have been erased meanwhile, or that another process has staged, are left out.
-    """
-    row = find(tx, collection)
-    assert row
-    fresh = [key for key in described if key > row.last_sample]
-    if not fresh:
-        return
-    for key in tx.scalars(select(samples.c.key).where(samples.c.key.in_(fresh))).all():
+    """Add the next samples of the locked collection, but for those erased meanwhile. None changes nothing."""
+    for key in tx.scalars(select(samples.c.key).where(samples.c.key.in_(described))).all():
         if template := described[key]:
             columns = {"vector": template.vector, "histograms": template.histograms}
             tx.execute(insert(staged_templates), {"sample_key": key, "collection_key": collection, **columns})
-    tx.execute(_CHANGE, {"collection": collection, "last_sample": max(fresh)})
+    tx.execute(_CHANGE, {"collection": collection, "last_sample": max(described)})
 
 
 def progress(tx: Transaction, collection: int, last_sample: int) -> tuple[int, int]:

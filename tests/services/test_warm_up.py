@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-from app.cli.serve import _compile_helper
 from harness.data import shared
 from harness.servers import environment
 
@@ -40,9 +39,3 @@ def test_no_request_meets_a_kernel_that_the_start_has_not_loaded():
     command = [sys.executable, "-c", SCRIPT, shared("caltech")]
     done = subprocess.run(command, env=environment({}), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-
-
-def test_the_helper_process_runs_to_its_end(tmp_path):
-    """A server hides its errors, and would only start more slowly."""
-    with _compile_helper(tmp_path) as wait:
-        assert wait() == 0

@@ -27,6 +27,8 @@ class _Running:
     def __init__(self, settings: Settings) -> None:
         self.service = open_service(settings, Database(settings.database_url))
         warm_up(self.service)
+        log.info("loading the galleries")
+        self.service.galleries.refresh_all()
         self.pools = {
             lane: ThreadPoolExecutor(_FIXED_THREADS.get(lane, settings.threads), lane)
             for lane in get_args(Lane)

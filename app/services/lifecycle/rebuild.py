@@ -5,7 +5,6 @@ over. An interrupted rebuild has therefore changed nothing, and the same request
 """
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 Progress = Callable[[int, int], object]
 
 BATCH = 128
-_SECONDS_BETWEEN_LOG_LINES = 5
+_SAMPLES_BETWEEN_LOG_LINES = 2000
 # A rebuild that has not been heard of for this long has died with its process.
 _SILENCE = timedelta(minutes=1)
 # No profile reads this, so the sample stays listed but is never searched on another pipeline's numbers.
@@ -108,33 +107,25 @@ class _Rebuild:
 
     def stage(self, progress: Progress | None) -> None:
         """Describe the samples with no lock held, until none is left or the rebuild is ended by another."""
-        logged_at = -float("inf")
+        done = total = 0
         with self._service.database.connect() as reader:
-            if (last := self._last_staged(reader)) is None:
-                return
-            # Counting reads every sample, so it is not done again for each batch.
-            done, total = rebuilds.progress(reader, self._key, last)
-            described = self._describe(reader, last)
-            while batch := dict(islice(described, BATCH)):
+            while (last := self._last_staged(reader)) is not None and (batch := self._batch(reader, last)):
                 with self._service.galleries.changing(self._name) as (tx, _):
-                    staged = self._last_staged(tx)
-                    if staged is None:
-                        return
-                    if staged < last:  # it was abandoned and begun again, so this batch would leave a gap
-                        described, last = self._describe(reader, staged), staged
-                        done, total = rebuilds.progress(tx, self._key, last)
+                    if self._last_staged(tx) != last:  # another process has carried it on, or ended it
+                        done = total = 0
                         continue
                     rebuilds.stage(tx, self._key, batch)
                     rebuilds.mark(tx, self._key, active=True)
-                last, done = max(batch), done + len(batch)
-                if done > total:  # more have been enrolled meanwhile
-                    done, total = rebuilds.progress(reader, self._key, last)
+                done += len(batch)
+                if done > total:  # counting reads every sample, so it is not done for each batch
+                    done, total = rebuilds.progress(reader, self._key, max(batch))
                 if progress:
                     progress(done, total)
-                elif done == total or time.monotonic() - logged_at > _SECONDS_BETWEEN_LOG_LINES:
-                    facts = {"collection": self._name, "done": done, "total": total}
-                    log.info("rebuilding", extra={"facts": facts})
-                    logged_at = time.monotonic()
+                elif done == total or done % _SAMPLES_BETWEEN_LOG_LINES < BATCH:
+                    log.info(
+                        "rebuilding",
+                        extra={"facts": {"collection": self._name, "done": done, "total": total}},
+                    )
                 if self._service.stopping.is_set():
                     raise Refusal("overloaded", "The server is stopping. Ask again to carry the rebuild on.")
 
@@ -145,9 +136,9 @@ class _Rebuild:
             detail = f"Another change to the collection {self._name} took the place of this one."
             raise Refusal("superseded", detail)
         self._require_crops(tx)
-        described = self._describe(tx, last)
-        while batch := dict(islice(described, BATCH)):
+        while batch := self._batch(tx, last):
             rebuilds.stage(tx, self._key, batch)
+            last = max(batch)
         rebuilds.end(tx, self._key, adopt=True)
         collections.change(
             tx,
@@ -181,12 +172,11 @@ class _Rebuild:
                 "instead.",
             )
 
-    def _describe(self, tx: Transaction, after: int) -> Iterator[tuple[int, Template | None]]:
-        return in_order(
-            self._describe_one, samples.stream(tx, self._key, after), self._service.settings.threads
-        )
+    def _batch(self, tx: Transaction, after: int) -> dict[int, Template | None]:
+        stored = islice(samples.stream(tx, self._key, after), BATCH)
+        return dict(in_order(self._describe, stored, self._service.settings.threads))
 
-    def _describe_one(self, sample: WholeSample) -> tuple[int, Template | None]:
+    def _describe(self, sample: WholeSample) -> tuple[int, Template | None]:
         """Return the sample's key and its new description, or None if it keeps the one that it has."""
         if not sample.row.has_face:
             return sample.key, None

@@ -37,13 +37,12 @@ def open_service(settings: Settings, database: Database, progress: Progress | No
     threadpool_limits(1)
     migrate(database)
     service = Service(settings, database)
-    usable = _usable_collections(database)
+    outdated = _outdated_collections(settings, database)
     _ensure_default(service)
-    for row in usable:
-        if _is_installed(service, row) and is_outdated(row):
-            log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
-            with changing_with_rebuild(service, row.name, lambda _, latest: latest.options, progress):
-                pass
+    for row in outdated:
+        log.info("rebuilding a collection for this release", extra={"facts": {"collection": row.name}})
+        with changing_with_rebuild(service, row.name, lambda _, latest: latest.options, progress):
+            pass
     _note_threshold_setting(service)
     _warn_of_stale_thresholds(service)
     return service
@@ -59,49 +58,42 @@ def open_dry_run(settings: Settings, database: Database, progress: Progress | No
             raise
         copy.fill(None)
     else:
-        outdated = [row.key for row in _usable_collections(database) if is_outdated(row)]
+        outdated = [row.key for row in _outdated_collections(settings, database)]
         with database.snapshot() as tx:
             copy.fill(tx, outdated)
     return open_service(settings, copy, progress)
 
 
-def _usable_collections(database: Database) -> list[CollectionRow]:
-    """Return the collections whose options can be read. Refuse if a newer release has described any."""
+def _outdated_collections(settings: Settings, database: Database) -> list[CollectionRow]:
+    """Return the collections to rebuild, and log those that are damaged or lack their model.
+
+    Refuse if a newer release has described any.
+    """
     with database.connect() as tx:
         rows = collections.every(tx)
-    usable = []
+    outdated = []
     for row in rows:
         try:
-            is_outdated(row)
-            usable.append(row)
+            is_due = is_outdated(row)
+            profile_for(row.options).with_models(settings.model_dir).load()
+            outdated += [row] if is_due else []
         except Refusal as refusal:
             if refusal.code == "release_mismatch":
                 raise
-            log.error(refusal.detail)
-    return usable
-
-
-def _is_installed(service: Service, row: CollectionRow) -> bool:
-    """Tell whether the collection's profile has its model, and log what to do if it has not."""
-    try:
-        profile_for(row.options).with_models(service.settings.model_dir).load()
-    except Refusal as refusal:
-        log.error(refusal.detail, extra={"facts": {"collection": row.name}})
-        return False
-    return True
+            log.error(refusal.detail, extra={"facts": {"collection": row.name}})
+    return outdated
 
 
 def _ensure_default(service: Service) -> None:
     """Make the collection `default` if need be, and see that the settings agree with it."""
     settings, given = service.settings, service.settings.default_profile_options
     with service.database.connect() as tx:
-        row = collections.find(tx, DEFAULT_COLLECTION)
-    if row is None:
-        _check_applicable(ProfileOptions(**given).profile, given)
-        check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
-        ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
-        _ensure_default(service)  # another process may have made it first
-        return
+        if collections.find(tx, DEFAULT_COLLECTION) is None:
+            _check_applicable(ProfileOptions(**given).profile, given)
+            check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
+            ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
+        row = collections.find(tx, DEFAULT_COLLECTION)  # another process may have made it first
+    assert row
     stored_profile(row)  # refuses options that cannot be read
     _check_applicable(given.get("profile", row.options["profile"]), given)
     if name := disagreement(settings, row.options):
