@@ -113,6 +113,6 @@ def revoke_key(database: Database, key_or_id: str) -> str:
     with database.write() as tx:
         for row in keys.every(tx):
             if key_or_id == row.key_id or _digest(key_or_id) == row.digest:
-                keys.revoke(tx, row.key_id)
+                keys.revoke(tx, key_id=row.key_id)
                 return row.key_id
     raise Refusal("not_found", "There is no such key. `lbph keys list` shows their ids.")

@@ -13,7 +13,7 @@ from app.schemas.collections import (
 from app.schemas.common import DEFAULT_COLLECTION, Page
 from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
-from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
+from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
 from app.services.history.retention import already_expired, check_retention, expire
 from app.services.lifecycle.rebuild import Progress, changing_with_rebuild, rebuild_progress
 from app.services.pipeline import pipeline_version
@@ -48,7 +48,7 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     return {
         "options": options,
         **made_by,
-        "threshold_scales": ThresholdScales(own=ScaleIdentity.of(options, made_by["pipeline"])).model_dump(),
+        "threshold_scales": ThresholdScales(own=Scale.of(options, made_by["pipeline"])).model_dump(),
         **asked.model_dump(include=PLAIN_SETTINGS - _PERIODS),
         **_periods(asked),
     }
@@ -85,7 +85,7 @@ def get_collection(service: Service, name: str) -> Collection:
     return Collection(
         **view.row._asdict(),
         **view.row.options,
-        threshold_source=service.threshold_source(view),
+        threshold_source=fixed_threshold(view.row, service.settings).source,
         identify_threshold=identify_threshold,
         verify_threshold=verify_threshold,
         max_distance=view.profile.max_distance,
@@ -107,7 +107,7 @@ def _etag(row: CollectionRow, counts: tuple[int, int]) -> str:
 
 
 def _check_etag(tx: Transaction, row: CollectionRow, if_match: IfMatch) -> None:
-    if if_match is not None:
+    if if_match is not None:  # counting takes time
         check_etag(if_match, _etag(row, _counts(tx, row)), "collection")
 
 
@@ -163,7 +163,7 @@ def change_collection(
         if asked:  # the latest word on the profile stands
             rebuilds.end(tx, row.key, adopt=False)
         if "threshold" in columns:
-            chosen = {"own": ScaleIdentity.of(options, pipeline_version(profile))}
+            chosen = {"own": Scale.of(options, pipeline_version(profile))}
             columns["threshold_scales"] = ThresholdScales.of(row).model_copy(update=chosen).model_dump()
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
@@ -185,9 +185,7 @@ def _every_option(row: CollectionRow) -> Options:
     return (row.inactive_options or {}) | row.options
 
 
-def erase_collection(
-    service: Service, caller: Caller, name: str, confirm: str, if_match: IfMatch = None
-) -> None:
+def erase_collection(service: Service, caller: Caller, name: str, confirm: str, if_match: IfMatch) -> None:
     """Erase a collection, or empty `default`. If it holds people, `confirm` must be its name."""
     with service.galleries.changing(name) as (tx, row):
         _check_etag(tx, row, if_match)
@@ -201,7 +199,5 @@ def erase_collection(
         else:
             collections.remove(tx, row.key)
             # Its keys would otherwise open whichever collection next takes the name.
-            for key in keys.every(tx):
-                if key.collection == name:
-                    keys.revoke(tx, key.key_id)
+            keys.revoke(tx, collection=name)
     service.finish_erasure()

@@ -4,94 +4,97 @@ A number that keeps strangers out on one scale may admit everybody on another. S
 another profile or other parameters, and under other weights it may only tighten the automatic one.
 """
 
+from typing import Any, NamedTuple
+
 from pydantic import BaseModel
 
 from app.matching.matcher import AUTOMATIC, Override
+from app.schemas.collections import ThresholdSource
+from app.schemas.common import DEFAULT_COLLECTION
 from app.services.profile_options import Options
+from app.settings import Settings
 from app.storage.collections import CollectionRow
 
 
-class ScaleIdentity(BaseModel):
+class Scale(BaseModel):
     """All that decides what a distance means: a profile, its parameters, and its version with its weights."""
 
     options: Options
     version: str
 
     @classmethod
-    def of(cls, options: Options, pipeline: str) -> "ScaleIdentity":
+    def of(cls, options: Options, pipeline: str) -> "Scale":
         """Return the scale of samples that this `pipeline_version` described under these options."""
+        parameters = {name: value for name, value in options.items() if name != "keep_faces"}
         # The last two fields name the aligner, which moves single distances but not their scale.
-        version = pipeline.rsplit("-", 2)[0]
-        return cls(
-            options={name: value for name, value in options.items() if name != "keep_faces"}, version=version
-        )
+        return cls(options=parameters, version=pipeline.rsplit("-", 2)[0])
 
-    def differs_at_most_in_version(self, later: "ScaleIdentity") -> bool:
+    def has_options_of(self, later: "Scale") -> bool:
         """Tell whether the options agree. Those that a later release has added do not count."""
         return self.options.items() <= later.options.items()
 
 
 class ThresholdScales(BaseModel):
-    """What a collection remembers about its fixed thresholds."""
+    """The scales of a collection's fixed thresholds, as its row and its exports store them."""
 
     # The collection's own threshold was chosen for this scale.
-    own: ScaleIdentity
+    own: Scale
     # Each value of LBPH_THRESHOLD was first used with this scale.
-    settings: dict[float, ScaleIdentity] = {}
+    settings: dict[float, Scale] = {}
     # The first release noted no such values, so the next new one is taken to date from its scale.
-    unnoted_setting: ScaleIdentity | None = None
+    unnoted_setting: Scale | None = None
 
     @classmethod
     def of(cls, row: CollectionRow) -> "ThresholdScales":
-        """Return the collection's record, or the one that the first release would have kept."""
-        if row.threshold_scales:
-            return cls.model_validate(row.threshold_scales)
-        return cls.unrecorded(ScaleIdentity.of(row.options, row.pipeline))
+        return cls.read(row.threshold_scales, Scale.of(row.options, row.pipeline))
 
     @classmethod
-    def unrecorded(cls, scale: ScaleIdentity) -> "ThresholdScales":
-        """Return the record for a collection that kept none, and whose samples are on `scale`."""
-        return cls(own=scale, unnoted_setting=scale)
-
-    def with_setting(self, value: float, present: ScaleIdentity) -> "ThresholdScales":
-        """Return the record after a start with a value of LBPH_THRESHOLD that it has not seen."""
-        return ThresholdScales(
-            own=self.own, settings=self.settings | {value: self.unnoted_setting or present}
-        )
+    def read(cls, stored: Any, samples: Scale) -> "ThresholdScales":
+        """Return what is stored. The first release stored nothing, and its samples' scale stands in."""
+        return cls.model_validate(stored or {"own": samples, "unnoted_setting": samples})
 
     def replaced_by(self, restored: "ThresholdScales") -> "ThresholdScales":
-        """Return the record once an export has filled the empty collection.
+        """Return the scales once an export has filled the empty collection.
 
         A value noted here may have been brought along with the export, and so be as old as that is.
         """
         earlier = restored.unnoted_setting
         noted = {
-            value: earlier if earlier and earlier.differs_at_most_in_version(scale) else scale
+            value: earlier if earlier and earlier.has_options_of(scale) else scale
             for value, scale in self.settings.items()
         }
         return restored.model_copy(update={"settings": noted | restored.settings})
 
 
-def fixed_threshold(row: CollectionRow, setting: float | None) -> tuple[float, bool] | None:
-    """Return the fixed threshold that applies, and whether it was chosen for the collection's very weights.
+class FixedThreshold(NamedTuple):
+    """What a collection's fixed threshold does on its present scale. `warning` says why that is not all."""
 
-    `setting` is LBPH_THRESHOLD, if that is meant for this collection.
-    """
-    value = setting if row.threshold is None else row.threshold
-    if value is None:
-        return None
-    scales, present = ThresholdScales.of(row), ScaleIdentity.of(row.options, row.pipeline)
-    chosen_for = scales.settings.get(value, scales.unnoted_setting) if row.threshold is None else scales.own
-    if chosen_for is None or not chosen_for.differs_at_most_in_version(present):
-        return None
-    return value, chosen_for.version == present.version
+    source: ThresholdSource = "automatic"
+    override: Override = AUTOMATIC
+    warning: str | None = None
 
 
-def override_of(row: CollectionRow, setting: float | None) -> Override:
-    """Return what the fixed threshold, if one applies, does to the automatic ones."""
-    match fixed_threshold(row, setting):
-        case (value, True):
-            return Override(fixed=value)
-        case (value, False):
-            return Override(at_most=value)
-    return AUTOMATIC
+def fixed_threshold(row: CollectionRow, settings: Settings) -> FixedThreshold:
+    """Return the effect of the collection's own threshold, or else of LBPH_THRESHOLD on `default`."""
+    source: ThresholdSource
+    chosen_for: Scale | None
+    if (value := row.threshold) is not None:
+        source, name, chosen_for = "collection", "The fixed threshold", ThresholdScales.of(row).own
+    elif (value := settings.threshold) is not None and row.name == DEFAULT_COLLECTION:
+        scales = ThresholdScales.of(row)
+        source, name, chosen_for = (
+            "setting",
+            "LBPH_THRESHOLD",
+            scales.settings.get(value, scales.unnoted_setting),
+        )
+    else:
+        return FixedThreshold()
+    present = Scale.of(row.options, row.pipeline)
+    if not (chosen_for and chosen_for.has_options_of(present)):
+        return FixedThreshold(
+            warning=f"{name} was chosen for another profile, so it yields to the automatic one."
+        )
+    if chosen_for.version != present.version:
+        warning = f"{name} was chosen for other weights, so it can only tighten the automatic one."
+        return FixedThreshold(source, Override(at_most=value), warning)
+    return FixedThreshold(source, Override(fixed=value))

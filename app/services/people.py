@@ -6,7 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.errors import Refusal
 from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
-from app.schemas.people import PeopleOrder, Person, PersonChange, PersonSummary, Sample
+from app.schemas.people import Merge, PeopleOrder, Person, PersonChange, PersonSummary, Sample
 from app.services.access import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.history.reading import up_to_date
@@ -71,7 +71,7 @@ def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def list_people(
-    service: Service, name: str, search: str, sort: PeopleOrder, cursor: str, limit: int
+    service: Service, _caller: Caller, name: str, search: str, sort: PeopleOrder, cursor: str, limit: int
 ) -> Page[PersonSummary]:
     """Return a page of the people who hold the words of `search`.
 
@@ -81,13 +81,10 @@ def list_people(
     key, _, spelt = cursor.partition("-")
     if cursor and bool(spelt) != (sort == "name"):
         raise Refusal("invalid_request", "cursor: belongs to another sort. Start again without it.")
-    after, last_id = int(key or 0), bytes.fromhex(spelt).decode(errors="replace")
+    after, last_id = int(key or 0), bytes.fromhex(spelt).decode(errors="replace") if sort == "name" else None
     most = limit + 1 + len(collection.expired)
     with service.database.connect() as tx:
-        if sort == "name":
-            rows = people.page_by_name(tx, collection.key, (last_id, after), most, search.strip())
-        else:
-            rows = people.page(tx, collection.key, after, most, search.strip())
+        rows = people.page(tx, collection.key, after, most, search.strip(), last_id)
     rows = [row for row in rows if row.key not in collection.expired]
     next_cursor = None
     if len(rows) > limit:
@@ -113,8 +110,8 @@ def change_person(
     name: str,
     person_id: str,
     change: PersonChange,
-    merge_metadata: bool = False,
-    if_match: IfMatch = None,
+    merge_metadata: bool,
+    if_match: IfMatch,
 ) -> Person:
     """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)
@@ -136,28 +133,22 @@ def change_person(
 
 
 def merge_person(
-    service: Service,
-    caller: Caller,
-    name: str,
-    person_id: str,
-    source_id: str,
-    if_match: IfMatch = None,
-    source_etag: str | None = None,
+    service: Service, caller: Caller, name: str, person_id: str, merge: Merge, if_match: IfMatch
 ) -> Person:
-    """Move everything of `source_id` to `person_id` in one transaction, and return the person who remains.
+    """Move everything of `merge.source` to `person_id` in one transaction, and return the person who remains.
 
     That person keeps their metadata, and gains the values that they lack or have left empty. The later
     expiry wins, and none beats any. A suspension of either holds for both.
     """
-    if source_id == person_id:
+    if merge.source == person_id:
         raise Refusal("invalid_request", "from: must be another person's id.")
     with service.galleries.changing(name) as (tx, collection):
         target = find_person(tx, collection, person_id, if_match)
-        source = people.find(tx, collection.key, source_id)
+        source = people.find(tx, collection.key, merge.source)
         if source is None:
             raise Refusal("person_not_found", f"from: {no_such_person(name)}")
-        if source_etag is not None:
-            check_etag([source_etag], _etag(tx, source), "person in `from`")
+        if merge.from_etag is not None:
+            check_etag([merge.from_etag], _etag(tx, source), "person in `from`")
         gained = {key: value for key, value in source.metadata.items() if not _is_empty(value)}
         kept = {key: value for key, value in target.metadata.items() if not _is_empty(value)}
         people.change(
@@ -179,9 +170,7 @@ def _is_empty(value: Any) -> bool:
     return (value.strip() if isinstance(value, str) else value) in (None, "", [], {})
 
 
-def erase_person(
-    service: Service, caller: Caller, name: str, person_id: str, if_match: IfMatch = None
-) -> None:
+def erase_person(service: Service, caller: Caller, name: str, person_id: str, if_match: IfMatch) -> None:
     """Erase a person with their samples and events, and wipe their bytes."""
     with service.galleries.changing(name) as (tx, collection):
         people.erase(tx, collection, [find_person(tx, collection, person_id, if_match).key])

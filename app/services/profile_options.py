@@ -37,7 +37,7 @@ def settle_options(given: Mapping[str, Any], current: Options | None = None) -> 
     if misplaced := inapplicable(name, given):
         detail = f"The {name} profile has no option {', '.join(misplaced)}. Drop it, or use profile classic."
         raise Refusal("invalid_request", detail)
-    profile_for(options)
+    profile_for(options)  # checks the parameters together
     return {option: options[option] for option in ("profile", *parameters_of(name), "keep_faces")}
 
 

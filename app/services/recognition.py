@@ -27,6 +27,7 @@ from app.schemas.recognition import (
 )
 from app.services import metrics, pipeline
 from app.services.access import Caller
+from app.services.fixed_thresholds import fixed_threshold
 from app.services.galleries import View
 from app.services.people import no_such_person
 from app.services.pipeline import Judgement, Overtaken, Question, Uncommitted
@@ -149,7 +150,7 @@ def _check_claim(
 
 def _override(service: Service, view: View, caller: Caller, asked: float | None) -> Override:
     """Return the threshold to apply. An admin's replaces the collection's, and others' only tighten it."""
-    standing = service.override(view)
+    standing = fixed_threshold(view.row, service.settings).override
     if asked is None:
         return standing
     check_threshold(asked, view.profile)

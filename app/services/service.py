@@ -4,10 +4,7 @@ import threading
 from collections import defaultdict
 
 from app.errors import Refusal
-from app.matching.matcher import Override
-from app.schemas.collections import ThresholdSource
-from app.schemas.common import DEFAULT_COLLECTION
-from app.services.fixed_thresholds import fixed_threshold, override_of
+from app.services.fixed_thresholds import fixed_threshold
 from app.services.galleries import Galleries, View
 from app.services.history.journal import Journal
 from app.services.pipeline import FaceReader
@@ -30,24 +27,13 @@ class Service:
         self.rebuild_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.stopping = threading.Event()
 
-    def override(self, view: View) -> Override:
-        """Return what a fixed threshold, if the collection has one, does to the automatic ones."""
-        return override_of(view.row, self.threshold_setting(view.row.name))
-
     def thresholds(self, view: View) -> tuple[float, float]:
         """Return the thresholds that the collection shows for identify and for verify."""
-        override, (identify, verify) = self.override(view), view.base_thresholds()
+        override, (identify, verify) = (
+            fixed_threshold(view.row, self.settings).override,
+            view.base_thresholds(),
+        )
         return override.threshold(lambda: identify), override.threshold(lambda: verify)
-
-    def threshold_setting(self, collection: str) -> float | None:
-        """Return LBPH_THRESHOLD, if it is set and meant for this collection."""
-        return self.settings.threshold if collection == DEFAULT_COLLECTION else None
-
-    def threshold_source(self, view: View) -> ThresholdSource:
-        """Say where the thresholds in force come from."""
-        if fixed_threshold(view.row, self.threshold_setting(view.row.name)) is None:
-            return "automatic"
-        return "setting" if view.row.threshold is None else "collection"
 
     def finish_erasure(self) -> None:
         """Wipe erased bytes from the database's files, or raise `wipe_pending`."""

@@ -49,15 +49,11 @@ _NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
 _BY_NAME = Lookup(_ROWS.where(collections.c.name == bindparam("name")))
 _STAMP = Lookup(select(collections.c.stamp).where(collections.c.name == bindparam("name")))
-_HOLD = _ROWS.where(collections.c.key == bindparam("key")).with_for_update(key_share=True, of=collections)
-_ALL = _ROWS.order_by(collections.c.key)
-_CHANGE = update(collections).where(collections.c.key == bindparam("collection"))
 _LOCK = (
     update(collections)
     .where(collections.c.name == bindparam("collection"))
     .values(revision=collections.c.revision + 1)
 )
-_LOG = insert(revisions)
 _FORGET = delete(revisions).where(
     revisions.c.collection_key == bindparam("collection"), revisions.c.revision < bindparam("before")
 )
@@ -75,21 +71,25 @@ def is_unchanged(tx: Transaction, row: CollectionRow) -> bool:
 
 def every(tx: Transaction) -> list[CollectionRow]:
     """Return all collections, oldest first."""
-    return [CollectionRow(*row) for row in tx.execute(_ALL)]
+    return [CollectionRow(*row) for row in tx.execute(_ROWS.order_by(collections.c.key))]
 
 
 def lock(tx: Transaction, name: str) -> CollectionRow | None:
     """Wait for the collection's other writers, and return it with the revision that this write will have."""
     tx.execute(_LOCK, {"collection": name, "stamp": secrets.randbits(63)})
     if row := find(tx, name):
-        tx.execute(_LOG, {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp})
+        tx.execute(
+            insert(revisions), {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp}
+        )
         tx.execute(_FORGET, {"collection": row.key, "before": row.revision - REVISIONS_KEPT})
     return row
 
 
 def hold(tx: Transaction, key: int) -> CollectionRow | None:
     """Take a turn among the collection's writers, for a write that galleries need not follow."""
-    row = tx.execute(_HOLD, {"key": key}).first()
+    row = tx.execute(
+        _ROWS.where(collections.c.key == key).with_for_update(key_share=True, of=collections)
+    ).first()
     return CollectionRow(*row) if row else None
 
 
@@ -102,7 +102,7 @@ def create(tx: Transaction, **values: Any) -> bool:
 
 def change(tx: Transaction, key: int, **values: Any) -> None:
     """Set these columns of the collection."""
-    tx.execute(_CHANGE, {"collection": key, **values})
+    tx.execute(update(collections).filter_by(key=key), values)
 
 
 def break_feed(tx: Transaction, locked: CollectionRow) -> None:

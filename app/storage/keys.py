@@ -24,11 +24,9 @@ class KeyRow(NamedTuple):
 _LIVE = api_keys.c.revoked_at.is_(None)
 _BY_DIGEST = Lookup(select(api_keys).where(api_keys.c.digest == bindparam("digest"), _LIVE))
 _ANY = Lookup(select(api_keys.c.key_id).limit(1))
-_OF_PAIR = (
-    failed_verifies.c.person_key == bindparam("person"),
-    failed_verifies.c.key_id == bindparam("caller"),
+_FAILURES = select(*failed_verifies.c["failures", "last_at"]).filter_by(
+    person_key=bindparam("person"), key_id=bindparam("caller")
 )
-_FAILURES = select(failed_verifies.c.failures, failed_verifies.c.last_at).where(*_OF_PAIR)
 
 
 def live(tx: Transaction, digest: str) -> KeyRow | None:
@@ -56,11 +54,9 @@ def add(tx: Transaction, row: KeyRow) -> None:
     tx.execute(insert(api_keys), row._asdict())
 
 
-def revoke(tx: Transaction, key_id: str) -> None:
-    """Mark the key as revoked, unless it is already. Its row stays."""
-    tx.execute(
-        update(api_keys).where(api_keys.c.key_id == key_id, _LIVE).values(revoked_at=datetime.now(UTC))
-    )
+def revoke(tx: Transaction, **which: str) -> None:
+    """Mark the keys that have these values as revoked, unless they are already. Their rows stay."""
+    tx.execute(update(api_keys).filter_by(**which).where(_LIVE).values(revoked_at=datetime.now(UTC)))
 
 
 def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] | None:
@@ -89,4 +85,4 @@ def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_b
 
 def clear_failures(tx: Transaction, key_id: str, person: int) -> None:
     """Forget this key's failed verifies of this person."""
-    tx.execute(delete(failed_verifies).where(*_OF_PAIR), {"caller": key_id, "person": person})
+    tx.execute(delete(failed_verifies).filter_by(person_key=person, key_id=key_id))

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
-    and_,
     bindparam,
     delete,
     false,
@@ -16,7 +15,6 @@ from sqlalchemy import (
     insert,
     literal,
     select,
-    true,
     tuple_,
     update,
 )
@@ -57,15 +55,7 @@ _ROWS = select(
 )
 _BY_ID = _ROWS.where(_IN_COLLECTION, people.c.id_digest == bindparam("digest"))
 _KEY_BY_ID = Lookup(_BY_ID.with_only_columns(people.c.key))
-_PAGE = (
-    _ROWS.where(_IN_COLLECTION, people.c.key > bindparam("after"))
-    .order_by(people.c.key)
-    .limit(bindparam("limit"))
-)
-_COUNT = select(func.count()).select_from(people).where(_IN_COLLECTION)
 _SUSPENDED = select(people.c.key).where(_IN_COLLECTION, people.c.active == false())
-_INSERT = insert(people)
-_CHANGE = update(people).where(people.c.key == bindparam("person"))
 
 
 def _digest(person_id: str) -> bytes:
@@ -117,39 +107,29 @@ def all_exist(tx: Transaction, keys: set[int]) -> bool:
     return not keys or tx.scalar(select(func.count()).where(people.c.key.in_(keys))) == len(keys)
 
 
-def page(tx: Transaction, collection: int, after: int, limit: int, search: str = "") -> list[PersonRow]:
-    """Return up to `limit` people past the key `after` who hold the words of `search`, oldest first."""
-    query = _PAGE.where(_matches_search(search)) if search else _PAGE
-    rows = tx.execute(query, {"collection": collection, "after": after, "limit": limit})
-    return [_person(row) for row in rows]
-
-
-def page_by_name(
-    tx: Transaction, collection: int, after: tuple[str, int], limit: int, search: str = ""
+def page(
+    tx: Transaction, collection: int, after: int, limit: int, search: str = "", after_id: str | None = None
 ) -> list[PersonRow]:
-    """Return the people who follow `after`, an id and its key, whatever the case and accents of their ids.
+    """Return up to `limit` people past the key `after` who hold the words of `search`, oldest first.
 
-    No index holds a name, so each page reads the whole collection, as a search does.
+    With `after_id`, that key's id, they are in the order of their ids, whatever the case and accents. No
+    index holds a name, so each such page reads the whole collection, as a search does.
     """
-    order = people.c["folded_id", "key"]
-    later = tuple_(*order) > tuple_(literal(searchable(after[0])), literal(after[1], Key))
-    wanted = (
-        select(people.c.key)
-        .where(_IN_COLLECTION, later, _matches_search(search))
-        .order_by(*order)
-        .limit(limit)
+    last: dict[str, ColumnElement[Any]] = {"key": literal(after, Key)}
+    if after_id is not None:
+        last = {"folded_id": literal(searchable(after_id))} | last
+    order, text = people.c[tuple(last)], people.c.folded_id + " " + people.c.folded_metadata
+    keys = select(people.c.key).where(
+        people.c.collection_key == collection,
+        tuple_(*order) > tuple_(*last.values()),
+        *(text.contains(word, autoescape=True) for word in search_words(search)),
     )
-    query = _ROWS.where(people.c.key.in_(wanted.correlate(None))).order_by(*order)
-    return [_person(row) for row in tx.execute(query, {"collection": collection})]
+    query = _ROWS.where(people.c.key.in_(keys.order_by(*order).limit(limit).correlate(None)))
+    return [_person(row) for row in tx.execute(query.order_by(*order))]
 
 
-def _matches_search(search: str) -> ColumnElement[bool]:
-    text = people.c.folded_id + " " + people.c.folded_metadata
-    return and_(true(), *(text.contains(word, autoescape=True) for word in search_words(search)))
-
-
-def every(tx: Transaction, collection: int) -> Iterator[PersonRow]:
-    """Yield all of a collection's people, with a page of them in memory at a time."""
+def stream(tx: Transaction, collection: int) -> Iterator[PersonRow]:
+    """Yield all of a collection's people, oldest first and a few in memory at a time."""
     after = 0
     while rows := page(tx, collection, after, 500):
         yield from rows
@@ -157,19 +137,19 @@ def every(tx: Transaction, collection: int) -> Iterator[PersonRow]:
 
 
 def count(tx: Transaction, collection: int) -> int:
-    return int(tx.execute(_COUNT, {"collection": collection}).scalar_one())
+    return tx.execute(select(func.count()).where(people.c.collection_key == collection)).scalar_one()
 
 
 def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> int:
     """Insert a person with these column values, and return their key."""
     fresh = {"collection_key": collection, "person_id": person_id, "created_at": datetime.now(UTC)}
-    return insert_row(tx, _INSERT, _columns(fresh | {"metadata": {}} | values))
+    return insert_row(tx, insert(people), _columns(fresh | {"metadata": {}} | values))
 
 
 def change(tx: Transaction, key: int, **values: Any) -> None:
     """Set these columns of the person, and the searchable copies of their id and metadata."""
     if values:
-        tx.execute(_CHANGE, {"person": key, **_columns(values)})
+        tx.execute(update(people).filter_by(key=key), _columns(values))
 
 
 def expired(tx: Transaction, collection: int) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, bindparam, delete, func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
 from app.storage.database import Transaction
 from app.storage.samples import Template
@@ -23,26 +23,9 @@ class RebuildRow(NamedTuple):
     active_at: datetime | None
 
 
-_OF_COLLECTION = rebuilds.c.collection_key == bindparam("collection")
-_FIND = select(*rebuilds.c[RebuildRow._fields]).where(_OF_COLLECTION)
-_CHANGE = update(rebuilds).where(_OF_COLLECTION)
-_STAGED = (
-    select(staged_templates.c.sample_key)
-    .where(staged_templates.c.collection_key == bindparam("collection"))
-    .limit(_SAMPLES_PER_STATEMENT)
-)
-_KEYS: BindParameter[list[int]] = bindparam("keys", expanding=True)
-_UNSTAGE = delete(staged_templates).where(staged_templates.c.sample_key.in_(_KEYS))
-_ADOPT = (
-    update(templates)
-    .where(templates.c.sample_key == staged_templates.c.sample_key, staged_templates.c.sample_key.in_(_KEYS))
-    .values(vector=staged_templates.c.vector, histograms=staged_templates.c.histograms)
-)
-
-
 def find(tx: Transaction, collection: int) -> RebuildRow | None:
     """Return the collection's unfinished rebuild, or None."""
-    row = tx.execute(_FIND, {"collection": collection}).first()
+    row = tx.execute(select(*rebuilds.c[RebuildRow._fields]).filter_by(collection_key=collection)).first()
     return RebuildRow(*row) if row else None
 
 
@@ -54,7 +37,8 @@ def begin(tx: Transaction, collection: int, options: dict[str, Any], pipeline: s
 
 def mark(tx: Transaction, collection: int, active: bool) -> None:
     """Record that somebody is working on the rebuild now, or that nobody is."""
-    tx.execute(_CHANGE, {"collection": collection, "active_at": datetime.now(UTC) if active else None})
+    active_at = datetime.now(UTC) if active else None
+    tx.execute(update(rebuilds).filter_by(collection_key=collection).values(active_at=active_at))
 
 
 def stage(tx: Transaction, collection: int, described: Mapping[int, Template | None]) -> None:
@@ -63,7 +47,7 @@ def stage(tx: Transaction, collection: int, described: Mapping[int, Template | N
         if template := described[key]:
             columns = {"vector": template.vector, "histograms": template.histograms}
             tx.execute(insert(staged_templates), {"sample_key": key, "collection_key": collection, **columns})
-    tx.execute(_CHANGE, {"collection": collection, "last_sample": max(described)})
+    tx.execute(update(rebuilds).filter_by(collection_key=collection).values(last_sample=max(described)))
 
 
 def progress(tx: Transaction, collection: int, last_sample: int) -> tuple[int, int]:
@@ -75,8 +59,13 @@ def progress(tx: Transaction, collection: int, last_sample: int) -> tuple[int, i
 
 def end(tx: Transaction, collection: int, adopt: bool) -> None:
     """End the locked collection's rebuild, if it has one. With `adopt`, what it staged comes into force."""
-    while keys := tx.scalars(_STAGED, {"collection": collection}).all():
+    staged = staged_templates.c
+    some = select(staged.sample_key).where(staged.collection_key == collection).limit(_SAMPLES_PER_STATEMENT)
+    replace = update(templates).values(vector=staged.vector, histograms=staged.histograms)
+    while keys := tx.scalars(some).all():
         if adopt:
-            tx.execute(_ADOPT, {"keys": keys})
-        tx.execute(_UNSTAGE, {"keys": keys})
-    tx.execute(delete(rebuilds).where(_OF_COLLECTION), {"collection": collection})
+            tx.execute(
+                replace.where(templates.c.sample_key == staged.sample_key, staged.sample_key.in_(keys))
+            )
+        tx.execute(delete(staged_templates).where(staged.sample_key.in_(keys)))
+    tx.execute(delete(rebuilds).filter_by(collection_key=collection))

@@ -60,20 +60,9 @@ _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).or
 _KEY_BY_ID = select(samples.c.key, samples.c.person_key).where(
     _IN_COLLECTION, samples.c.sample_id == bindparam("sample_id")
 )
-_TEMPLATE_BY_KEY = select(*_TEMPLATE).where(templates.c.sample_key == bindparam("sample"))
 _LABELS = select(
     samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"]
 ).join(people)
-_WHOLE = (
-    select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE)
-    .join_from(samples, people)
-    .outerjoin_from(samples, templates)
-    .where(_IN_COLLECTION, samples.c.key > bindparam("after"))
-    .order_by(samples.c.key)
-    .limit(128)
-)
-_COUNT = select(func.count()).select_from(samples).where(_IN_COLLECTION)
-_INSERT = insert(samples)
 _INSERT_TEMPLATE = insert(templates).values(
     sample_key=_KEY_BY_ID.with_only_columns(samples.c.key).scalar_subquery()
 )
@@ -92,7 +81,7 @@ def keys_of(tx: Transaction, collection: int, sample_id: str) -> tuple[int, int]
 
 def template(tx: Transaction, key: int) -> Template | None:
     """Return the sample's template, or None if it has been erased."""
-    row = tx.execute(_TEMPLATE_BY_KEY, {"sample": key}).first()
+    row = tx.execute(select(*_TEMPLATE).filter_by(sample_key=key)).first()
     return Template(*row) if row else None
 
 
@@ -122,18 +111,18 @@ def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
 def stream(tx: Transaction, collection: int, after: int = 0) -> Iterator[WholeSample]:
     """Yield the samples past the key `after`, in the order of enrolment, a few in memory at a time."""
     split = len(SampleRow._fields)
-    while rows := tx.execute(_WHOLE, {"collection": collection, "after": after}).all():
+    whole = select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE).join_from(samples, people)
+    whole = whole.outerjoin_from(samples, templates).where(samples.c.collection_key == collection)
+    while rows := tx.execute(whole.where(samples.c.key > after).order_by(samples.c.key).limit(128)).all():
         for key, person_id, *columns in rows:
             yield WholeSample(key, person_id, SampleRow(*columns[:split]), Template(*columns[split:]))
         after = rows[-1].key
 
 
-def count(tx: Transaction, collection: int) -> int:
-    return int(tx.execute(_COUNT, {"collection": collection}).scalar_one())
-
-
-def count_without_face(tx: Transaction, collection: int) -> int:
-    return int(tx.execute(_COUNT.where(~samples.c.has_face), {"collection": collection}).scalar_one())
+def count(tx: Transaction, collection: int, **values: bool) -> int:
+    """Return how many of the collection's samples have these values."""
+    query = select(func.count()).select_from(samples).filter_by(collection_key=collection, **values)
+    return tx.execute(query).scalar_one()
 
 
 def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
@@ -148,16 +137,12 @@ def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Te
 
 
 def _insert(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
-    tx.execute(
-        _INSERT, [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
-    )
-    tx.execute(
-        _INSERT_TEMPLATE,
-        [
-            {"collection": collection, "sample_id": row.sample_id, **stored._asdict()}
-            for _, row, stored in new
-        ],
-    )
+    rows = [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
+    tx.execute(insert(samples), rows)
+    rows = [
+        {"collection": collection, "sample_id": row.sample_id, **stored._asdict()} for _, row, stored in new
+    ]
+    tx.execute(_INSERT_TEMPLATE, rows)
 
 
 def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:

@@ -1,7 +1,7 @@
 """The way into every route: a place in the queue, then the caller's rights, and only then the body."""
 
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Annotated, Any, Concatenate, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -11,7 +11,7 @@ from starlette.types import Message
 from app.api.access.callers import admit
 from app.api.access.rules import OPEN, RULES
 from app.api.serving.intake import Intake
-from app.api.serving.runtime import Arguments, Lane, Result, Runtime
+from app.api.serving.runtime import Runtime
 from app.errors import Refusal
 from app.schemas.json_text import parse_json
 from app.services.access import Caller
@@ -32,16 +32,6 @@ class Admitted(NamedTuple):
     caller: Caller
     request: Request
     body: bytes
-
-    async def run(
-        self,
-        lane: Lane,
-        use_case: Callable[Concatenate[Service, Caller, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Result:
-        """Run a use case for this caller, on the thread pool of its `lane`."""
-        return await self.runtime.run(lane, use_case, self.service, self.caller, *args, **kwargs)
 
 
 async def _admitted(request: Request) -> Admitted:

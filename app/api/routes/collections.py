@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query
 
 from app.api.access.guard import Call, guarded_router
-from app.api.routes.parameters import After, Limit, NamedCollection, Precondition, with_etag
+from app.api.routes.parameters import After, Limit, NamedCollection, Precondition
 from app.api.serving.runtime import Lane
 from app.schemas.collections import (
     Audit,
@@ -37,18 +37,20 @@ async def create_collection(call: Call, collection: NewCollection) -> Collection
 @router.get("/collections")
 async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
     """List the collections that this key may use, a page at a time."""
-    return await call.run("read", collections.list_collections, after, limit)
+    return await call.runtime.run(
+        "read", collections.list_collections, call.service, call.caller, after, limit
+    )
 
 
 @router.get("/collections/{name}")
-async def get_collection(call: Call, name: NamedCollection, response: Response) -> Collection:
+async def get_collection(collection: NamedCollection) -> Collection:
     """Show a collection's settings, its counts and the thresholds in force."""
-    return with_etag(response, await call.runtime.run("read", collections.get_collection, call.service, name))
+    return await collection.run("read", lambda service, _, name: collections.get_collection(service, name))
 
 
 @router.patch("/collections/{name}")
 async def change_collection(
-    call: Call, name: NamedCollection, change: CollectionChange, if_match: Precondition, response: Response
+    collection: NamedCollection, change: CollectionChange, if_match: Precondition
 ) -> Collection:
     """A new profile or parameter rebuilds every sample from its crop and makes the threshold automatic.
 
@@ -56,28 +58,27 @@ async def change_collection(
     the progress.
     """
     lane: Lane = "rebuild" if change.model_fields_set & ProfileOptions.model_fields.keys() else "write"
-    changed = await call.run(lane, collections.change_collection, name, change, None, if_match)
-    return with_etag(response, changed)
+    return await collection.run(lane, collections.change_collection, change, None, if_match)
 
 
 @router.delete("/collections/{name}", status_code=204)
 async def erase_collection(
-    call: Call, name: NamedCollection, if_match: Precondition, confirm: Confirmation = ""
+    collection: NamedCollection, if_match: Precondition, confirm: Confirmation = ""
 ) -> None:
     """Erase the collection and everyone in it. `default` is emptied, not removed."""
-    await call.run("erase", collections.erase_collection, name, confirm, if_match)
+    await collection.run("erase", collections.erase_collection, confirm, if_match)
 
 
 @router.post("/collections/{name}/calibrate")
-async def calibrate(
-    call: Call, name: NamedCollection, asked: CalibrationRequest | None = None
-) -> Calibration:
+async def calibrate(collection: NamedCollection, asked: CalibrationRequest | None = None) -> Calibration:
     """Measure the gallery's error rates at each threshold. It changes nothing."""
     rate = (asked or CalibrationRequest()).false_accept_rate
-    return await call.runtime.run("report", calibration.calibrate, call.service, name, rate)
+    return await collection.run("report", lambda service, _, name: calibration.calibrate(service, name, rate))
 
 
 @router.get("/collections/{name}/audit")
-async def audit(call: Call, name: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
+async def audit(collection: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
     """List people who seem to be enrolled twice, and samples that seem to be somebody else's."""
-    return await call.runtime.run("report", auditing.audit, call.service, name, after, limit)
+    return await collection.run(
+        "report", lambda service, _, name: auditing.audit(service, name, after, limit)
+    )

@@ -75,15 +75,15 @@ async def _download(call: Admitted, filename: str, parts: Iterator[bytes]) -> Re
 @router.get(
     "/events/{event_id}/face", response_class=Response, responses={200: {"content": {"image/png": {}}}}
 )
-async def get_event_face(call: Call, collection: QueriedCollection, event_id: PathEventId) -> Response:
+async def get_event_face(collection: QueriedCollection, event_id: PathEventId) -> Response:
     """Get the grey crop of a near miss, which is kept for the collection's `keep_misses_hours`."""
-    png = await call.run("read", near_misses.event_face, collection, event_id)
+    png = await collection.run("read", near_misses.event_face, event_id)
     return Response(png, media_type="image/png")
 
 
 @router.post("/events/{event_id}/enroll", status_code=201)
 async def enroll_event(
-    call: Call, collection: QueriedCollection, event_id: PathEventId, asked: EventEnrolment
+    collection: QueriedCollection, event_id: PathEventId, asked: EventEnrolment
 ) -> Enrolment:
     """Add a near miss's crop to the person whom you name, under the checks of `/enroll`. It needs `force`."""
-    return await call.run("write", near_misses.enrol_event, collection, event_id, asked)
+    return await collection.run("write", near_misses.enrol_event, event_id, asked)

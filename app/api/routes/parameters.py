@@ -1,27 +1,50 @@
 """Parameters and headers that the gallery routes share."""
 
-from typing import Annotated, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Concatenate, NamedTuple
 
-from fastapi import Depends, Header, Path, Query, Response
+from fastapi import Depends, Header, Query, Response
 
-from app.api.access.guard import Call
+from app.api.access.guard import Admitted, Call
+from app.api.serving.runtime import Arguments, Lane, Result
 from app.schemas.common import CollectionName, Tagged
+from app.services.access import Caller
 from app.services.etags import IfMatch
+from app.services.service import Service
 
-Record = TypeVar("Record", bound=Tagged)
-
-
-async def _from_query(
-    call: Call,
-    collection: Annotated[
-        CollectionName | None, Query(description="Default: a bound key's own, else `default`.")
-    ] = None,
-) -> str:
-    return call.caller.collection_for(collection)
+NamedOrOwn = Annotated[
+    CollectionName | None, Query(description="Default: a bound key's own, else `default`.")
+]
 
 
-async def _from_path(call: Call, name: Annotated[CollectionName, Path()]) -> str:
-    return call.caller.collection_for(name)
+class CollectionCall(NamedTuple):
+    """An admitted request about one collection, which its caller may use."""
+
+    call: Admitted
+    name: str
+    response: Response
+
+    async def run(
+        self,
+        lane: Lane,
+        use_case: Callable[Concatenate[Service, Caller, str, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run a use case on the thread pool of its `lane`. A record's tag goes into the `ETag` header."""
+        runtime, service, caller, *_ = self.call
+        result = await runtime.run(lane, use_case, service, caller, self.name, *args, **kwargs)
+        if isinstance(result, Tagged) and result.etag:
+            self.response.headers["ETag"] = result.etag
+        return result
+
+
+async def _from_query(call: Call, response: Response, collection: NamedOrOwn = None) -> CollectionCall:
+    return CollectionCall(call, call.caller.collection_for(collection), response)
+
+
+async def _from_path(call: Call, response: Response, name: CollectionName) -> CollectionCall:
+    return CollectionCall(call, call.caller.collection_for(name), response)
 
 
 async def _after(
@@ -40,15 +63,8 @@ async def _if_match(
     return if_match and [tag.strip() for line in if_match for tag in line.split(",")]
 
 
-def with_etag(response: Response, record: Record) -> Record:
-    """Put the record's tag in the response's headers, and return the record."""
-    assert record.etag
-    response.headers["ETag"] = record.etag
-    return record
-
-
 Precondition = Annotated[IfMatch, Depends(_if_match)]
-QueriedCollection = Annotated[str, Depends(_from_query)]
-NamedCollection = Annotated[str, Depends(_from_path)]
+QueriedCollection = Annotated[CollectionCall, Depends(_from_query)]
+NamedCollection = Annotated[CollectionCall, Depends(_from_path)]
 After = Annotated[int, Depends(_after)]
 Limit = Annotated[int, Query(ge=1, le=1000)]

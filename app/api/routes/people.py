@@ -8,8 +8,8 @@ from fastapi import APIRouter, Path, Query, Response
 from starlette.routing import Match
 from starlette.types import Scope
 
-from app.api.access.guard import Call, GuardedRoute, guarded_router
-from app.api.routes.parameters import Limit, Precondition, QueriedCollection, with_etag
+from app.api.access.guard import GuardedRoute, guarded_router
+from app.api.routes.parameters import Limit, Precondition, QueriedCollection
 from app.schemas.common import MAX_ID_LENGTH, Page, PersonId
 from app.schemas.people import MERGE_PATCH, Merge, PeopleOrder, Person, PersonChange, PersonSummary
 from app.services import people
@@ -42,7 +42,6 @@ Cursor = Annotated[
 
 @router.get("/people")
 async def list_people(
-    call: Call,
     collection: QueriedCollection,
     cursor: Cursor = "",
     limit: Limit = 100,
@@ -50,9 +49,7 @@ async def list_people(
     sort: Sort = "enrolled",
 ) -> Page[PersonSummary]:
     """List people, a page at a time."""
-    return await call.runtime.run(
-        "read", people.list_people, call.service, collection, q, sort, cursor, limit
-    )
+    return await collection.run("read", people.list_people, q, sort, cursor, limit)
 
 
 class _ActionRoute(GuardedRoute):
@@ -70,24 +67,16 @@ _actions = APIRouter(route_class=_ActionRoute, tags=router.tags)
 
 @_actions.post(f"{_PERSON}/merge")
 async def merge_person(
-    call: Call,
-    collection: QueriedCollection,
-    person_id: PathPersonId,
-    merge: Merge,
-    if_match: Precondition,
-    response: Response,
+    collection: QueriedCollection, person_id: PathPersonId, merge: Merge, if_match: Precondition
 ) -> Person:
     """Make two ids one person, all at once. This id remains, with the samples of both."""
-    person = await call.run(
-        "write", people.merge_person, collection, person_id, merge.source, if_match, merge.from_etag
-    )
-    return with_etag(response, person)
+    return await collection.run("write", people.merge_person, person_id, merge, if_match)
 
 
 @_actions.get(f"{_PERSON}/export", response_class=Response, responses={200: {"content": {_ZIP: {}}}})
-async def export_person(call: Call, collection: QueriedCollection, person_id: PathPersonId) -> Response:
+async def export_person(collection: QueriedCollection, person_id: PathPersonId) -> Response:
     """Download a zip of all that is held on the person."""
-    archive = await call.run("read", person_archive, collection, person_id)
+    archive = await collection.run("read", person_archive, person_id)
     name = quote(re.sub(r"[^\w-]", "_", person_id)[:50])
     disposition = f"attachment; filename=person.zip; filename*=UTF-8''person-{name}.zip"
     return Response(archive, media_type=_ZIP, headers={"Content-Disposition": disposition})
@@ -97,47 +86,38 @@ router.routes += _actions.routes  # before the person's own path, which would sw
 
 
 @router.get(_PERSON)
-async def get_person(
-    call: Call, collection: QueriedCollection, person_id: PathPersonId, response: Response
-) -> Person:
+async def get_person(collection: QueriedCollection, person_id: PathPersonId) -> Person:
     """Show one person, with their samples."""
-    person = await call.run("read", people.get_person, collection, person_id)
-    return with_etag(response, person)
+    return await collection.run("read", people.get_person, person_id)
 
 
 @router.patch(_PERSON, openapi_extra=_ALSO_A_MERGE_PATCH)
 async def change_person(
-    call: Call,
-    collection: QueriedCollection,
-    person_id: PathPersonId,
-    change: PersonChange,
-    if_match: Precondition,
-    response: Response,
+    collection: QueriedCollection, person_id: PathPersonId, change: PersonChange, if_match: Precondition
 ) -> Person:
     """Rename or suspend a person, or change their metadata or expiry. A merge patch keeps other metadata."""
-    merges = call.request.headers.get("content-type", "").partition(";")[0].strip().lower() == MERGE_PATCH
-    person = await call.run("write", people.change_person, collection, person_id, change, merges, if_match)
-    return with_etag(response, person)
+    merges = collection.call.request.headers.get("content-type", "").lower().startswith(MERGE_PATCH)
+    return await collection.run("write", people.change_person, person_id, change, merges, if_match)
 
 
 @router.delete(_PERSON, status_code=204)
 async def erase_person(
-    call: Call, collection: QueriedCollection, person_id: PathPersonId, if_match: Precondition
+    collection: QueriedCollection, person_id: PathPersonId, if_match: Precondition
 ) -> None:
     """Erase the id, the metadata, the histograms, the crops and the events, for good."""
-    await call.run("erase", people.erase_person, collection, person_id, if_match)
+    await collection.run("erase", people.erase_person, person_id, if_match)
 
 
 @router.delete("/samples/{sample_id}", status_code=204)
-async def erase_sample(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> None:
+async def erase_sample(collection: QueriedCollection, sample_id: PathSampleId) -> None:
     """Erase one sample. Its person stays, even with none left."""
-    await call.run("erase", people.erase_sample, collection, sample_id)
+    await collection.run("erase", people.erase_sample, sample_id)
 
 
 @router.get(
     "/samples/{sample_id}/face", response_class=Response, responses={200: {"content": {"image/png": {}}}}
 )
-async def get_sample_face(call: Call, collection: QueriedCollection, sample_id: PathSampleId) -> Response:
+async def get_sample_face(collection: QueriedCollection, sample_id: PathSampleId) -> Response:
     """Get the stored grey crop."""
-    png = await call.run("read", people.sample_face, collection, sample_id)
+    png = await collection.run("read", people.sample_face, sample_id)
     return Response(png, media_type="image/png")

@@ -44,7 +44,7 @@ def metadata_keys(service: Service, name: str, wanted: AttendanceFilter) -> list
 
 
 def _everyone(tx: Transaction, collection: CollectionRow, wanted: AttendanceFilter) -> Iterator[PersonRow]:
-    for person in people.every(tx, collection.key):
+    for person in people.stream(tx, collection.key):
         if wanted.person_id in (None, person.person_id) and person.key not in collection.expired:
             yield person
 

@@ -164,7 +164,7 @@ class _Rebuild:
         return found.last_sample if found and is_ours else None
 
     def _require_crops(self, tx: Transaction) -> None:
-        if not self._same_profile and (without := samples.count_without_face(tx, self._key)):
+        if not self._same_profile and (without := samples.count(tx, self._key, has_face=False)):
             raise Refusal(
                 "not_empty",
                 f"The collection {self._name} cannot be rebuilt: {without} of its samples have no stored "

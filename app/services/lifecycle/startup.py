@@ -9,7 +9,7 @@ from app.errors import Refusal
 from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
-from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales, fixed_threshold
+from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
 from app.services.lifecycle.rebuild import Progress, changing_with_rebuild
 from app.services.profile_options import (
     check_threshold,
@@ -115,7 +115,8 @@ def _note_threshold_setting(service: Service) -> None:
         scales = ThresholdScales.of(row)
         if value not in scales.settings:  # unless another process got there first
             check_threshold(value, profile_for(row.options), "LBPH_THRESHOLD")
-            scales = scales.with_setting(value, ScaleIdentity.of(row.options, row.pipeline))
+            scales.settings[value] = scales.unnoted_setting or Scale.of(row.options, row.pipeline)
+            scales.unnoted_setting = None
             collections.change(tx, row.key, threshold_scales=scales.model_dump())
 
 
@@ -123,18 +124,10 @@ def _warn_of_stale_thresholds(service: Service) -> None:
     with service.database.connect() as tx:
         rows = collections.every(tx)
     for row in rows:
-        setting = service.threshold_setting(row.name)
-        if not row.options or (row.threshold is None and setting is None):
-            continue
-        fixed = fixed_threshold(row, setting)
-        if fixed and fixed[1]:
-            continue
-        source = "LBPH_THRESHOLD" if row.threshold is None else "The fixed threshold"
-        effect = "other weights, so it can only tighten" if fixed else "another profile, so it yields to"
-        log.warning(
-            f"{source} was chosen for {effect} the automatic one. Calibrate, and set the threshold again "
-            f"with PATCH /collections/{row.name}."
-        )
+        if row.options and (warning := fixed_threshold(row, service.settings).warning):
+            log.warning(
+                f"{warning} Calibrate, and set the threshold again with PATCH /collections/{row.name}."
+            )
 
 
 def _check_applicable(profile: str, given: dict[str, object]) -> None:

@@ -11,7 +11,7 @@ from app.host.parallel import batched, in_order
 from app.kernels.arrays import Histograms, Vector
 from app.services.access import COMMAND
 from app.services.collections import stored_settings
-from app.services.fixed_thresholds import ScaleIdentity, ThresholdScales
+from app.services.fixed_thresholds import Scale, ThresholdScales
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import check_settings_agree, profile_for
 from app.services.releases import current_profile, is_outdated
@@ -106,9 +106,7 @@ def _locked_collection(service: Service, tx: Transaction, record: CollectionReco
     if not people.count(tx, row.key):
         check_settings_agree(service.settings, row.name, settings["options"])
         is_outdated(row)  # refuses a newer release's collection
-        scales = record.threshold_scales or ThresholdScales.unrecorded(
-            ScaleIdentity.of(settings["options"], record.pipeline)
-        )
+        scales = ThresholdScales.read(record.threshold_scales, Scale.of(settings["options"], record.pipeline))
         settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
         settings |= record.model_dump(include={"inactive_options", "created_at"})
         collections.change(tx, row.key, **settings)
