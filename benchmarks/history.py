@@ -1,9 +1,10 @@
 """What history costs, with a thousand events and with a million.
 
-    TEST_POSTGRES_URL=... python -m benchmarks.history [sqlite] [postgresql]
+    TEST_POSTGRES_URL=... python -m benchmarks.history [sqlite] [postgresql] [--sheet]
 
 Times are the server's CPU time a request, taken in turns on the two sides, unless a row says "waits". On
 PostgreSQL they include the database's backends, which must run on this machine. It needs Linux.
+`--sheet` measures only the attendance sheet.
 """
 
 import sys
@@ -43,19 +44,27 @@ FROM numbers, (SELECT min(collection_key) AS collection_key, min(key) AS first_s
 
 
 class Door:
-    """A server of one process with 60 people, two sources and so many events."""
+    """A server of one process with two sources, and so many people and events."""
 
-    def __init__(self, lifetime: ExitStack, folder: Path, kind: str, size: int | None) -> None:
+    def __init__(
+        self,
+        lifetime: ExitStack,
+        folder: Path,
+        kind: str,
+        size: int | None,
+        people: int = PEOPLE,
+        days: int = 0,
+    ) -> None:
         url = lifetime.enter_context(fresh_database(kind, folder))
-        fill(url, "robust", 5 * PEOPLE)
+        fill(url, "robust", 5 * people)
         self.database = lifetime.enter_context(closing(Database(url)))
         self.server = lifetime.enter_context(Server(folder, "--workers", 1, database_url=url))
         if size is None:
             return
         self.server.http.patch("/collections/default", json={"history_days": 400}).raise_for_status()
         latencies(self.server, [frame("640x480", "front"), frame("640x480", "back")])
-        span = DAYS[size] * events.DAY
-        values = {"events": size, "people": PEOPLE, "start": events.now() - span - events.HOUR}
+        span = (days or DAYS[size]) * events.DAY
+        values = {"events": size, "people": people, "start": events.now() - span - events.HOUR}
         with self.database.write() as tx:
             tx.execute(text(_FILL), values | {"step": span // size})
             if kind == "postgresql":
@@ -118,6 +127,29 @@ def download(small: Door, large: Door) -> None:
     print(f"| CPU ms for the CSV of a million | | {large.cpu_ms() - started:,.0f} | |")
 
 
+def sheet(folder: Path, kind: str) -> None:
+    """Every event lies within the month, which is the most work that a million can make."""
+    with ExitStack() as lifetime:
+        doors = [Door(lifetime, folder, kind, *size, days=30) for size in ((1000, 60), (1_000_000, 1000))]
+        for door in doors:
+            door.server.http.patch(
+                "/collections/default", json={"timezone": "Europe/Paris"}
+            ).raise_for_status()
+            with door.database.write() as tx:
+                tx.execute(
+                    text("UPDATE people SET metadata = :given"), {"given": '{"name": "Ann Lee", "team": 7}'}
+                )
+        for query in ("format=json", "format=csv", "absent=true"):
+            call, job = Call("GET", f"/attendance?{query}"), f"a month's sheet, {query}"
+            sizes = "60 people and a thousand, 1,000 and a million"
+            report(
+                f"{job}: {sizes}",
+                *(np.median([door.cpu_ms_a_call([call]) for _ in range(3)]) for door in doors),
+            )
+        rows = (len(door.server.http.get("/attendance").json()["items"]) for door in doors)
+        report("its rows", *rows)
+
+
 def expiry(small: Door, large: Door) -> None:
     """Frames go to both servers in turn. Every other one is a new visit, which waits for its commit."""
     waits: dict[Door, list[float]] = {small: [], large: []}
@@ -136,8 +168,12 @@ def expiry(small: Door, large: Door) -> None:
 
 
 def main() -> None:
-    for kind in sys.argv[1:] or ("sqlite", "postgresql"):
+    for kind in [given for given in sys.argv[1:] if given != "--sheet"] or ("sqlite", "postgresql"):
         print(f"| On {kind} | First | Second | Ratio |\n|---|--:|--:|--:|")
+        with tempfile.TemporaryDirectory() as folder:
+            sheet(Path(folder), kind)
+        if "--sheet" in sys.argv:
+            continue
         with tempfile.TemporaryDirectory() as folder, ExitStack() as lifetime:
             off, small, large = (Door(lifetime, Path(folder), kind, size) for size in (None, *DAYS))
             for picture in ("640x480", "crop"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.data import ROOT, missing
 
-FIRST_RELEASE = "b78bfaa"
+RELEASES = {"0.1.0": "b78bfaa", "0.2.0": "c1ce8c1"}
 
 
 def unpacked(commit):

@@ -1,5 +1,6 @@
 // Signs in, and shows the view that the address names.
 import { collectionPicker } from "./collections.js";
+import { sheetView } from "./history/sheet.js";
 import { historyView } from "./history/view.js";
 import { keyPrompt } from "./key-prompt.js";
 import { request } from "./lib/api.js";
@@ -19,6 +20,7 @@ import { tuneView } from "./tune/view.js";
 const VIEWS = [
   { view: "try", title: "Try", needs: "match", build: tryView },
   { view: "people", title: "People", needs: "admin", build: peopleView },
+  { view: "attendance", title: "Attendance", needs: "report", build: sheetView },
   { view: "history", title: "History", needs: "admin", build: historyView },
   { view: "tune", title: "Tune", needs: "admin", build: tuneView },
   { view: "settings", title: "Settings", needs: "admin", build: settingsView },
@@ -49,7 +51,7 @@ function route(options) {
   show(current.title, current.build, options);
 }
 
-const monitorOnly = () => heading("This key only reads metrics", "Use a match, enroll or admin key here.");
+const monitorOnly = () => heading("This key only reads metrics", "Use a match, enroll, report or admin key here.");
 
 function askForKey(refused) {
   keepKey("");

@@ -110,8 +110,8 @@ def change_person(
     name: str,
     person_id: str,
     change: PersonChange,
-    merge_metadata: bool,
-    if_match: IfMatch,
+    merge_metadata: bool = False,
+    if_match: IfMatch = None,
 ) -> Person:
     """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql as postgres_dialect
@@ -68,13 +68,15 @@ class Transaction(Connection):
     is_unused = True
     # Whether it has deleted or overwritten personal data, whose bytes SQLite's log then still holds.
     has_erased = False
-    scalar = _reconnecting(Connection.scalar)
-    exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
 
-    @_reconnecting
-    def execute(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
-        self.has_erased |= erases_personal_data(statement)
-        return super().execute(statement, *args, **kwargs)
+    if not TYPE_CHECKING:  # which keeps SQLAlchemy's own signatures
+        scalar = _reconnecting(Connection.scalar)
+        exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
+
+        @_reconnecting
+        def execute(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
+            self.has_erased |= erases_personal_data(statement)
+            return super().execute(statement, *args, **kwargs)
 
 
 def look_up(tx: Transaction, lookup: Lookup, **values: Any) -> Sequence[Sequence[Any]]:

@@ -128,7 +128,7 @@ def page(
     return [_person(row) for row in tx.execute(query.order_by(*order))]
 
 
-def stream(tx: Transaction, collection: int) -> Iterator[PersonRow]:
+def every(tx: Transaction, collection: int) -> Iterator[PersonRow]:
     """Yield all of a collection's people, oldest first and a few in memory at a time."""
     after = 0
     while rows := page(tx, collection, after, 500):

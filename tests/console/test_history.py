@@ -3,7 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.calls import enrol, identify, ok
+from harness.servers import Server
+from tests.calls import enrol, identify, ok, send
 from tests.console.driver import expect
 from tests.console.network import Gate
 from tests.console.photos import photo
@@ -147,18 +148,69 @@ def test_a_near_miss_is_added_to_the_person_who_is_named(console, server, collec
     expect(console.dialog.locator("img")).to_have_count(2)
     name = console.dialog.get_by_label("Name")
     expect(name).to_have_value("")
-    for typed, refusal in (("anne", "Nobody has that name"), ("bob", "already enrolled")):
+    sure, enrolled = console.dialog.get_by_label("It is them"), console.dialog.locator("figcaption").last
+    expect(sure).to_have_count(0)
+    for typed, refusal in (("anne", "Nobody has that name"), ("bob", "lets someone else pass as them")):
         name.fill(typed)
         name.press("Enter")
         expect(console.dialog).to_contain_text(refusal)
-    expect(console.dialog.get_by_role("checkbox")).not_to_be_checked()
+    expect(enrolled).to_have_text("bob")
+    sure.check()
+    console.press("Add photo")
+    expect(console.dialog).to_contain_text("already enrolled")
+    expect(console.dialog.get_by_label("It is someone else")).not_to_be_checked()
     name.fill("ann")
     expect(console.dialog.get_by_role("checkbox")).to_have_count(0)
+    name.blur()
+    sure.check()
+    expect(enrolled).to_have_text("ann")
     console.press("Add photo")
     console.reports("Added the photo to ann")
     console.says("No events found")
     people = ok(server.http.get("/people", params={"collection": collection}))["items"]
     assert [(person["person_id"], person["sample_count"]) for person in people] == [("ann", 2), ("bob", 1)]
+
+
+def test_the_sheet_shows_local_days_and_downloads(console, server, collection, door, api):
+    page, rows = console.page, console.page.get_by_role("table", name="Attendance").locator("tbody tr")
+    console.expect_refusals(422)
+    page.set_viewport_size({"width": 360, "height": 700})
+    console.go("Attendance")
+    console.says("which is off. Turn it on in the settings.")
+    console.go("Settings")
+    page.get_by_label("Days to keep events").fill("7")
+    page.get_by_label("Time zone").fill("Pacific/Kiritimati")
+    console.press("Save history")
+    console.reports("History is kept for 7 days")
+    ok(api.patch("/people/ann", json={"metadata": {"name": "<b>Ann</b>"}}))
+    door(0, "front")
+    [ann] = ok(api.get("/attendance"))["items"]
+    assert ann["first_time"].endswith("+14:00")
+    console.go("Attendance")
+    expect(rows).to_contain_text([f"{ann['date']}ann<b>Ann</b>{ann['first_time'][11:16]}"])
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_label("To", exact=True).fill(ann["date"])
+    with page.expect_download() as saved:
+        console.press("Download CSV")
+    with saved.value.path().open(encoding="utf-8-sig") as file:
+        assert [(row["person_id"], row["name"]) for row in csv.DictReader(file)] == [("ann", "<b>Ann</b>")]
+    page.get_by_label("Show").select_option("Who did not")
+    page.reload()
+    expect(rows).to_contain_text(["bob"])
+    expect(rows).to_have_count(1)
+
+
+def test_a_report_key_sees_the_sheet_alone(visit, tmp_path, lbph):
+    with Server(tmp_path, api_key="admin", database_url=f"sqlite:///{tmp_path}/lbph.db") as own:
+        own.http.headers["X-API-Key"] = "admin"
+        ok(own.http.post("/collections", json={"name": "gym", "history_days": 1}), 201)
+        ok(send(own.http, "/enroll", photo(0), person_id="ann", collection="gym"), 201)
+        ok(send(own.http, "/identify", photo(0), collection="gym"))
+        console = visit(own.url)
+        console.expect_refusals(401)
+        console.sign_in(lbph("keys", "create", "--role", "report", "--collection", "gym").out.strip())
+        expect(console.page.get_by_role("table")).to_contain_text("ann")
+        expect(console.page.locator("#views a")).to_have_text(["Attendance"])
 
 
 def test_a_person_s_page_shows_their_visits_and_misses(console, server, collection, door):

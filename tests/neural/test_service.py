@@ -7,7 +7,7 @@ from app.neural import profile
 from app.weights.model_files import SFACE
 from harness.data import photos_by_person
 from tests.calls import everyone, ok, refused, send
-from tests.upgrade.test_first_release import contents
+from tests.upgrade.test_releases import contents
 
 COMMAND = "lbph models pull sface"
 

@@ -10,7 +10,7 @@ from harness.data import photos_by_person
 from tests.calls import enrol, everyone, identify, ok
 from tests.console.photos import photo
 from tests.pictures import picture
-from tests.upgrade.test_first_release import contents
+from tests.upgrade.test_releases import contents
 
 
 def folder_of(files):

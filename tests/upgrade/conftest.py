@@ -1,4 +1,4 @@
-"""Databases and exports as the first release left them."""
+"""Databases and exports as earlier releases left them."""
 
 import json
 import os
@@ -12,14 +12,14 @@ import pytest
 
 from harness.data import DATA, shared
 from harness.databases import fresh_database
-from harness.releases import FIRST_RELEASE, unpacked
+from harness.releases import RELEASES, unpacked
 from harness.servers import environment
 
 
-@pytest.fixture(scope="session")
-def _filled(tmp_path_factory):
+@pytest.fixture(scope="session", params=RELEASES)
+def _filled(request, tmp_path_factory):
     shared("caltech"), shared("orl")
-    folder, code = tmp_path_factory.mktemp("released"), unpacked(FIRST_RELEASE)
+    folder, code = tmp_path_factory.mktemp("released"), unpacked(RELEASES[request.param])
     kinds = ["sqlite", "postgresql"] if os.environ.get("TEST_POSTGRES_URL") else ["sqlite"]
     with ExitStack() as databases:
         urls = {kind: databases.enter_context(fresh_database(kind, folder)) for kind in kinds}

@@ -21,6 +21,9 @@ from app.settings import Settings
 
 IDS = ["ann", "a/../b", "José 李", "007"]
 METADATA = {"desk": 7, "é": [None, 1.5, {"big": 2**65}]}
+HAS_HISTORY = app.__version__ != "0.1.0"
+# This value of LBPH_THRESHOLD would let strangers in under any weights.
+LOOSE_SETTING = 1.2
 # Each has its settings, its set of faces, and whether those are to be detected.
 COLLECTIONS = {
     "default": (None, "caltech", True),
@@ -45,24 +48,36 @@ def fill_collection(http, name, settings, folder, detect):
         send("/enroll", photos[:3], person_id=person_id, force=True)
     query = {"collection": name}
     http.delete("/people/erased", params=query)
-    people = [http.get(f"/people/{quote(person_id, safe='')}", params=query).json() for person_id in IDS]
+    ids, events = list(IDS), None
+    if HAS_HISTORY and name == "classic":
+        http.patch(f"/collections/{name}", json={"history_days": 30, "keep_misses_hours": 24})
+        send("/enroll", sets[-2][:1], person_id="suspended", force=True)
+        http.patch("/people/suspended", params=query, json={"active": False})
+        ids.append("suspended")
+        distance = send("/identify", sets[0][3:4], source="Tür")["distance"]
+        send("/identify", sets[0][3:4], source="back", threshold=0.9 * distance)
+    probes = [(owner, photo) for owner, photos in zip(IDS, sets, strict=False) for photo in photos[3:5]]
+    probes += [(None, photos[0]) for photos in sets[len(IDS) : len(IDS) + 6]]
+    probes = [
+        {"photo": str(photo), "owner": owner, "named": send("/identify", [photo])["person_id"]}
+        for owner, photo in probes
+    ]
+    if "suspended" in ids:
+        events = http.get("/events", params=query | {"action": "identify"}).json()["items"]
+    people = [http.get(f"/people/{quote(person_id, safe='')}", params=query).json() for person_id in ids]
     crops = {
         sample["sample_id"]: http.get(f"/samples/{sample['sample_id']}/face", params=query).content
         for person in people
         for sample in person["samples"]
         if sample["has_face"]
     }
-    probes = [(owner, photo) for owner, photos in zip(IDS, sets, strict=False) for photo in photos[3:5]]
-    probes += [(None, photos[0]) for photos in sets[len(IDS) : len(IDS) + 6]]
     return {
         "collection": http.get(f"/collections/{name}").json(),
         "people": people,
         "crops": {sample_id: hashlib.sha256(crop).hexdigest() for sample_id, crop in crops.items()},
         "detect": detect,
-        "probes": [
-            {"photo": str(photo), "owner": owner, "named": send("/identify", [photo])["person_id"]}
-            for owner, photo in probes
-        ],
+        "probes": probes,
+        "events": events,
     }
 
 
@@ -78,9 +93,18 @@ def fill(data, name, url):
         roles = {"admin": ("admin", None), "kiosk": ("match", "classic"), "revoked": ("admin", None)}
         keys = {use: access.create_key(database, *role) for use, role in roles.items()}
         access.revoke_key(database, keys["revoked"])
+        versions = http.get("/info", headers={"X-API-Key": keys["admin"]}).json()["versions"]
+    with TestClient(create_app(Settings(database_url=url, threshold=LOOSE_SETTING))):
+        pass
     os.environ["LBPH_DATABASE_URL"] = url
     cli(["export", f"{name}.lbph"], standalone_mode=False)
-    Path(f"{name}.json").write_text(json.dumps({"collections": collections, "keys": keys}))
+    notes = {
+        "collections": collections,
+        "keys": keys,
+        "pipeline": versions["robust"],
+        "setting": LOOSE_SETTING,
+    }
+    Path(f"{name}.json").write_text(json.dumps(notes))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""A gallery of the first release switches to the neural profile and back."""
+"""A gallery of an earlier release switches to the neural profile and back."""
 
 from pathlib import Path
 
+import pytest
+
 from harness.models import sface_folder
 from tests.calls import ok, refused, send
-from tests.upgrade.test_first_release import assert_right_names, assert_whole, contents
+from tests.upgrade.test_releases import assert_right_names, assert_whole, contents
 
 
+@pytest.mark.parametrize("_filled", ["0.1.0"], indirect=True)
 def test_it_switches_to_neural_and_back_whole(released, start, lbph, tmp_path):
     model_dir = sface_folder(tmp_path)
     http = start(database_url=released.url, model_dir=model_dir)

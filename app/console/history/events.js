@@ -17,10 +17,11 @@ const DEEDS = {
 };
 
 /** [tone, label, words] */
-function verdict({ action, outcome, person_id: person, nearest_person_id: nearest }) {
+function verdict({ action, outcome, reason, person_id: person, nearest_person_id: nearest }) {
   const who = person && personLink(person);
   if (!outcome) return ["info", "Records", DEEDS[action](who)];
   if (outcome === "match") return ["good", action === "verify" ? "Verified" : "Named", who];
+  if (reason) return ["bad", reason === "suspended" ? "Suspended" : "Not live", who];
   if (outcome === "ambiguous") return ["warn", "Unclear", "Too like two people to name"];
   const [tone, label] = nearest ? ["warn", "Near miss"] : ["bad", "Refused"];
   if (action === "verify") return [tone, label, ["Claimed to be ", who]];

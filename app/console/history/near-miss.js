@@ -4,7 +4,6 @@ import { changeDialog } from "../lib/dialogs.js";
 import { field, fill, h, name } from "../lib/dom.js";
 import { FOREVER, latestOnly } from "../lib/latest.js";
 import { nameInput } from "../lib/names.js";
-import { onRefusal } from "../lib/notices.js";
 import { captioned, storedFace, thumbnail } from "../lib/thumbnails.js";
 import { WAIVERS } from "../lib/wording.js";
 
@@ -15,38 +14,37 @@ export function askToEnrol(event) {
   const [stored, waivers] = [h("div"), h("div.stack")];
   const lookUp = (personId, signal) => inCollection("GET", personPath(personId), { signal });
 
+  function offerWaiver(code) {
+    if (code in WAIVERS && !waivers.querySelector(`[value=${code}]`))
+      waivers.append(h("label.actions", h("input", { type: "checkbox", value: code }), WAIVERS[code]));
+  }
+
+  // The service takes a near miss only with this waiver, which is offered once both faces are side by side.
   const nextComparison = latestOnly(FOREVER, stored);
-  const compare = (personId) =>
-    lookUp(personId, nextComparison()).then(
-      (person) => fill(stored, captioned(thumbnail(person.face_sample_id), personId)),
-      (error) => onRefusal(error, () => {}), // a wrong name is told of when the photo is added
-    );
+  async function compare(personId) {
+    const person = await lookUp(personId, nextComparison()).catch(() => null); // adding tells of a wrong name
+    if (person) fill(stored, captioned(thumbnail(person.face_sample_id), personId));
+    if (person && personId === input.value.trim()) offerWaiver("face_mismatch");
+  }
   input.oninput = () => fill(waivers);
   input.onchange = () => compare(input.value.trim() || event.nearest_person_id);
 
-  function offerWaiver(error) {
-    const { code } = error;
-    if (code in WAIVERS && !waivers.querySelector(`[value=${code}]`))
-      waivers.append(h("label.actions", h("input", { type: "checkbox", value: code }), WAIVERS[code]));
-    throw error;
-  }
-
   async function enrol() {
     const force = [...waivers.querySelectorAll(":checked")].map((box) => box.value);
-    // A misspelt name would otherwise become a new person.
-    const { person_id: personId } = await lookUp(input.value);
+    const { person_id: personId } = await lookUp(input.value); // or a misspelt name would become a new person
     const json = { person_id: personId, force };
-    return inCollection("POST", `events/${event.event_id}/enroll`, { json }).catch(offerWaiver);
+    return inCollection("POST", `events/${event.event_id}/enroll`, { json }).catch((error) => {
+      if (error.code === "face_mismatch") compare(input.value.trim());
+      else offerWaiver(error.code);
+      throw error;
+    });
   }
 
+  const faces = h("div.faces.large", captioned(missedFace(event), "Refused"), stored);
+  const warning = h("p", "It may be a stranger's. A wrong photo lets someone else pass as this person.");
   const question = {
     title: "Whose face is this?",
-    content: [
-      h("div.faces.large", captioned(missedFace(event), "Refused"), stored),
-      h("p", "It may be a stranger's. A wrong photo lets someone else pass as this person."),
-      field("Name", input),
-      waivers,
-    ],
+    content: [faces, warning, field("Name", input), waivers],
     label: "Add photo",
     doing: "Adding the photo",
     done: ({ person_id: personId }) => ["Added the photo to ", name(personId)],

@@ -52,7 +52,7 @@ function nothing({ days, hours }, { show, ...rest }) {
   const settings = link("Open the settings", href({ view: "settings" }), "button.primary");
   if (!days) return emptyState("info", "History is off", "Turn it on to see who came, and when.", settings);
   if (show === "misses" && !hours)
-    return emptyState("info", "Near misses are not kept", "Keep them to learn from refusals.", settings);
+    return emptyState("info", "Near misses are not kept", "Keep them to see who was refused.", settings);
   if (show || Object.values(rest).some(Boolean))
     return emptyState("info", "No events found", "Names and sources must match exactly, capitals included.");
   return emptyState("info", "No visits yet", "Each face that is named or verified will be listed here.");

@@ -14,7 +14,7 @@ export const session = { key: storage()[KEY], info: null };
 
 export const keepKey = (key) => (session.key = storage()[KEY] = key);
 
-const ROLES = ["monitor", "match", "enroll", "admin"];
-
-/** Whether the key has this role or a higher one. The server enforces it; this only hides what would fail. */
-export const can = (role) => ROLES.indexOf(session.info?.caller.role) >= ROLES.indexOf(role);
+const INCLUDED = { admin: ["enroll", "match", "report"], enroll: ["match"] };
+const ownRole = () => session.info?.caller.role;
+/** Whether the key has this role or a wider one. The server enforces it; this only hides what would fail. */
+export const can = (role) => role === ownRole() || Boolean(INCLUDED[ownRole()]?.includes(role));

@@ -55,6 +55,7 @@ const API_TALK = /[a-z]=\w|enrol \(/;
 /** The service's own text, less its sentences about the API's options, and with its commands set as code. */
 export const plain = (text) =>
   text
+    .replace("with history_days", "in the settings")
     .replace("grid_x", "cells across")
     .replace("grid_y", "cells down")
     .split(/(?<=\.) /)

@@ -29,12 +29,14 @@ export function historyCard() {
   const hours = period(
     "Hours to keep near misses",
     876_000,
-    "If pictures are kept, a face that only just failed is kept this long, to add to a person. 0 keeps none.",
+    "If pictures are kept, a face that only just failed is kept this long. 0 keeps none.",
   );
+  const zone = new Draft("Time zone", h("input", { required: true }), "Of the sheet, such as Europe/Paris.");
+  const drafts = { history_days: days, keep_misses_hours: hours, timezone: zone };
   let collection;
 
   function save() {
-    const [json, { etag }] = [edits({ history_days: days, keep_misses_hours: hours }), collection];
+    const [json, { etag }] = [edits(drafts), collection];
     const words = {
       doing: "Saving the history's settings",
       done: ({ history_days: kept }) =>
@@ -47,7 +49,8 @@ export function historyCard() {
     confirmChange({ ...words, title: "Keep less history?", detail, label: "Erase and save" }, send);
   }
 
-  const settings = form(save, days.element, hours.element, actions(submit("Save history", "")), errors);
+  const fields = Object.values(drafts).map((draft) => draft.element);
+  const settings = form(save, fields, actions(submit("Save history", "")), errors);
   const followDays = () => (hours.control.disabled = !days.control.valueAsNumber);
   settings.oninput = () => {
     followDays();
@@ -56,8 +59,7 @@ export function historyCard() {
 
   function show(stored) {
     collection = stored;
-    days.show(stored.history_days);
-    hours.show(stored.keep_misses_hours);
+    for (const [setting, draft] of Object.entries(drafts)) draft.show(stored[setting]);
     followDays();
   }
 

@@ -23,7 +23,7 @@ def list_attendance(service: Service, name: str, wanted: AttendanceFilter, after
     """Return a page of the sheet, by day and then by id. A cursor is the last day's ordinal."""
     collection = up_to_date(service, name)
     if not collection.history_days:
-        detail = f"The sheet is made from the history, which is off. Set history_days on /collections/{name}."
+        detail = "The sheet is made from the history, which is off. Turn it on with history_days."
         raise Refusal("invalid_request", detail)
     rows: list[Attendance] = []
     with service.database.snapshot() as tx:
@@ -44,7 +44,7 @@ def metadata_keys(service: Service, name: str, wanted: AttendanceFilter) -> list
 
 
 def _everyone(tx: Transaction, collection: CollectionRow, wanted: AttendanceFilter) -> Iterator[PersonRow]:
-    for person in people.stream(tx, collection.key):
+    for person in people.every(tx, collection.key):
         if wanted.person_id in (None, person.person_id) and person.key not in collection.expired:
             yield person
 

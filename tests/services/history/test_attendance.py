@@ -119,7 +119,7 @@ def test_bad_settings_and_queries_are_refused(door, http):
         for file_format in ("json", "csv"):
             refused(http.get(f"/attendance?{query}&format={file_format}"), 422, "invalid_request")
     door.change_collection(CollectionChange(history_days=0))
-    with pytest.raises(ApiError, match="Set history_days"):
+    with pytest.raises(ApiError, match="on with history_days"):
         next(door.attendance())
 
 

@@ -1,9 +1,11 @@
-"""What the first release stored opens whole. Distances may change, so nothing here looks at them."""
+"""What earlier releases stored opens whole. Distances may change, so they are not compared."""
 
 import hashlib
+import math
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from sqlalchemy import MetaData
 
 from app.storage.database import Database
@@ -15,7 +17,7 @@ DERIVED = {"identify_threshold", "verify_threshold", "max_distance"}
 
 
 def part_of(now, then):
-    """Return as much of a reply as the first release's had, since later ones may add fields."""
+    """Return as much of a reply as the earlier release's had, since later ones may add fields."""
     if isinstance(then, dict):
         return {name: part_of(now[name], value) for name, value in then.items()}
     if isinstance(then, list):
@@ -34,6 +36,17 @@ def assert_whole(http, released):
         for sample_id, digest in then["crops"].items():
             crop = http.get(f"/samples/{sample_id}/face", params=query).content
             assert hashlib.sha256(crop).hexdigest() == digest
+        if then["events"]:
+            events = ok(http.get("/events", params=query | {"action": "identify"}))["items"]
+            assert part_of(events, then["events"]) == then["events"]
+            kept = [event["event_id"] for event in events if event["has_face"]]
+            assert kept and http.get(f"/events/{kept[0]}/face", params=query).content.startswith(b"\x89PNG")
+            sheet = ok(http.get("/attendance", params=query))["items"]
+            assert sum(row["visits"] for row in sheet) == sum(event["outcome"] == "match" for event in events)
+
+
+def sample_count(released):
+    return sum(then["collection"]["sample_count"] for then in released.collections.values())
 
 
 def assert_right_names(http, released):
@@ -83,21 +96,48 @@ def test_a_database_opens_with_its_people_crops_and_keys(released, start):
 
 def test_an_export_restores_on_the_other_database(released, start, lbph, tmp_path):
     with fresh_database("postgresql" if "sqlite" in released.url else "sqlite", tmp_path) as url:
-        assert "Added 16 people and 48 samples" in lbph("import", released.export, database_url=url).out
+        assert f" {sample_count(released)} samples" in lbph("import", released.export, database_url=url).out
         http = start(database_url=url, api_key="key")
         http.headers["X-API-Key"] = "key"
         assert_whole(http, released)
         assert_right_names(http, released)
 
 
-def test_commands_that_read_leave_it_as_the_first_release_needs_it(released, start, lbph):
+@pytest.mark.parametrize("restored", [False, True])
+def test_fixed_thresholds_do_not_loosen(released, start, lbph, restored):
+    """Under other weights, a fixed threshold holds only where it is stricter than the automatic one."""
+    url = "sqlite:///restored.db" if restored else released.url
+    if restored:
+        assert lbph("import", released.export, database_url=url).status == 0
+    probes = [Path(probe["photo"]) for probe in released.collections["default"]["probes"][::4]]
+
+    def thresholds(http, **options):
+        return [ok(send(http, "/identify", photo, **options))["threshold"] for photo in probes]
+
+    plain, with_setting = (
+        start(database_url=url, api_key="key", threshold=t) for t in (None, released.setting)
+    )
+    plain.headers["X-API-Key"] = with_setting.headers["X-API-Key"] = "key"
+    automatic, own = thresholds(plain), released.collections["fixed"]["collection"]["threshold"]
+    assert max(automatic) < released.setting
+    # The last two fields name the aligner.
+    if ok(plain.get("/info"))["versions"]["robust"].split("-")[:-2] == released.pipeline.split("-")[:-2]:
+        automatic = [math.inf] * len(probes)
+    for fixed, found in (
+        (own, thresholds(plain, collection="fixed")),
+        (released.setting, thresholds(with_setting)),
+    ):
+        assert found == pytest.approx([min(fixed, each) for each in automatic])
+    assert ok(plain.get("/collections/no-crops"))["identify_threshold"] == 75
+
+
+def test_commands_that_read_leave_it_as_its_release_needs_it(released, start, lbph):
     before = contents(released.url)
     assert "revoked" in lbph("keys", "list", database_url=released.url).out
     for arguments in (["backup.lbph"], ["model.yml", "--format", "opencv", "--collection", "no-crops"]):
         assert lbph("export", *arguments, database_url=released.url).status == 0
-    assert (
-        "0 samples; 48 already" in lbph("import", released.export, "--dry-run", database_url=released.url).out
-    )
+    dry_run = lbph("import", released.export, "--dry-run", database_url=released.url)
+    assert f"0 samples; {sample_count(released)} already" in dry_run.out
     assert contents(released.url) == before
 
     assert lbph("import", "backup.lbph").status == 0
