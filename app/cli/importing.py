@@ -1,6 +1,7 @@
 """`lbph import`."""
 
 from collections import Counter
+from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,7 @@ from app.schemas.people import PersonChange
 if TYPE_CHECKING:
     from app.services.service import Service
     from app.transfer.backup.restoring import Restored
+    from app.transfer.photos.importing import FolderImport
     from app.transfer.photos.listing import Listing
     from app.transfer.photos.roster import RosterOptions
 
@@ -62,6 +64,10 @@ def import_(
     ] = False,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
+    from app.services.access import COMMAND
+    from app.services.collections import ensure_collection
+    from app.services.people import change_person
+    from app.transfer.photos.importing import FolderImport
     from app.transfer.photos.roster import RosterOptions
 
     about_roster = RosterOptions(id_column, photo_column, sheet, encoding)
@@ -75,18 +81,24 @@ def import_(
         raise Refusal("invalid_request", detail)
     listing = _listing(path, pattern, roster, about_roster) if path.is_dir() else None
     if suspend_missing and listing and listing.has_unread_rows:
-        raise Refusal(
-            "invalid_request", "--suspend-missing needs every row to be usable, so nothing was done."
-        )
+        raise Refusal("invalid_request", "--suspend-missing needs every row to be usable.")
     if dry_run:
         say("This is a dry run: nothing is written.")
     with opened_service(dry_run=dry_run) as service:
-        if listing:
-            _import_photos(
-                service, listing, collection or DEFAULT_COLLECTION, cropped, force, dry_run, suspend_missing
-            )
-        else:
-            _import_file(service, path, collection, dry_run)
+        if listing is None:
+            return _import_file(service, path, collection, dry_run)
+        name = collection or DEFAULT_COLLECTION
+        if ensure_collection(service, name, CollectionChange()):
+            say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
+        job = FolderImport(service, listing, name, not cropped, force)
+        has_failed = _import_photos(job, listing, dry_run)
+        for missing in (False, True) if suspend_missing else (False,):
+            if ids := job.leavers(missing):
+                why = "with no row" if missing else "whose rows are not active"
+                print(f"{'Would suspend' if dry_run else 'Suspending'} {len(ids)} people {why}.", flush=True)
+            for person_id in ids:
+                change_person(service, COMMAND, name, person_id, PersonChange(active=False))
+    raise typer.Exit(1 if has_failed else 0)
 
 
 def _listing(
@@ -109,28 +121,14 @@ def _listing(
     return listing
 
 
-def _import_photos(
-    service: "Service",
-    listing: "Listing",
-    name: str,
-    cropped: bool,
-    force: bool,
-    dry_run: bool,
-    missing: bool,
-) -> None:
-    from app.services.access import COMMAND
-    from app.services.collections import ensure_collection
-    from app.services.people import change_person
+def _import_photos(job: "FolderImport", listing: "Listing", dry_run: bool) -> bool:
+    """Run the import and report on it. Tell whether the command has failed."""
     from app.transfer.photos.folders import WHOLE_NAME_PATTERN
-    from app.transfer.photos.importing import FolderImport
 
-    if ensure_collection(service, name, CollectionChange()):
-        say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
     say(f"Files: {listing.file_count}. People: {len(listing.people)}.")
     counts: Counter[str] = Counter()
     with progress_shown() as progress:
         task = progress.add_task("Importing", total=listing.file_count)
-        job = FolderImport(service, listing, name, not cropped, force)
         for path, person_id, status, reason in job.run():
             progress.advance(task)
             counts[status] += 1
@@ -149,15 +147,6 @@ def _import_photos(
         print(f"{'Would update' if dry_run else 'Updated'} the metadata of {len(job.updated)} people.")
     if job.restored:
         print(f"{'Would restore' if dry_run else 'Restored'} {len(job.restored)} people who were suspended.")
-    inactive, without_row = job.leavers()
-    for ids, why in (
-        (inactive, "whose rows are not active"),
-        (without_row if missing else [], "with no row"),
-    ):
-        if ids:
-            print(f"{'Would suspend' if dry_run else 'Suspending'} {len(ids)} people {why}.", flush=True)
-        for person_id in ids:
-            change_person(service, COMMAND, name, person_id, PersonChange(active=False))
     stored = f"{'Would store' if dry_run else 'Stored'} {counts['stored']} photos"
     print(f"{stored}; {counts['present']} already present; {counts['skipped']} skipped.")
     if job.mixed:
@@ -171,8 +160,7 @@ def _import_photos(
     mixed = sum(len(listing.people[listed_id].photos) for listed_id in job.mixed)
     wrong_layout = mixed >= _MIXED_SHARE_THAT_FAILS * listing.file_count
     refused_rows = listing.faulty or listing.has_unread_rows
-    if job.failed or refused_rows or wrong_layout or counts["skipped"] == listing.file_count:
-        raise typer.Exit(1)
+    return bool(job.failed or refused_rows or wrong_layout or counts["skipped"] == listing.file_count)
 
 
 def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool) -> None:
@@ -194,13 +182,13 @@ def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool
 
 
 def _load(service: "Service", path: Path, name: str | None) -> "Restored":
-    from app.transfer.backup.records import is_export
+    from app.transfer.backup.records import FORMAT
     from app.transfer.backup.restoring import restore_export
     from app.transfer.opencv.conversion import import_model
     from app.transfer.opencv.model_file import read_model_in_subprocess
 
-    with path.open("rb", buffering=_READ_BYTES) as file:
-        if is_export(file):
+    with BufferedReader(path.open("rb", buffering=0), _READ_BYTES) as file:
+        if FORMAT.encode() in file.peek()[:64]:
             with progress_shown() as progress:
                 tracked = progress.wrap_file(file, path.stat().st_size, description="Restoring")
                 return restore_export(service, tracked, name)

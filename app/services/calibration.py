@@ -22,7 +22,11 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     """Return the gallery's error rates by threshold, and the threshold for the false match `rate`."""
     view = service.galleries.settled_view(name)
     owners, vectors = _drawn(view)
-    genuine, impostor = _pair_distances(view, owners, vectors)
+    rows = [view.profile.distances(vector, vectors[:at]) for at, vector in enumerate(vectors) if at]
+    distances = np.concatenate([np.empty(0), *rows])
+    later, earlier = np.tril_indices(len(owners), -1)
+    same = np.take(owners, later) == np.take(owners, earlier)
+    genuine, impostor = np.sort(distances[same]), np.sort(distances[~same])
     others = view.nearest_others_each(vectors, owners)
     strangers = np.sort([found[0].distance for found in others if found])
     needed = math.ceil(ERRORS_EXPECTED / rate)
@@ -57,17 +61,14 @@ def _warnings(
     view: View, rate: float, owners: list[int], vectors: list[Vector], others: list[list[Neighbour]]
 ) -> list[str]:
     """Return the caveats on these rates, trying each sample as a probe against the rest of its person's."""
-    places: dict[int, list[int]] = {}
-    for at, owner in enumerate(owners):
-        places.setdefault(owner, []).append(at)
     genuine, named = [], 0
     for at, (owner, vector, found) in enumerate(zip(owners, vectors, others, strict=True)):
-        if siblings := [vectors[other] for other in places[owner] if other != at]:
+        if siblings := [vectors[other] for other in np.flatnonzero(np.equal(owners, owner)) if other != at]:
             genuine.append((vector, view.profile.distances(vector, siblings)))
             likeness = view.weigh(vector, siblings, found)
             named += passes(likeness.distance, view.threshold(likeness, view.identify_target, len(found) + 1))
     warnings = (
-        too_few(len(places), rate),
+        too_few(len(set(owners)), rate),
         too_alike(view.profile, genuine),
         struggling(view.profile, named, len(genuine)),
     )
@@ -87,15 +88,6 @@ def _drawn(view: View) -> tuple[list[int], list[Vector]]:
         owners += [person] * len(theirs)
         vectors += theirs
     return owners, vectors
-
-
-def _pair_distances(view: View, owners: list[int], vectors: list[Vector]) -> tuple[Distances, Distances]:
-    """Return the sorted distances of genuine pairs and of impostor pairs."""
-    rows = [view.profile.distances(vectors[index], vectors[:index]) for index in range(1, len(vectors))]
-    distances = np.concatenate([np.empty(0), *rows])
-    later, earlier = np.tril_indices(len(owners), -1)
-    same = np.take(owners, later) == np.take(owners, earlier)
-    return np.sort(distances[same]), np.sort(distances[~same])
 
 
 def _row(threshold: float, genuine: Distances, impostor: Distances, strangers: Distances) -> CalibrationRow:

@@ -31,7 +31,7 @@ def stored_profile(row: CollectionRow) -> Profile:
     try:
         return profile_for(row.options)
     except (KeyError, TypeError, ValueError, Refusal):
-        if _release_order(row.release) > _release_order(__version__):  # such as a profile that came later
+        if _order(row.release) > _order(__version__):  # such as a profile that came later
             raise _mismatch(row, "a newer") from None
         detail = f"The stored options of the collection {row.name} are damaged. Restore it from a backup."
         raise Refusal("internal_error", detail) from None
@@ -45,18 +45,15 @@ def is_outdated(row: CollectionRow) -> bool:
     pipeline = pipeline_version(stored_profile(row))
     if row.pipeline == pipeline:
         return False
-    if _build_order(row.release, row.pipeline) > _build_order(__version__, pipeline):
+    if _order(row.release, row.pipeline) > _order(__version__, pipeline):
         raise _mismatch(row, "a newer")
     return True
 
 
-def _release_order(release: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", release)[:3]]
-
-
-def _build_order(release: str, pipeline: str) -> tuple[list[int], list[int]]:
-    # The digests between the numbers are longer than this, and have no order.
-    return _release_order(release), [int(number) for number in re.findall(r"\b\d{1,4}\b", pipeline)]
+def _order(release: str, pipeline: str = "") -> list[list[int]]:
+    # The digests between a pipeline's numbers are longer than four digits, and have no order.
+    numbers = re.findall(r"\d+", release)[:3], re.findall(r"\b\d{1,4}\b", pipeline)
+    return [list(map(int, part)) for part in numbers]
 
 
 def _mismatch(row: CollectionRow, which: str) -> Refusal:

@@ -6,10 +6,10 @@ from typing import Any
 from app.errors import Refusal
 from app.kernels.arrays import Histograms, Vector
 from app.matching.profile import Profile
+from app.services.crop_kinds import OtherKind, recut
 from app.services.pipeline import describe
 from app.storage.collections import CropKind
 from app.storage.samples import Template
-from app.vision.cropping import as_detected, as_ready_made
 from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import open_photo
 from app.vision.face import Crop, Face
@@ -42,10 +42,7 @@ def stored_face(
     face.must_be_real = profile.aligns_every_face
     if profile.aligns_every_face or kind != ("ready_made" if face.crop.detected else "detected"):
         return face
-    photo = open_photo(png, MAX_SIDE**2)
-    if kind == "detected":
-        return [*as_detected(photo, face, profile.crop_side), face][0]
-    return as_ready_made(photo, face, profile.crop_side, None)[0]
+    return recut(open_photo(png, MAX_SIDE**2), face, profile, OtherKind(sides=None, gallery=None))
 
 
 def described_again(stored: Template, profile: Profile, kind: CropKind | None) -> Template | None:

@@ -26,13 +26,11 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         for row in samples.of_person(tx, person.key):
             keys = samples.keys_of(tx, collection.key, row.sample_id)
             stored = samples.template(tx, keys[0]) if keys else None
-            files = {}
-            if stored:
-                files = {
-                    f"faces/{row.sample_id}.png": stored.face,
-                    f"templates/{row.sample_id}.histograms": stored.histograms,
-                    f"templates/{row.sample_id}.vector": stored.vector,
-                }
+            files = {
+                f"faces/{row.sample_id}.png": stored and stored.face,
+                f"templates/{row.sample_id}.histograms": stored and stored.histograms,
+                f"templates/{row.sample_id}.vector": stored and stored.vector,
+            }
             kept = {member: content for member, content in files.items() if content}
             for member, content in kept.items():
                 archive.writestr(member, content)

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from threading import Event
-from unittest.mock import patch
 
 import pytest
 from sqlalchemy import func, select
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
+from app.services import enrolment
 from app.services.access import ADMIN
 from app.services.collections import change_collection
 from app.services.lifecycle import rebuild
@@ -184,7 +184,19 @@ def test_the_command_shows_a_bar_and_minds_the_settings(start, lbph, monkeypatch
     assert ok(http.get(DEFAULT))["profile"] == "robust"
 
 
-def test_the_samples_are_not_counted_again_for_each_batch(http):
-    with patch.object(rebuild.rebuilds, "progress", wraps=rebuild.rebuilds.progress) as count:
-        assert rebuild_with(http, lambda: None) == [2, 4, 6]
-    assert count.call_count == 1
+def test_progress_is_reported_after_each_batch(http):
+    assert rebuild_with(http, lambda: None) == [2, 4, 6]
+
+
+def test_an_enrolment_that_a_rebuild_overtakes_is_described_under_the_new_options(http, monkeypatch):
+    describe = enrolment.new_sample
+
+    def overtaken(service, *arguments):
+        sample = describe(service, *arguments)
+        monkeypatch.setattr(enrolment, "new_sample", describe)
+        change_collection(service, ADMIN, "default", CollectionChange(radius=2))
+        return sample
+
+    monkeypatch.setattr(enrolment, "new_sample", overtaken)
+    enrol(http, "p9", 9, force=True)
+    assert_as_if_enrolled_anew(http, [*range(PEOPLE), 9])

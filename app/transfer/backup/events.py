@@ -33,9 +33,7 @@ def _crop(tx: Transaction, collection: CollectionRow, event: int) -> KeptCrop | 
     try:
         return KeptCrop(**found[0]._asdict()) if found else None
     except ValidationError:
-        log.error(
-            "a near miss's damaged crop is passed over", extra={"facts": {"collection": collection.name}}
-        )
+        log.error(f"a near miss's damaged crop in the collection {collection.name} is passed over")
         return None
 
 

@@ -4,10 +4,9 @@ import codecs
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, BinaryIO, Literal, Self
+from typing import Annotated, BinaryIO, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     Field,
     PlainSerializer,
@@ -40,8 +39,8 @@ _MAX_LINE_BYTES = 256 * 1024 * 1024
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-def _profile_options(options: dict[str, Any]) -> dict[str, Any]:
-    return ProfileOptions(**options).model_dump(exclude_unset=True)
+# Options list only what applies to their profile.
+_AS_GIVEN = PlainSerializer(lambda options: options.model_dump(exclude_unset=True))
 
 
 class Header(BaseModel):
@@ -53,12 +52,11 @@ class Header(BaseModel):
 class CollectionRecord(BaseModel):
     type: Literal["collection"] = "collection"
     name: CollectionName
-    # Settings list only what applies to their profile.
-    settings: Annotated[CollectionChange, PlainSerializer(lambda given: given.model_dump(exclude_unset=True))]
+    settings: Annotated[CollectionChange, _AS_GIVEN]
     pipeline: str
     threshold_scales: ThresholdScales | None = None
     crop_kind: CropKind | None = None
-    inactive_options: Annotated[dict[str, Any], AfterValidator(_profile_options)] | None = None
+    inactive_options: Annotated[ProfileOptions, _AS_GIVEN] | None = None
     created_at: Moment
     person_count: int
 
@@ -152,13 +150,6 @@ def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> 
     return written
 
 
-def is_export(file: BinaryIO) -> bool:
-    """Tell whether the file begins like an export, and rewind it."""
-    start = file.read(64)
-    file.seek(0)
-    return FORMAT.encode() in start
-
-
 def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
     """Return the header and the records, which raise a refusal if the file is cut short or altered."""
     first = file.readline(_MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip()
@@ -167,10 +158,8 @@ def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
     except ValidationError as error:
         raise damaged(f"line 1: {describe_errors(error)}") from None
     if not 1 <= header.version <= VERSION:
-        detail = (
-            f"The export has format version {header.version}, and this release reads {VERSION}. Upgrade it."
-        )
-        raise Refusal("invalid_request", detail)
+        detail = f"The export has format version {header.version}, and this release reads {VERSION}."
+        raise Refusal("invalid_request", f"{detail} Upgrade it.")
     return header, _records(file, first)
 
 

@@ -98,7 +98,7 @@ def restore(service: Service, records: Iterable[Record]) -> Restored:
 
 def _locked_collection(service: Service, tx: Transaction, record: CollectionRecord) -> CollectionRow:
     """Return the collection that a record names. A missing or empty one takes on the record's settings."""
-    settings = stored_settings(record.settings)
+    settings, model_dir = stored_settings(record.settings), service.settings.model_dir
     collections.create(tx, name=record.name, **settings)
     row = collections.lock(tx, record.name)
     assert row
@@ -111,9 +111,7 @@ def _locked_collection(service: Service, tx: Transaction, record: CollectionReco
         settings |= record.model_dump(include={"inactive_options", "created_at"})
         collections.change(tx, row.key, **settings)
         collections.break_feed(tx, row)
-    elif record.person_count and profile_for(settings["options"]) != current_profile(
-        row, service.settings.model_dir
-    ):
+    elif record.person_count and profile_for(settings["options"]) != current_profile(row, model_dir):
         raise _conflict("not_empty", row, "there are people under another profile or other parameters")
     return collections.find(tx, row.name) or row
 

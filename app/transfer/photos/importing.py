@@ -90,15 +90,13 @@ class FolderImport:
             waiting.append(batch)
         yield from self._commit(waiting)
 
-    def leavers(self) -> tuple[list[str], list[str]]:
-        """Return the active people whose rows say that they are not, and those who have no row."""
-        rows = {self.renamed.get(listed_id, listed_id) for listed_id in self._listing.people}
-        left = {
-            self.renamed.get(key, key) for key, row in self._listing.people.items() if row.active is False
-        }
+    def leavers(self, missing: bool) -> list[str]:
+        """Return the active people whose rows say that they are not, or with `missing` those with no row."""
+        rows = [(self.renamed.get(key, key), row.active) for key, row in self._listing.people.items()]
+        named = {person_id for person_id, active in rows if missing or active is False}
         with self._service.database.snapshot() as tx:
             active = [one.person_id for one in people.every(tx, self._collection.key) if one.active]
-        return [one for one in active if one in left], [one for one in active if one not in rows]
+        return [person_id for person_id in active if (person_id in named) != missing]
 
     def _recognise_photos(self) -> None:
         """Follow renames and merges, and note a conflict wherever else a photo is somebody else's."""
@@ -106,10 +104,8 @@ class FolderImport:
         for listed_id, person in self._listing.people.items():
             for path in person.photos:
                 with suppress(Refusal):  # it is reported when its turn comes
-                    self._digests[path] = digest_of(
-                        read_photo(path, self._service.settings.max_request_bytes)
-                    )
-                    listed[listed_id].add(self._digests[path])
+                    self._digests[path] = digest = digest_of(self._read(path))
+                    listed[listed_id].add(digest)
         held = self._known.photos_of
         for listed_id, holder in self._known.renamed(listed).items():
             # A rename or a merge leaves nobody under the old id, and the other person with their own photos.
@@ -143,13 +139,15 @@ class FolderImport:
                 if holders:
                     detail = f"This very photo is already enrolled as '{holders[0]}'."
                     raise Refusal("face_already_enrolled", detail)
-                image = read_photo(path, self._service.settings.max_request_bytes)
-                digest = digest_of(image)
+                digest = digest_of(image := self._read(path))
                 if all(sample.row.digest != digest for sample in batch.new.values()):
                     batch.new[path] = new_sample(self._service, self._collection, options, image, digest)
             except Refusal as refusal:
                 batch.refused[path] = refusal
         return batch
+
+    def _read(self, path: Path) -> bytes:
+        return read_photo(path, self._service.settings.max_request_bytes)
 
     def _folder(self, batch: _Batch) -> Folder:
         paths = (path.relative_to(self._listing.folder) for path in batch.new)
@@ -181,8 +179,8 @@ class FolderImport:
         person, held = enrolled(tx, locked.key, person_id)
         for path in [path for path, sample in batch.new.items() if sample.row.digest in held]:
             del batch.new[path]
-        is_first = batch.new and not held and listed_id not in self._refused
-        if is_first and self._judge and (refusal := self._judge.refusal(self._folder(batch))):
+        is_unjudged = batch.new and not held and listed_id not in self._refused
+        if is_unjudged and self._judge and (refusal := self._judge.refusal(self._folder(batch))):
             self.mixed.append(listed_id)
             self._refused[listed_id] = refusal
         if listed_id in self._refused:
@@ -222,15 +220,16 @@ class FolderImport:
     def _check_same_person(self, stored: PersonRow, metadata: dict[str, Any], batch: _Batch) -> None:
         """Refuse a row that may have given a leaver's id to somebody new, unless its photos prove otherwise.
 
-        Such a row overwrites metadata, or replaces the only photo. Enrolment's guard gives a face the benefit
-        of the doubt, so here half of the new photos must pass as they would at a door.
+        Such a row overwrites metadata, replaces the only photo or ends a suspension. Enrolment's guard gives
+        a face the benefit of the doubt, so here half of the new photos must pass as they would at a door.
         """
         if metadata != stored.metadata and not batch.paths:
             detail = "The row changes the metadata, but has no photo to show that the person is the same."
             raise Refusal("invalid_request", detail)
         overwrites = not stored.metadata.items() <= metadata.items()
         replaces = stored.sample_count == 1 and len(batch.new) == len(batch.paths)
-        if batch.new and stored.sample_count and (overwrites or replaces) and not self._force:
+        is_doubtful = overwrites or replaces or not stored.active
+        if batch.new and stored.sample_count and is_doubtful and not self._force:
             view = self._service.galleries.view(self._collection.name)
             passed = [view.verify(Probe(vector), stored.key)[0].match for vector in batch.vectors]
             if sum(passed) < len(passed) / 2:
