@@ -19,9 +19,10 @@ from app.main import create_app
 from app.services import access
 from app.settings import Settings
 
-IDS = ["ann", "a/../b", "José 李", "007"]
+IS_FIRST_RELEASE = app.__version__ == "0.1.0"
+# Later releases give nobody new an id that a proxy might tidy.
+IDS = ["ann", "a/../b" if IS_FIRST_RELEASE else "a/b", "José 李", "007"]
 METADATA = {"desk": 7, "é": [None, 1.5, {"big": 2**65}]}
-HAS_HISTORY = app.__version__ != "0.1.0"
 # This value of LBPH_THRESHOLD would let strangers in under any weights.
 LOOSE_SETTING = 1.2
 # Each has its settings, its set of faces, and whether those are to be detected.
@@ -49,7 +50,7 @@ def fill_collection(http, name, settings, folder, detect):
     query = {"collection": name}
     http.delete("/people/erased", params=query)
     ids, events = list(IDS), None
-    if HAS_HISTORY and name == "classic":
+    if not IS_FIRST_RELEASE and name == "classic":
         http.patch(f"/collections/{name}", json={"history_days": 30, "keep_misses_hours": 24})
         send("/enroll", sets[-2][:1], person_id="suspended", force=True)
         http.patch("/people/suspended", params=query, json={"active": False})
@@ -82,8 +83,8 @@ def fill_collection(http, name, settings, folder, detect):
 
 
 def fill(data, name, url):
-    service = create_app(Settings(database_url=url))
-    with TestClient(service) as http:
+    service = create_app(Settings(database_url=url, api_key="key"))
+    with TestClient(service, headers={"X-API-Key": "key"}) as http:
         http.event_hooks = {"response": [lambda response: response.raise_for_status()]}
         collections = {
             collection: fill_collection(http, collection, settings, data / faces, detect)
@@ -93,7 +94,7 @@ def fill(data, name, url):
         roles = {"admin": ("admin", None), "kiosk": ("match", "classic"), "revoked": ("admin", None)}
         keys = {use: access.create_key(database, *role) for use, role in roles.items()}
         access.revoke_key(database, keys["revoked"])
-        versions = http.get("/info", headers={"X-API-Key": keys["admin"]}).json()["versions"]
+        versions = http.get("/info").json()["versions"]
     with TestClient(create_app(Settings(database_url=url, threshold=LOOSE_SETTING))):
         pass
     os.environ["LBPH_DATABASE_URL"] = url

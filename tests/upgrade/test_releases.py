@@ -86,11 +86,10 @@ def test_a_database_opens_with_its_people_crops_and_keys(released, start):
     ok(http.get(person_path(described["person_id"])))
     assert [event["person_id"] for event in ok(http.get("/events"))["items"]] == [described["person_id"]]
 
-    later = Path(
-        next(p["photo"] for p in released.collections["default"]["probes"] if p["owner"] == "a/../b")
-    )
-    assert ok(send(http, "/enroll", later, person_id="a/../b"), 201)["sample_count"] == 4
-    ok(http.delete(person_path("a/../b")), 204)
+    probe = released.collections["default"]["probes"][2]
+    later, slashed = Path(probe["photo"]), probe["owner"]
+    assert "/" in slashed and ok(send(http, "/enroll", later, person_id=slashed), 201)["sample_count"] == 4
+    ok(http.delete(person_path(slashed)), 204)
     assert ok(send(http, "/identify", later))["person_id"] is None
 
 
