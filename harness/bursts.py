@@ -6,7 +6,7 @@ import numpy as np
 from harness.data import photos_by_person, shared
 from harness.pictures import encode
 
-MOVES = ("swung", "tipped", "rolled", "sheared", "bent")
+MOVES = ("swung", "tipped", "rolled", "sheared", "bent", "curled")
 
 
 def wide_turns():
@@ -26,14 +26,23 @@ def moved_prints():
     }
 
 
-def held_up(portrait, move, strength, frames=3):
-    """JPEG frames of a picture, at rest and then moved from one side to the other. `strength` is 0 to 1."""
-    pixels = cv2.imread(str(portrait), cv2.IMREAD_GRAYSCALE)
-    amounts = [0, *np.linspace(-strength, strength, frames - 1)]
-    return [encode(_moved(pixels, move, amount), "JPEG", quality=85) for amount in amounts]
+def held_up(portrait, move, seed, frames=3):
+    """JPEG frames of a picture, at rest and then moved from one side to the other, with a camera's noise."""
+    random, pixels = np.random.default_rng(seed), cv2.imread(str(portrait), cv2.IMREAD_GRAYSCALE)
+    reach, curvature = random.uniform(0.5, 1), random.uniform(2, 6) if move in ("bent", "curled") else 0
+    # The face is not always in the middle of the sheet, nor upright on it.
+    placed = cv2.getRotationMatrix2D(np.array(pixels.shape[::-1]) / 2, random.uniform(-12, 12), 1)
+    placed[:, 2] += random.uniform(-0.04, 0.04, 2) * len(pixels)
+    pixels = cv2.warpAffine(pixels, placed, pixels.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    burst = []
+    for amount in [0, *np.linspace(-reach, reach, frames - 1)]:
+        light = 0.85 + 0.2 * amount * np.linspace(-1, 1, pixels.shape[1])
+        seen = _moved(pixels, move, amount, curvature) * light + random.normal(0, 3, pixels.shape)
+        burst.append(encode(seen.clip(0, 255).astype(np.uint8), "JPEG", quality=85))
+    return burst
 
 
-def _moved(pixels, move, amount):
+def _moved(pixels, move, amount, curvature):
     height, width = pixels.shape
     # The camera is 1.5 widths of the picture away, so perspective is strong.
     y, x = (np.indices(pixels.shape) - np.array([height, width])[:, None, None] / 2) / width
@@ -44,8 +53,11 @@ def _moved(pixels, move, amount):
         x = x - 0.6 * amount * y
     elif move == "tipped":
         y, x = _seen_turned(y, x, angle, distance)
+    elif move == "curled":  # from top to bottom, which brings the nose forward, and then swung
+        x, y = _seen_turned(x, y, angle, distance)
+        x, y = x - np.tan(angle) * curvature * y**2 / 2, _seen_turned(y, x, 0, distance, curvature)[0]
     else:
-        x, y = _seen_turned(x, y, angle, distance, curvature=4 if move == "bent" else 0)
+        x, y = _seen_turned(x, y, angle, distance, curvature)
     maps = (np.float32(x * width + width / 2), np.float32(y * width + height / 2))
     return cv2.remap(pixels, *maps, cv2.INTER_LINEAR, borderValue=128)
 

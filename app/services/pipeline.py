@@ -124,10 +124,11 @@ class FaceReader:
         kind: OtherKind | None = None,
         any_way_up: bool = False,
         earlier: Sequence[Face] = (),
+        newcomers: bool = True,
     ) -> list[Face]:
         """Return the faces, largest first. There may be none.
 
-        Given the `earlier` faces of a previous frame, it follows those, and detects only if one is lost.
+        It follows the faces of an `earlier` frame. Unless `newcomers` count, it detects only if one is lost.
         """
         photo, side = open_photo(image, self._max_pixels), profile.crop_side or KEPT_SIDE
         wanted, turned = Box(**box.model_dump()) if box else None, None
@@ -135,7 +136,7 @@ class FaceReader:
             followed = follow(photo, earlier, side) if earlier and detect else []
             if not detect:
                 faces = [whole_image(photo, profile.crop_side)]
-            elif earlier and len(followed) == len(earlier):
+            elif followed and len(followed) == len(earlier) and not newcomers:
                 faces = []
             elif any_way_up:
                 turned, faces = self._finder.find_any_way_up(photo, side, wanted)
@@ -156,10 +157,11 @@ class FaceReader:
         """Return each face of a burst in the frames that show it, largest first."""
         found: list[list[Face]] = []
         for index, frame in enumerate(frames):
-            # The last frame is searched afresh, for anybody who has come in since the first.
-            earlier = found[-1] if 0 < index < len(frames) - 1 else []
+            earlier = next(filter(None, reversed(found)), [])
+            # The last frame is also searched for anybody who has come in since the first.
+            is_last = index == len(frames) - 1
             with naming_image(index if len(frames) > 1 else None):
-                found.append(self.find(frame, profile, options.detect, options.box, kind, earlier=earlier))
+                found.append(self.find(frame, profile, options.detect, options.box, kind, False, earlier, is_last))
         return tracks_of(found)
 
     def only(

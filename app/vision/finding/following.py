@@ -10,21 +10,26 @@ from app.vision.face import NEAR_ENOUGH, Face, cut_face
 Track = dict[int, Face]
 
 # With no detector's support, the aligner must be this sure of a face, in log-odds.
-_LEAST_SCORE = 4.0
+_LEAST_SCORE = 3.5
+# A head that turns carries its face sideways. These are the places to look, in widths of the face.
+_SHIFTS = (0, -0.3, 0.3, -0.6, 0.6)
 _SAME_PLACE = 0.3
 
 
 def follow(photo: Photo, earlier: Sequence[Face], face_side: int) -> list[Face]:
-    """Return those faces of the previous frame that are still about where they were."""
+    """Return those faces of an earlier frame that are still about where they were."""
     faces: list[Face] = []
     # Decode once, at a size that gives even the smallest of them a sharp crop.
     photo.reduced(min(face.photo_pose.side for face in earlier) / face_side / NEAR_ENOUGH)
     for start in (face.photo_pose for face in earlier):
         pixels, to_photo = photo.reduced(abs(start.factor) * PATCH_STEP)
-        pose, score = load_aligner().locate(pixels, start.then(to_photo.inverse()))
-        box = pose.then(to_photo).box
-        if score >= _LEAST_SCORE and 2 * box.intersection(photo.bounds).area > box.area:
-            faces = joined(faces, [cut_face(photo, pose.then(to_photo), face_side)])
+        for shift in _SHIFTS:
+            moved = start._replace(shift=start.shift + shift * start.side)
+            found, score = load_aligner().locate(pixels, moved.then(to_photo.inverse()))
+            pose = found.then(to_photo)
+            if score >= _LEAST_SCORE and 2 * pose.box.intersection(photo.bounds).area > pose.box.area:
+                faces = joined(faces, [cut_face(photo, pose, face_side)])
+                break
     return faces
 
 
