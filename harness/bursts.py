@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 
+from app.vision.finding.finder import FaceFinder
+from app.vision.liveness import LEAST_TURN, turn_of
 from harness.data import photos_by_person, shared
-from harness.pictures import encode
+from harness.pictures import encode, read
 
 MOVES = ("swung", "tipped", "rolled", "sheared", "bent", "curled")
 
@@ -16,6 +18,18 @@ def wide_turns():
         person: (london / person / "smiling.jpg", [london / person / "neutral.jpg", *turned])
         for person, turned in photos_by_person("london-turned").items()
     }
+
+
+def narrow_turns(half):
+    """For every second person of ORL whose photos turn far enough, three to enrol, and three frames."""
+    finder, people = FaceFinder(None), {}
+    for person, photos in list(photos_by_person("orl").items())[half::2]:
+        turns = {photo: turn_of(finder.find(read(photo))[0]) for photo in photos}
+        right, *others, left = sorted(photos, key=turns.get)
+        if min(turns[left], -turns[right]) >= LEAST_TURN:
+            ahead, *enrolled = sorted(others, key=lambda photo: abs(turns[photo]))[:4]
+            people[person] = enrolled, [ahead, left, right]
+    return people
 
 
 def moved_prints():

@@ -44,8 +44,12 @@ class MatchArguments(FaceArguments, total=False):
     threshold: float | None
 
 
-class VerifyArguments(MatchArguments, total=False):
+class ExplainArguments(MatchArguments, total=False):
     source: str | None
+
+
+class VerifyArguments(ExplainArguments, total=False):
+    liveness: bool
 
 
 class IdentifyArguments(VerifyArguments, total=False):
@@ -137,7 +141,7 @@ class Client:
         parts = [("image", frame) for frame in (image, *frames)]
         return self._upload(Verification, "/verify", parts, person_id=person_id, **options)
 
-    def explain(self, person_id: str | int, image: Image, **options: Unpack[VerifyArguments]) -> Explanation:
+    def explain(self, person_id: str | int, image: Image, **options: Unpack[ExplainArguments]) -> Explanation:
         """Verify, and also return each grid cell's share of the distance."""
         return self._upload(Explanation, "/explain", [("image", image)], person_id=person_id, **options)
 

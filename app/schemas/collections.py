@@ -60,6 +60,7 @@ class CollectionChange(ProfileOptions):
     visit_gap_seconds: Parameter = Field(
         60, ge=1, le=3600, description="A face that is away for longer begins a new visit."
     )
+    require_liveness: bool = Field(False, description="Every match needs a burst in which the head turns.")
 
 
 # Each of these is a column of its own. The profile's options share one.
@@ -102,6 +103,7 @@ class Collection(Tagged):
     keep_misses_hours: int = 0
     timezone: str = "UTC"
     visit_gap_seconds: int = 60
+    require_liveness: bool = False
     max_distance: float = Field(description="Distances and thresholds run from 0 to this.")
     person_count: int
     sample_count: int

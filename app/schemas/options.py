@@ -23,7 +23,6 @@ Check = Literal["low_quality", "face_already_enrolled", "face_mismatch"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 _LARGEST_COORDINATE = 1_000_000
-_BURST = "One photo, or several frames of one moment in order."
 _BOOLEAN = TypeAdapter(bool)
 
 
@@ -119,9 +118,17 @@ class EnrollOptions(PersonOptions):
     )
 
 
-class IdentifyOptions(ImageOptions):
-    many_images = _BURST
+class BurstOptions(ImageOptions):
+    many_images = "One photo, or several frames of one moment in order."
 
+    liveness: bool = Field(
+        False,
+        description="`true`: the frames must also show the head turning left and right. "
+        "`false` does not switch off a collection's `require_liveness`.",
+    )
+
+
+class IdentifyOptions(BurstOptions):
     threshold: ThresholdOption = None
     top_k: Annotated[int, Field(ge=1), NotBoolean] = Field(5, description="People to list. Default: 5.")
     max_faces: Annotated[int, Field(ge=1, le=100), NotBoolean] = Field(
@@ -135,8 +142,8 @@ class ClaimOptions(PersonOptions):
     source: SourceOption = None
 
 
-class VerifyOptions(ClaimOptions):
-    many_images = _BURST
+class VerifyOptions(BurstOptions, ClaimOptions):
+    pass
 
 
 class CompareOptions(ImageOptions):

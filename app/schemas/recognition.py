@@ -10,7 +10,8 @@ from app.schemas.common import Box
 Outcome = Literal["match", "no_match", "ambiguous"]
 Reason = Literal["unknown", "ambiguous", "low_quality", "suspended", "not_live"]
 WhyNot = Annotated[Reason | None, Field(description="Why it is no match. Null on a match.")]
-Hint = Annotated[str | None, Field(description="After a near miss: what would help.")]
+Hint = Annotated[str | None, Field(description="After a near miss, or with `not_live`: what would help.")]
+Live = Annotated[bool | None, Field(description="Whether the matched head turned. Null unless asked for.")]
 Frame = Annotated[int, Field(description="The image, from 0, that gave `box`, `quality` and `distance`.")]
 OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
 EventTime = Annotated[datetime | None, Field(description="When its visit began. Null with history off.")]
@@ -60,6 +61,7 @@ class IdentifiedFace(BaseModel):
     box: Box
     quality: Quality
     reason: WhyNot = None
+    live: Live = None
     hint: Hint = None
     event_id: OwnEvent = None
     event_time: EventTime = None
@@ -83,6 +85,7 @@ class Verification(BaseModel):
     box: Box
     quality: Quality
     reason: WhyNot = None
+    live: Live = None
     hint: Hint = None
     event_id: OwnEvent = None
     event_time: EventTime = None

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
@@ -16,7 +16,7 @@ from app.matching.matcher import Override, Probe
 from app.matching.profile import KEPT_SIDE, Description, Profile
 from app.schemas import common
 from app.schemas.events import event_id
-from app.schemas.options import ImageOptions
+from app.schemas.options import BurstOptions, ImageOptions
 from app.schemas.recognition import IdentifiedFace, Reason, Verification
 from app.search.index import Neighbour
 from app.services import metrics
@@ -34,7 +34,7 @@ from app.vision.face import Face, whole_image
 from app.vision.finding.finder import FaceFinder, rivals
 from app.vision.finding.following import Track, follow, joined, tracks_of
 from app.vision.geometry import Box
-from app.vision.liveness import facing_camera
+from app.vision.liveness import facing_camera, find_turns, has_relief
 from app.weights.digests import weights_digest
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ Reply = TypeVar("Reply")
 
 # Raise it with any change to the code that would give the same crop other landmarks or another warp.
 _ALIGNMENT_VERSION = 1
+# A turned face matches less well, so it is held to this share of impostors, once a frontal one has matched.
+_TURNED_RATE = 0.01
 
 
 class Question(NamedTuple):
@@ -56,6 +58,11 @@ class Question(NamedTuple):
     claimed: int | None = None
     most_faces: int = 1
     candidates: int = 0
+
+    @property
+    def needs_liveness(self) -> bool:
+        asked = isinstance(self.options, BurstOptions) and self.options.liveness
+        return asked or self.view.row.require_liveness
 
 
 class Vote(NamedTuple):
@@ -79,6 +86,8 @@ class Judgement(NamedTuple):
     reason: Reason | None
     nearest: list[Neighbour]
     labels: list[Label]
+    live: bool | None = None
+    hint: str | None = None
 
 
 class Overtaken(Refusal):
@@ -97,7 +106,10 @@ def recognise(service: "Service", question: Question, frames: Sequence[bytes]) -
     judgements = []
     for track in tracks[: question.most_faces]:
         vote = _poll(question, track)
-        judgements.append(_decide(service, question, track, vote))
+        judgement = _decide(service, question, track, vote)
+        if question.needs_liveness:
+            judgement = _check_liveness(view, track, len(frames), judgement)
+        judgements.append(judgement)
     return judgements, len(tracks)
 
 
@@ -161,7 +173,9 @@ class FaceReader:
             # The last frame is also searched for anybody who has come in since the first.
             is_last = index == len(frames) - 1
             with naming_image(index if len(frames) > 1 else None):
-                found.append(self.find(frame, profile, options.detect, options.box, kind, False, earlier, is_last))
+                found.append(
+                    self.find(frame, profile, options.detect, options.box, kind, False, earlier, is_last)
+                )
         return tracks_of(found)
 
     def only(
@@ -278,6 +292,20 @@ def _decide(service: "Service", question: Question, track: Track, vote: Vote) ->
     if wanted and not labels[wanted[0]].active:
         verdict, reason = Verdict("no_match", verdict.threshold), reason or "suspended"
     return Judgement(frame, track[frame], verdict, reason, nearest, [labels[sample] for sample in wanted])
+
+
+def _check_liveness(view: "View", track: Track, frame_count: int, judgement: Judgement) -> Judgement:
+    """Let a match stand only if that same person's head turns both ways."""
+    if not judgement.verdict.match:
+        return judgement._replace(live=False)
+    sides, hint = find_turns(track, frame_count)
+    if sides and has_relief(judgement.face, *sides):
+        lenient = replace(view, verify_target=max(view.verify_target, _TURNED_RATE))
+        person = judgement.nearest[0].person
+        if all(lenient.verify(probe_of(face, view.profile), person)[0].match for face in sides):
+            return judgement._replace(live=True)
+    refused = Verdict("no_match", judgement.verdict.threshold)
+    return judgement._replace(verdict=refused, reason="not_live", live=False, hint=hint)
 
 
 # Record

@@ -171,6 +171,7 @@ def _refuse_loosening(
 def _shared_fields(judgement: Judgement) -> dict[str, Any]:
     """Return what an identification and a verification both say."""
     face, verdict = judgement.face, judgement.verdict
+    hint = judgement.hint or face.hint or (NEAR_MISS_HINT if verdict.near_miss else None)
     return {
         "match": verdict.match,
         "reason": judgement.reason,
@@ -179,7 +180,8 @@ def _shared_fields(judgement: Judgement) -> dict[str, Any]:
         "frame": judgement.frame,
         "box": _box(face),
         "quality": _quality(face),
-        "hint": None if verdict.match else face.hint or (NEAR_MISS_HINT if verdict.near_miss else None),
+        "live": judgement.live,
+        "hint": None if verdict.match else hint,
     }
 
 

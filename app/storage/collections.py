@@ -37,6 +37,7 @@ class CollectionRow(NamedTuple):
     faces_expired_before: int
     timezone: str
     visit_gap_seconds: int
+    require_liveness: bool
     next_expiry: datetime | None
     # Reads must leave out these people, who have expired and cannot be erased yet, as on a full disk.
     expired: frozenset[int] = frozenset()

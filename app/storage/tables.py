@@ -26,6 +26,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     Update,
+    false,
     true,
 )
 from sqlalchemy.engine.interfaces import ExecutionContext
@@ -120,6 +121,7 @@ collections = Table(
     Column("faces_expired_before", BigInteger, nullable=False, server_default="0"),
     Column("timezone", String(64), nullable=False, server_default="UTC"),
     Column("visit_gap_seconds", Integer, nullable=False, server_default="60"),
+    Column("require_liveness", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 

@@ -14,7 +14,7 @@ from app.vision.finding.following import Track
 from app.vision.geometry import BOX_CENTRE, Points, as_points
 
 # These are values of `turn_of`, which is about 0.37 at 45 degrees.
-_LEAST_TURN, _FACING_CAMERA, _BEST_TURN, _WIDE_TURN = 0.12, 0.2, 0.22, 0.3
+LEAST_TURN, _FACING_CAMERA, _BEST_TURN, _WIDE_TURN = 0.12, 0.2, 0.22, 0.3
 # From one side to the other, the nose must move this many pixels of the canonical frame against the face.
 _LEAST_RELIEF = 3.5
 # The nose moves about this many of those pixels for a turn of 1.
@@ -59,7 +59,7 @@ def find_turns(track: Track, frame_count: int) -> Turns:
     """Choose one frame turned to each side. Trying more of them would give an impostor more chances."""
     chosen = {}
     for side, sign in (("left", 1), ("right", -1)):
-        turned = [f for f in track.values() if sign * turn_of(f) >= _LEAST_TURN and f.quality.judgeable]
+        turned = [f for f in track.values() if sign * turn_of(f) >= LEAST_TURN and f.quality.judgeable]
         if turned:
             chosen[side] = min(turned, key=lambda face: abs(abs(turn_of(face)) - _BEST_TURN))
     if len(chosen) == 2:
@@ -72,7 +72,7 @@ def find_turns(track: Track, frame_count: int) -> Turns:
 
 
 def has_relief(ahead: Face, left: Face, right: Face) -> bool:
-    """Tell whether the nose stands out. The landmarks alone cannot, since shearing a picture moves them too."""
+    """Tell whether the nose stands out. Landmarks cannot, since shearing a picture moves them too."""
     return _nose_shift(ahead, left) - _nose_shift(ahead, right) >= _LEAST_RELIEF
 
 
@@ -80,7 +80,7 @@ def _nose_shift(ahead: Face, turned: Face) -> float:
     """Return how far the nose has moved sideways, beyond what any tilted or bent sheet would explain.
 
     One face is warped onto the other by Lucas and Kanade's method. The warp is quadratic, as a sheet's is,
-    plus a bump in the shape of a nose. It starts from a flat face, a shallow and a full one, and the best wins.
+    plus a bump in the shape of a nose. The best fit wins, of those from a flat, a shallow and a full face.
     """
     before, after = (face.pose.inverse().apply(as_points(face.landmarks)) for face in (ahead, turned))
     at_landmarks, across = _shapes(before), _shapes(_GRID)

@@ -22,6 +22,9 @@ def upgrade() -> None:
     op.add_column(
         "collections", sa.Column("visit_gap_seconds", sa.Integer, nullable=False, server_default="60")
     )
+    op.add_column(
+        "collections", sa.Column("require_liveness", sa.Boolean, nullable=False, server_default=sa.false())
+    )
     op.add_column("events", sa.Column("reason", sa.String(16)))
     _fill_crop_kinds()
 

@@ -1,0 +1,143 @@
+"""Whom the liveness check lets through, and what bursts cost.
+
+    python -m benchmarks.liveness [rates] [strangers] [cost] [robust] [neural] [classic]
+
+The settings were chosen on every second person. `rates` reports on the others, or on those with `tuning`.
+"""
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastapi.testclient import TestClient
+
+from app.main import create_app
+from app.settings import Settings
+from harness.bursts import MOVES, held_up, moved_prints, narrow_turns, wide_turns
+from harness.data import photos_by_person
+from harness.models import sface_folder
+
+Frames = Sequence[bytes | Path]
+PROFILES = ("robust", "neural", "classic")
+SEEDS = 3
+ROUNDS = 30
+
+
+@contextmanager
+def service(profile: str) -> Iterator[TestClient]:
+    with tempfile.TemporaryDirectory() as name:
+        given: dict[str, Any] = {"database_url": f"sqlite:///{name}/lbph.db", "profile": profile}
+        models = sface_folder(Path(name)) if profile == "neural" else Path(name)
+        settings = Settings(**given, model_dir=models, allow_anonymous=True, log_level="error")
+        with TestClient(create_app(settings)) as http:
+            yield http
+
+
+def post(http: TestClient, route: str, frames: Frames, **options: Any) -> dict[str, Any]:
+    files = [("image", ("frame", f if isinstance(f, bytes) else f.read_bytes())) for f in frames]
+    reply: dict[str, Any] = http.post(route, files=files, data=options).json()
+    return reply
+
+
+def rates(profile: str, half: int) -> None:
+    """Each person is enrolled alone and claims their id, which leaves an attack no rival to be refused for."""
+    results: dict[str, list[str]] = {}
+
+    def present(kind: str, frames: Frames) -> None:
+        reply = post(http, "/verify", frames, person_id="owner", liveness=True)
+        said = reply["hint"] if reply.get("reason") == "not_live" else reply.get("reason", reply.get("code"))
+        results.setdefault(kind, []).append(said or "passed")
+
+    def enrol(*photos: Path) -> None:
+        http.delete("/people/owner")
+        assert "samples" in post(http, "/enroll", photos, person_id="owner", force=True)
+
+    with service(profile) as http:
+        wide = list(wide_turns().values())[half::2]
+        for index, (photo, frames) in enumerate(wide):
+            enrol(photo)
+            present("real: London, 45 degrees", frames)
+            for move in MOVES:
+                for seed in range(SEEDS):
+                    present(f"attack: {move}", held_up(frames[0], move, index * SEEDS + seed))
+            for step in range(1, 11):
+                present("attack: print and another's turns", [frames[0], *wide[index - step][1][1:]])
+        for photos, frames in narrow_turns(half).values():
+            enrol(*photos)
+            present("real: ORL", frames)
+        for person, sequences in moved_prints().items():
+            for frames in sequences if int(person[1:]) % 2 == half else ():
+                enrol(frames[0])  # the print itself, so that only liveness can refuse it
+                present("attack: NUAA's prints", frames)
+    for kind, said in results.items():
+        print(f"{profile:8} {kind:36} {said.count('passed'):3} of {len(said):3} pass", dict(Counter(said)))
+
+
+def strangers(profile: str) -> None:
+    """Half of NUAA's and Caltech's people are enrolled, and then the other half."""
+    named: dict[tuple[str, int], list[bool]] = {}
+    for name in ("nuaa", "caltech"):
+        people = list(photos_by_person(name).items())
+        for half in (0, 1):
+            with service(profile) as http:
+                for person, photos in people[half::2]:
+                    post(http, "/enroll", photos[:3], person_id=person, force=True)
+                for index, (_, photos) in enumerate(people):
+                    who = "owners" if index % 2 == half else "strangers"
+                    for start in range(3, len(photos) - 4, 5):
+                        burst = photos[start : start + 5]
+                        for frames in (burst, *([frame] for frame in burst)):
+                            match = bool(post(http, "/identify", frames).get("match"))
+                            named.setdefault((who, len(frames)), []).append(match)
+    for (who, size), each in sorted(named.items()):
+        print(f"{profile:8} {who:10} {size} frames: {sum(each)} of {len(each)} named")
+
+
+def cost(profile: str) -> None:
+    """The CPU time of a request, with its HTTP client's. The cases take turns."""
+    nuaa, (photo, turns) = photos_by_person("nuaa"), wide_turns()["001"]
+    webcam = [path.read_bytes() for path in nuaa["p04"][3:23]]
+    cases: dict[str, tuple[Frames, bool]] = {
+        "1 webcam frame": (webcam[:1], False),
+        "5 webcam frames": (webcam[:5], False),
+        "20 webcam frames": (webcam, False),
+        "liveness, 3 frames": (turns, True),
+        "liveness, 20 frames": ([turns[0]] * 8 + [turns[1]] * 6 + [turns[2]] * 6, True),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in cases}
+    with service(profile) as http:
+        for person, photos in (*nuaa.items(), ("turning", [photo])):
+            post(http, "/enroll", photos[:3], person_id=person, force=True)
+        for _ in range(ROUNDS):
+            for name, (frames, liveness) in cases.items():
+                began = time.process_time()
+                post(http, "/identify", frames, liveness=liveness)
+                seconds[name].append(time.process_time() - began)
+    one = np.median(seconds["1 webcam frame"])
+    for name, each in seconds.items():
+        print(f"{profile:8} {name:20} {np.median(each) * 1000:6.1f} ms  {np.median(each) / one:4.1f}x")
+
+
+def main(words: list[str]) -> None:
+    parts = [part for part in ("rates", "strangers", "cost") if part in words] or [
+        "rates",
+        "strangers",
+        "cost",
+    ]
+    for profile in [profile for profile in PROFILES if profile in words] or PROFILES:
+        if "rates" in parts:
+            rates(profile, half=0 if "tuning" in words else 1)
+        if "strangers" in parts:
+            strangers(profile)
+        if "cost" in parts:
+            cost(profile)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
