@@ -46,7 +46,7 @@ def post(http: TestClient, route: str, frames: Frames, **options: Any) -> dict[s
 
 
 def rates(profile: str, half: int) -> None:
-    """Each person is enrolled alone and claims their id, which leaves an attack no rival to be refused for."""
+    """Each person is enrolled alone and claims their id, so no rival can be what refuses an attack."""
     results: dict[str, list[str]] = {}
 
     def present(kind: str, frames: Frames) -> None:
@@ -65,10 +65,10 @@ def rates(profile: str, half: int) -> None:
             present("real: London, 45 degrees", frames)
             for move in MOVES:
                 for seed in range(SEEDS):
-                    present(f"attack: {move}", held_up(frames[0], move, index * SEEDS + seed))
+                    present(f"attack: {move}", held_up(frames[0].read_bytes(), move, index * SEEDS + seed))
             for step in range(1, 11):
                 present("attack: print and another's turns", [frames[0], *wide[index - step][1][1:]])
-        for photos, frames in narrow_turns(half).values():
+        for photos, frames in narrow_turns(half):
             enrol(*photos)
             present("real: ORL", frames)
         for person, sequences in moved_prints().items():

@@ -1,12 +1,15 @@
 """Bursts of real turning heads, and of pictures that are moved to look like one."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
+from app.vision.decoding.photo import open_photo
 from app.vision.finding.finder import FaceFinder
 from app.vision.liveness import LEAST_TURN, turn_of
 from harness.data import photos_by_person, shared
-from harness.pictures import encode, read
+from harness.pictures import MAX_PIXELS, encode, read, scaled
 
 MOVES = ("swung", "tipped", "rolled", "sheared", "bent", "curled")
 
@@ -22,14 +25,29 @@ def wide_turns():
 
 def narrow_turns(half):
     """For every second person of ORL whose photos turn far enough, three to enrol, and three frames."""
-    finder, people = FaceFinder(None), {}
-    for person, photos in list(photos_by_person("orl").items())[half::2]:
-        turns = {photo: turn_of(finder.find(read(photo))[0]) for photo in photos}
-        right, *others, left = sorted(photos, key=turns.get)
-        if min(turns[left], -turns[right]) >= LEAST_TURN:
-            ahead, *enrolled = sorted(others, key=lambda photo: abs(turns[photo]))[:4]
-            people[person] = enrolled, [ahead, left, right]
-    return people
+    people = map(_by_turn, list(photos_by_person("orl").values())[half::2])
+    return [(own, frames) for own, frames in people if min(_turn(frames[1]), -_turn(frames[2])) >= LEAST_TURN]
+
+
+def turning_head(person="s28"):
+    """One of ORL's people as a camera would show them: three JPEGs to enrol, and ahead, left and right."""
+
+    def framed(photo):
+        pixels = np.pad(scaled(cv2.imread(str(photo), cv2.IMREAD_GRAYSCALE), 2), ((38,), (108,)), "edge")
+        return encode(pixels, "JPEG", quality=92)
+
+    return [list(map(framed, photos)) for photos in _by_turn(photos_by_person("orl")[person])]
+
+
+def _by_turn(photos):
+    right, *others, left = sorted(photos, key=_turn)
+    ahead, *enrolled = sorted(others, key=lambda photo: abs(_turn(photo)))[:4]
+    return enrolled, [ahead, left, right]
+
+
+@cache
+def _turn(photo):
+    return turn_of(FaceFinder(None).find(read(photo))[0])
 
 
 def moved_prints():
@@ -42,7 +60,7 @@ def moved_prints():
 
 def held_up(portrait, move, seed, frames=3):
     """JPEG frames of a picture, at rest and then moved from one side to the other, with a camera's noise."""
-    random, pixels = np.random.default_rng(seed), cv2.imread(str(portrait), cv2.IMREAD_GRAYSCALE)
+    random, pixels = np.random.default_rng(seed), open_photo(portrait, MAX_PIXELS).grey()
     reach, curvature = random.uniform(0.5, 1), random.uniform(2, 6) if move in ("bent", "curled") else 0
     # The face is not always in the middle of the sheet, nor upright on it.
     placed = cv2.getRotationMatrix2D(np.array(pixels.shape[::-1]) / 2, random.uniform(-12, 12), 1)

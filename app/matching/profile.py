@@ -41,6 +41,8 @@ class Profile(ABC):
 
     # Without this, a collection may set `keep_faces` to false.
     needs_crops: ClassVar[bool] = True
+    # In a liveness check, a turned face may lie this many thresholds from the frontal one that matched.
+    turn_allowance: ClassVar[float] = 1.35
     # Without this, a ready-made crop is taken as it is: it need not be a face, and it matches only its like.
     aligns_every_face: ClassVar[bool] = True
     # With this, `scale` differs from one sample to the next.

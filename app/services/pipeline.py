@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
@@ -45,8 +45,6 @@ Reply = TypeVar("Reply")
 
 # Raise it with any change to the code that would give the same crop other landmarks or another warp.
 _ALIGNMENT_VERSION = 1
-# A turned face matches less well, so it is held to this share of impostors, once a frontal one has matched.
-_TURNED_RATE = 0.01
 
 
 class Question(NamedTuple):
@@ -69,6 +67,7 @@ class Vote(NamedTuple):
     """What the distances say of a face in one frame. `nearest` is the nearest people or the claimed one."""
 
     frame: int
+    probe: Probe
     verdict: Verdict
     nearest: list[Neighbour]
 
@@ -108,7 +107,7 @@ def recognise(service: "Service", question: Question, frames: Sequence[bytes]) -
         vote = _poll(question, track)
         judgement = _decide(service, question, track, vote)
         if question.needs_liveness:
-            judgement = _check_liveness(view, track, len(frames), judgement)
+            judgement = _check_liveness(view, track, len(frames), vote.probe, judgement)
         judgements.append(judgement)
     return judgements, len(tracks)
 
@@ -267,14 +266,14 @@ def _poll(question: Question, track: Track) -> Vote:
 def _search(question: Question, frame: int, probe: Probe) -> Vote:
     with metrics.Timed("search"):
         if question.claimed is None:
-            return Vote(frame, *question.view.identify(probe, question.candidates, question.override))
+            return Vote(frame, probe, *question.view.identify(probe, question.candidates, question.override))
         verdict, own = question.view.verify(probe, question.claimed, question.override)
-    return Vote(frame, verdict, [own] if own else [])
+    return Vote(frame, probe, verdict, [own] if own else [])
 
 
 def _decide(service: "Service", question: Question, track: Track, vote: Vote) -> Judgement:
     """Name the nearest people, and say why the first of them is no match."""
-    frame, verdict, nearest = vote
+    frame, _, verdict, nearest = vote
     # The names are read after the search, so a suspension holds on every replica from its commit.
     wanted = [neighbour.sample for neighbour in nearest[: max(2, question.candidates)]]
     with service.database.connect() as tx:
@@ -294,18 +293,22 @@ def _decide(service: "Service", question: Question, track: Track, vote: Vote) ->
     return Judgement(frame, track[frame], verdict, reason, nearest, [labels[sample] for sample in wanted])
 
 
-def _check_liveness(view: "View", track: Track, frame_count: int, judgement: Judgement) -> Judgement:
+def _check_liveness(
+    view: "View", track: Track, frame_count: int, matched: Probe, judgement: Judgement
+) -> Judgement:
     """Let a match stand only if that same person's head turns both ways."""
     if not judgement.verdict.match:
         return judgement._replace(live=False)
     sides, hint = find_turns(track, frame_count)
-    if sides and has_relief(judgement.face, *sides):
-        lenient = replace(view, verify_target=max(view.verify_target, _TURNED_RATE))
-        person = judgement.nearest[0].person
-        if all(lenient.verify(probe_of(face, view.profile), person)[0].match for face in sides):
-            return judgement._replace(live=True)
+    if sides and has_relief(judgement.face, *sides) and all(_is_same(view, matched, face) for face in sides):
+        return judgement._replace(live=True)
     refused = Verdict("no_match", judgement.verdict.threshold)
     return judgement._replace(verdict=refused, reason="not_live", live=False, hint=hint)
+
+
+def _is_same(view: "View", matched: Probe, turned: Face) -> bool:
+    verdict, distance = view.compare(matched, probe_of(turned, view.profile))
+    return distance < verdict.threshold * view.profile.turn_allowance
 
 
 # Record

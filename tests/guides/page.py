@@ -24,6 +24,7 @@ def steps_of(page):
     return [
         (_WRAPPERS[language].format(code), re.sub(r"(?m)^# ", "", shown))
         for language, block in _BLOCK.findall(page)
+        if language != "html"  # a browser's test runs that
         for code, shown in _STEP.findall(block)
     ]
 

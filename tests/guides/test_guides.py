@@ -1,14 +1,15 @@
 """Each guide works as it is written, given the files that it asks for."""
 
 import shutil
+from itertools import chain
 
 import cv2
 import pytest
 
 from harness import oracle
+from harness.bursts import turning_head
 from harness.data import ROOT, photos_by_person
 from tests.guides.page import follow
-from tests.pictures import blank
 
 
 @pytest.fixture
@@ -35,11 +36,10 @@ def test_an_attendance_door(people, tmp_path):
     follow("door.md", tmp_path)
 
 
-def test_a_second_factor(people, tmp_path):
-    for number, photo in enumerate(people[0][:4], 1):
-        shutil.copy(photo, tmp_path / f"ann{number}.jpg")
-    shutil.copy(people[1][0], tmp_path / "stranger.jpg")
-    (tmp_path / "empty-room.jpg").write_bytes(blank())
+def test_a_second_factor(tmp_path):
+    names = ("ann1", "ann2", "ann3", "ahead", "left", "right")
+    for name, photo in zip(names, chain(*turning_head()), strict=True):
+        (tmp_path / f"{name}.jpg").write_bytes(photo)
     follow("login.md", tmp_path)
 
 

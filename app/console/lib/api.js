@@ -116,13 +116,14 @@ export const personPath = (personId) => `people/${encodeURIComponent(personId)}`
 // These routes leave events, which must not be taken for a door's.
 const RECORDED = ["identify", "verify", "explain"];
 
+/** `picture` may be a list of a burst's frames. */
 export function sendPicture(route, picture, { collection = here().collection, ...options }, signal) {
   const body = new FormData();
   const box = options.box && ["x", "y", "width", "height"].map((side) => options.box[side]).join();
   const fields = picture.cropped ? { ...options, box: null, detect: false } : { ...options, box };
   for (const [name, value] of Object.entries(fields)) body.append(name, value ?? "");
   if (RECORDED.includes(route)) body.append("source", "console");
-  body.append("image", picture.blob, "photo");
+  for (const { blob } of [picture].flat()) body.append("image", blob, "photo");
   return request("POST", route, { body, signal, query: { collection } });
 }
 

@@ -6,6 +6,7 @@ import { headcount, moment } from "../lib/format.js";
 import { loaded, region } from "../lib/loading.js";
 import { DEFAULT_COLLECTION, go } from "../lib/place.js";
 import { historyCard } from "./history.js";
+import { livenessCard } from "./liveness.js";
 import { profileCard } from "./profile.js";
 
 const POLL_SECONDS = 1;
@@ -37,7 +38,8 @@ function deletionCard(collection, signal) {
 export function settingsView(viewSignal) {
   const title = heading("Settings", "\u00a0");
   const profile = profileCard();
-  const cards = [profile, historyCard(), region((collection) => deletionCard(collection, viewSignal))];
+  const deletion = region((collection) => deletionCard(collection, viewSignal));
+  const cards = [profile, historyCard(), region(livenessCard), deletion];
   const content = h(
     "div.columns",
     cards.map(({ element }) => element),

@@ -39,11 +39,11 @@ export function showIdentities(desk, picture, faces, chosen = 0) {
   // Only an admin key is told who the candidates are.
   if (!rows.length && face.distance !== null)
     rows.push({ label: face.person_id ?? "Nearest person", distance: face.distance });
-  const enrollable = still && face.outcome === "no_match" && face.quality.acceptable && can("enroll");
+  const enrollable = still && face.reason === "unknown" && face.quality.acceptable && can("enroll");
   const [{ face_count: found }] = faces;
+  const [largest, were] = several ? [`${faces.length} largest`, "were"] : ["largest", "was"];
   desk.say(
-    found > faces.length &&
-      notice("warn", `Only the ${faces.length} largest of ${found} faces were identified`),
+    found > faces.length && notice("warn", `Only the ${largest} of ${found} faces ${were} identified`),
     several && h("div.actions", { role: "group", "aria-label": "Faces" }, faces.map(chip)),
     headline(
       verdicts[chosen],

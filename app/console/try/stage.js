@@ -35,8 +35,12 @@ export class Stage {
     signal.addEventListener("abort", () => this.#closeCamera());
   }
 
+  get hasCamera() {
+    return Boolean(this.#stream);
+  }
+
   get isLive() {
-    return Boolean(this.#stream) && !this.still;
+    return this.hasCamera && !this.still;
   }
 
   frame() {

@@ -8,24 +8,30 @@ import { isDark } from "./pictures.js";
 const verdict = (tone, title, detail) => ({ tone, title, detail });
 const TOO_POOR = verdict("warn", "Too poor to judge", "A face like this never matches anyone.");
 const SUSPENDED = "The face is close enough, but somebody who is suspended never matches.";
+const LIVE = "The face matches, and the head turned both ways.";
+const notLive = ({ hint }) => verdict("warn", "Not shown to be live", hint);
 
 /** The verdict on a face from /identify. */
 export function identityVerdict(face) {
+  if (face.live) return verdict("good", face.person_id, LIVE);
   if (face.match) return verdict("good", face.person_id, "A match: the distance is under the threshold.");
+  if (face.reason === "not_live") return notLive(face);
   if (!face.quality.judgeable) return TOO_POOR;
-  if (face.outcome === "ambiguous")
+  if (face.reason === "ambiguous")
     return verdict("warn", "Not sure", "Two people are too alike to name either.");
   if (face.distance === null) return verdict("info", "Unknown", "Nobody is enrolled yet.");
-  if (face.distance < face.threshold) return verdict("warn", "Not named", SUSPENDED);
+  if (face.reason === "suspended") return verdict("warn", "Not named", SUSPENDED);
   return verdict("info", "Unknown", plain(face.hint ?? "Nobody enrolled is close enough."));
 }
 
 export function verifyVerdict(reply) {
   const who = reply.person_id;
-  if (reply.match) return verdict("good", `Yes, this is ${who}`, "The distance is under the threshold.");
+  if (reply.match)
+    return verdict("good", `Yes, this is ${who}`, reply.live ? LIVE : "The distance is under the threshold.");
+  if (reply.reason === "not_live") return notLive(reply);
   if (!reply.quality.judgeable) return TOO_POOR;
   if (reply.distance === null) return verdict("bad", "This person has no photos");
-  if (reply.distance < reply.threshold) return verdict("warn", "This person is suspended", SUSPENDED);
+  if (reply.reason === "suspended") return verdict("warn", "This person is suspended", SUSPENDED);
   return verdict("bad", `Not a match for ${who}`, plain(reply.hint ?? "The distance is over the threshold."));
 }
 

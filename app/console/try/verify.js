@@ -13,21 +13,25 @@ export async function verify(desk) {
     const options = { person_id: desk.personInput.value };
     const reply = await sendPicture("verify", picture, options, signal).catch(nullOn("no_face"));
     if (!reply) return desk.say(noFace(picture, () => verify(desk)));
-    const verdict = verifyVerdict(reply);
-    desk.stage.mark(picture, [
-      { box: reply.box, tone: verdict.tone, label: reply.match ? reply.person_id : "No match" },
-    ]);
-    const row = {
-      label: reply.person_id,
-      distance: reply.distance,
-      face: can("admin") && thumbnail(reply.sample_id),
-      action: desk.explainButton(picture, reply.person_id, reply, verdict),
-    };
-    desk.say(
-      headline(verdict),
-      qualityAdvice(reply.quality),
-      reply.distance !== null && distanceChart([row], reply.threshold),
-    );
+    showVerification(desk, picture, reply);
   });
   desk.result.scrollIntoView({ block: "nearest" });
+}
+
+export function showVerification(desk, picture, reply) {
+  const verdict = verifyVerdict(reply);
+  desk.stage.mark(picture, [
+    { box: reply.box, tone: verdict.tone, label: reply.match ? reply.person_id : "No match" },
+  ]);
+  const row = {
+    label: reply.person_id,
+    distance: reply.distance,
+    face: can("admin") && thumbnail(reply.sample_id),
+    action: desk.explainButton(picture, reply.person_id, reply, verdict),
+  };
+  desk.say(
+    headline(verdict),
+    qualityAdvice(reply.quality),
+    reply.distance !== null && distanceChart([row], reply.threshold),
+  );
 }

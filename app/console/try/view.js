@@ -1,11 +1,12 @@
 // Try: identify, enrol and verify, from a photo or the camera.
 import { onCollection } from "../lib/api.js";
-import { field, fill, form, h, heading, submit } from "../lib/dom.js";
+import { actions, button, field, fill, form, h, heading, submit } from "../lib/dom.js";
 import { loaded } from "../lib/loading.js";
 import { notice } from "../lib/notices.js";
 import { note } from "../lib/place.js";
 import { can } from "../lib/session.js";
 import { Desk } from "./desk.js";
+import { checkLiveness } from "./liveness.js";
 import { Tray, trays } from "./tray.js";
 import { verify } from "./verify.js";
 
@@ -45,7 +46,9 @@ export function tryView(viewSignal, place) {
   function setMode(mode) {
     const { label, help, ask } = MODES[mode];
     radios[mode].checked = true;
-    fill(question, ask && form(() => ask(desk), field("Name", desk.personInput, help), submit(label)));
+    const liveness = mode !== "enrol" && button("Check liveness", () => checkLiveness(desk));
+    const buttons = actions(ask && submit(label), liveness);
+    fill(question, ask ? form(() => ask(desk), field("Name", desk.personInput, help), buttons) : buttons);
     desk.mode = tray.element.dataset.mode = mode;
     // Whoever is identified next need not be the last person named.
     if (!ask) desk.personInput.value = "";
