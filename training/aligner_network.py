@@ -71,9 +71,8 @@ def fit_network(
     first = np.round(weights[0] / scale[:, None]).astype(np.int8)
     scale *= _FEATURE_SCALE
     first_bias = biases[0] - first @ mean * scale
-    return Network(
-        first, scale, first_bias, weights[1], biases[1], weights[2] * output_scale, biases[2] * output_scale
-    )
+    last = weights[2] * output_scale, biases[2] * output_scale
+    return Network(first.T.copy(), scale, first_bias, weights[1], biases[1], *last)
 
 
 class _Adam:

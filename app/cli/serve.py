@@ -87,7 +87,7 @@ def _serve(settings: Settings, host: str, port: int, workers: int) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
-        http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
+        http="app.api.serving.connection:Connection",
         ws="none",
         # Windows' usual loop closes the listener when a client resets a connection that is being accepted.
         loop="asyncio:SelectorEventLoop" if sys.platform == "win32" else "auto",

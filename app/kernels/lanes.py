@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 32
+LANES = 16
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -59,13 +59,14 @@ def spread(_: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def as_float(_: Any, integers: Any) -> Any:
-    """Convert to float32."""
+def widen(_: Any, integers: Any, kind: Any) -> Any:
+    """Convert to a wider kind of integer, or to float."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.sitofp(arguments[0], context.get_value_type(signature.return_type))
+        convert = builder.sitofp if isinstance(kind.dtype, types.Float) else builder.sext
+        return convert(arguments[0], context.get_value_type(signature.return_type))
 
-    return _Lanes(types.float32)(integers), generate
+    return _Lanes(kind.dtype)(integers, kind), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

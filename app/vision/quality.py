@@ -98,7 +98,9 @@ def measure(face: Grey) -> Measures:
     height, width = face.shape
     middle = face[height // 10 : height - height // 10, width // 7 : width - width // 7]
     small = _small_copy(middle)
-    return Measures(min(height, width), *_tones(small), *_sharpness_and_noise(small))
+    levels, fiftieth = np.sort(small, axis=None), small.size // 50
+    shadows, highlights = int(levels.item(fiftieth) + 0.5), int(levels.item(-1 - fiftieth) + 0.5)
+    return Measures(min(height, width), shadows, highlights, *_sharpness_and_noise(small))
 
 
 def _small_copy(pixels: Grey) -> NDArray[np.float32]:
@@ -107,20 +109,6 @@ def _small_copy(pixels: Grey) -> NDArray[np.float32]:
     # The last mean is not rounded, since rounding errors would pass for detail in a blurred face.
     doubled = cv2.resize(pixels, (2 * _GRID, 2 * _GRID)).astype(np.float32)
     return cast(NDArray[np.float32], cv2.resize(doubled, (_GRID, _GRID), interpolation=cv2.INTER_AREA))
-
-
-@kernel()
-def _tones(face: NDArray[np.float32]) -> tuple[int, int]:
-    """Return the 2nd and 98th percentiles."""
-    counts = np.zeros(256, np.int64)
-    for value in face.flat:
-        counts[int(value + 0.5)] += 1
-    shadows = highlights = below = 0
-    for level in range(256):
-        below += counts[level]
-        shadows += below <= 0.02 * face.size
-        highlights += below < 0.98 * face.size
-    return shadows, highlights
 
 
 @kernel()

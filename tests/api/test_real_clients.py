@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -14,7 +15,6 @@ from hashlib import sha256
 import psutil
 import pytest
 
-from app.api.access import callers
 from app.api.access.socket_owner import socket_owner
 from harness.data import missing
 from harness.nginx import nginx, shipped_site
@@ -115,14 +115,6 @@ def test_a_sockets_owner_is_known_until_it_is_closed(as_root, host):
             assert socket_owner(*ends) is None, "the kernel calls a closed socket root's"
 
 
-def test_the_owner_is_looked_up_once_a_connection_and_never_inherited(monkeypatch):
-    owners = iter([0, NOBODY])
-    monkeypatch.setattr(callers, "socket_owner", lambda *_: next(owners))
-    first, same_port = (("127.0.0.1", port) for port in (5000, 5000))
-    found = [callers._owner(client, ("127.0.0.1", 80)) for client in (first, first, same_port, first)]
-    assert found == [0, 0, NOBODY, 0]
-
-
 def test_clients_that_offer_http_2_can_post(server, tmp_path):
     photo, source = tmp_path / "photo.png", tmp_path / "Post.java"
     photo.write_bytes(picture(0))
@@ -131,6 +123,39 @@ def test_clients_that_offer_http_2_can_post(server, tmp_path):
     assert curl("--http2", url, "-F", f"image=@{photo}")["person_id"] == "ann"
     assert run("java", "-XX:TieredStopAtLevel=1", source, url, photo)["person_id"] == "ann"
     assert '"warning"' not in server.log.read_text()
+
+
+def raw_statuses(server, *pieces):
+    """Send bytes as they are, and return the status of each reply until the server closes."""
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=60) as connection:
+        for piece in pieces:
+            connection.sendall(piece)
+        replies = connection.makefile("rb").read()
+    return [int(status) for status in re.findall(rb"HTTP/1.1 (\d+) ", replies)]
+
+
+def test_every_request_of_a_connection_may_offer_an_upgrade(server):
+    photo, start = picture(0), b"POST /detect HTTP/1.1\r\nHost: localhost\r\n"
+    sized, offer = (
+        b"Content-Length: %d\r\n\r\n%s" % (len(photo), photo),
+        b"Upgrade: h2c\r\nConnection: Upgrade",
+    )
+    chunked = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(photo), photo)
+    requests = start + sized, start + offer + b"\r\n" + chunked, start + offer + b", close\r\n" + sized
+    assert raw_statuses(server, *requests) == raw_statuses(server, b"".join(requests)) == [200] * 3
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        "GET /people?q=José HTTP/1.1\r\nHost: localhost\r\n\r\n".encode(),
+        b"CONNECT localhost:80 HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        b"GET /healthz HTTP/1.1\r\nEndless: ".ljust(64 * 1024 + 1, b"x"),
+    ],
+    ids=["unescaped", "tunnel", "endless header"],
+)
+def test_what_is_no_plain_request_is_refused(server, sent):
+    assert raw_statuses(server, sent) == [400]
 
 
 def test_curls_usual_slips_are_named(server, tmp_path):

@@ -8,17 +8,13 @@ from functools import lru_cache
 from fastapi import Request
 
 from app.api.access.rules import AccessRule
-from app.api.access.socket_owner import Endpoint, plain_address, socket_owner
+from app.api.access.socket_owner import plain_address, socket_owner
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal
 from app.services.access import ADMIN, Caller, authenticate, is_configured_key
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded-.*|x-original-.*|.*(real|client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(?P<bracketed>.+)\]|(?P<plain>[^:]+))(?::\d+)?")
-_REMEMBERED_CONNECTIONS = 1024
-# Uvicorn gives all requests of a connection the same `client` object, so its identity names the connection.
-# Its value would not do, since another user may get the same port later. Holding it keeps its id unique.
-_owners: dict[int, tuple[Endpoint, int | None]] = {}
 
 
 async def admit(runtime: Runtime, request: Request, rule: AccessRule) -> Caller:
@@ -71,13 +67,4 @@ def _is_direct_local(request: Request, listed_origins: list[str]) -> bool:
     named = _HOST.fullmatch(host)
     if not named or not is_loopback(named["bracketed"] or named["plain"]):
         return False
-    return sys.platform != "linux" or _owner(client, request.scope["server"]) in (0, os.geteuid())
-
-
-def _owner(client: Endpoint, server: Endpoint) -> int | None:
-    """Return the user behind a connection, which is looked up at its first request only."""
-    if id(client) not in _owners:
-        if len(_owners) >= _REMEMBERED_CONNECTIONS:
-            del _owners[next(iter(_owners))]
-        _owners[id(client)] = client, socket_owner(client, server)
-    return _owners[id(client)][1]
+    return sys.platform != "linux" or socket_owner(client, request.scope["server"]) in (0, os.geteuid())

@@ -10,7 +10,6 @@ from typing import Literal, ParamSpec, TypeVar, get_args
 from app.services.lifecycle.housekeeping import Housekeeper
 from app.services.lifecycle.startup import open_service
 from app.services.lifecycle.warm_up import warm_up
-from app.services.service import Service
 from app.settings import Settings
 from app.storage.database import Database
 
@@ -23,49 +22,35 @@ Lane = Literal["keys", "match", "verify", "history", "write", "erase", "read", "
 _FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1, "rebuild": 8}
 
 
-class _Running:
-    def __init__(self, settings: Settings) -> None:
-        self.service = open_service(settings, Database(settings.database_url))
-        warm_up(self.service)
-        log.info("loading the galleries")
-        self.service.galleries.refresh_all()
-        self.pools = {
-            lane: ThreadPoolExecutor(_FIXED_THREADS.get(lane, settings.threads), lane)
-            for lane in get_args(Lane)
-        }
-        self.housekeeper = Housekeeper(self.service)
-        facts = {"database": self.service.database.name, "detector": self.service.faces.detector}
-        log.info("ready", extra={"facts": facts})
-
-    def stop(self) -> None:
-        self.service.stopping.set()
-        for pool in self.pools.values():
-            pool.shutdown()
-        self.housekeeper.stop()
-        self.service.database.close()
-
-
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     def start(self) -> None:
         """Open the database, warm the kernels and start the threads, before the first request."""
-        self._running = _Running(self.settings)
+        self.service = open_service(self.settings, Database(self.settings.database_url))
+        warm_up(self.service)
+        log.info("loading the galleries")
+        self.service.galleries.refresh_all()
+        self._pools = {
+            lane: ThreadPoolExecutor(_FIXED_THREADS.get(lane, self.settings.threads), lane)
+            for lane in get_args(Lane)
+        }
+        self._housekeeper = Housekeeper(self.service)
+        facts = {"database": self.service.database.name, "detector": self.service.faces.detector}
+        log.info("ready", extra={"facts": facts})
 
     def stop(self) -> None:
-        self._running.stop()
-
-    @property
-    def service(self) -> Service:
-        return self._running.service
+        self.service.stopping.set()
+        for pool in self._pools.values():
+            pool.shutdown()
+        self._housekeeper.stop()
+        self.service.database.close()
 
     async def run(
         self, lane: Lane, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         """Run `work` on the thread pool of its `lane`, and return its result."""
         context = contextvars.copy_context()  # carries the request id into the log
-        pool = self._running.pools[lane]
-        return await asyncio.get_running_loop().run_in_executor(
-            pool, lambda: context.run(work, *args, **kwargs)
-        )
+        job = self._pools[lane].submit(lambda: context.run(work, *args, **kwargs))
+        return await asyncio.wrap_future(job)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
+from app.kernels.lanes import LANES, load, spread, store, widen
 from app.vision.geometry import Similarity
 
 # Each code with at most two changes around the circle has a bin, and all the others share the last. These are
@@ -41,7 +42,7 @@ class Network(NamedTuple):
     The first has nearly all the weights, as bytes with a scale a unit.
     """
 
-    first: NDArray[np.int8]
+    first: NDArray[np.int8]  # (features, units), which a file holds the other way round
     first_scale: Floats
     first_bias: Floats
     second: Floats
@@ -51,10 +52,12 @@ class Network(NamedTuple):
 
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, Any]) -> "Network":
-        return cls(*(arrays[f"{name}.{field}"] for field in cls._fields))
+        first, *rest = (arrays[f"{name}.{field}"] for field in cls._fields)
+        return cls(first.T.copy(), *rest)
 
     def to_arrays(self, name: str) -> dict[str, Any]:
-        return {f"{name}.{field}": array for field, array in self._asdict().items()}
+        stored = self._replace(first=self.first.T.copy())
+        return {f"{name}.{field}": array for field, array in stored._asdict().items()}
 
 
 @kernel(inline="always")
@@ -71,7 +74,10 @@ def region_features(pixels: Grey, region: FaceRegion, factor: complex, shift: co
 
 @kernel()
 def _sampled(pixels: Grey, corner: complex, step: complex, size: int) -> Grey:
-    """Sample a square bilinearly. Only fetching the pixels cannot be vectorised, so it has its own loop."""
+    """Sample a square bilinearly, from an image of at least two pixels a side.
+
+    Only fetching the pixels cannot be vectorised, so it has a loop to itself.
+    """
     flat, (height, width) = pixels.reshape(-1), pixels.shape
     last_x, last_y = np.int32((width - 1) * _ONE - 1), np.int32((height - 1) * _ONE - 1)
     step_x, step_y = int(step.real * _ONE), int(step.imag * _ONE)
@@ -135,13 +141,24 @@ def _layer(inputs: NDArray[np.float64], weights: Floats, bias: Floats) -> NDArra
 
 @kernel()
 def predict(network: Network, features: Grey) -> NDArray[np.float64]:
-    """Return the outputs of the last layer."""
+    """Return the outputs of the last layer. The first must have at least `LANES` units."""
     first, first_scale, first_bias, second, second_bias, last, last_bias = network
-    hidden = np.empty(first_bias.size)
-    for unit in range(hidden.size):
-        weights, total = first[unit], np.int32(0)
-        for i in range(features.size):
-            # The casts keep the sum in 32 bits, which lets it compile to packed multiply-adds.
-            total = np.int32(total + np.int32(weights[i]) * np.int32(features[i]))
-        hidden[unit] = total * first_scale[unit] + first_bias[unit]
+    weights, units = first.ravel(), first_bias.size
+    # Two bins in three are empty, so only the weights of the others are read.
+    rows, values, used = np.empty(features.size + 1, np.uint32), np.empty(features.size + 1, np.int16), 0
+    for i in range(features.size):
+        rows[np.uint64(used)], values[np.uint64(used)] = i * units, features[i]
+        used += features[i] != 0
+    rows[used] = values[used] = 0  # the partner of an odd last one
+    totals, hidden = np.empty(units, np.int32), np.empty(units)
+    for start in range(0, units, LANES):
+        unit, total = min(start, units - LANES), spread(np.int32(0))
+        for pair in range((used + 1) // 2):
+            # A feature is at most 96, so two products fit the 16 bits in which multiplying is quickest.
+            one = widen(load(weights, rows[2 * pair] + unit), np.int16) * values[2 * pair]
+            other = widen(load(weights, rows[2 * pair + 1] + unit), np.int16) * values[2 * pair + 1]
+            total = total + widen(one + other, np.int32)
+        store(totals, unit, total)
+    for unit in range(units):
+        hidden[unit] = totals[unit] * first_scale[unit] + first_bias[unit]
     return _layer(_layer(hidden, second, second_bias), last, last_bias)

@@ -32,7 +32,7 @@ _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b
 _WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
 _MAX_EXIF_BYTES = 2**20
 # Decoding was measured to take at most this much memory for each pixel. A plain JPEG has one colour scan.
-_PNG_BYTES, _JPEG_BYTES, _PLAIN_JPEG_BYTES = 10, 12, 4
+_PNG_BYTES, _JPEG_BYTES, PLAIN_JPEG_BYTES = 10, 12, 4
 # These put arbitrary data around JPEG's eight restart markers. One filler alone might pass for blank blocks.
 _JPEG_FILLERS = [
     b"".join(bytes(codes) + bytes([0xFF, 0xD0 + restart % 8]) for restart in range(9))
@@ -71,7 +71,7 @@ class ImageFile:
                 if scans * pixels > containers.MAX_SCANS_AT_FULL_SIZE * max_pixels:
                     raise containers.too_costly("it has too many scans")
             elif image.mode != "CMYK":
-                bytes_per_pixel = _PLAIN_JPEG_BYTES
+                bytes_per_pixel = PLAIN_JPEG_BYTES
         self.decoding_bytes = pixels * bytes_per_pixel
 
     def grey(self, reduction: int) -> Grey:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -48,10 +49,8 @@ class LimitedFunction(Generic[Result]):
 
     def __init__(self, function: Callable[..., Result]) -> None:
         self._function = function
-        self._idle: list[_Helper] = []
-        self._helpers: set[_Helper] = set()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._disown_helpers)
+        # They are kept by process, or a forked one could get its parent's answer.
+        self._idle: defaultdict[int, list[_Helper]] = defaultdict(list)
 
     def __call__(self, allowance: Allowance, *arguments: Any) -> Result:
         """Return or raise what the function does. Raise `AllowanceExceeded`, or `TimeoutError` on a stall."""
@@ -59,33 +58,19 @@ class LimitedFunction(Generic[Result]):
         try:
             result, error = helper.call(allowance, arguments)
         except BaseException:
-            self._end(helper)
+            helper.end()
             raise
-        self._idle.append(helper)
+        self._idle[os.getpid()].append(helper)
         if error:
             raise error
         return cast(Result, result)
 
     def _take_helper(self) -> "_Helper":
         with suppress(IndexError):
-            while (helper := self._idle.pop()).child.poll() is not None:
-                self._end(helper)
+            while (helper := self._idle[os.getpid()].pop()).child.poll() is not None:
+                helper.end()
             return helper
-        helper = _Helper(self._function)
-        self._helpers.add(helper)
-        return helper
-
-    def _end(self, helper: "_Helper") -> None:
-        self._helpers.remove(helper)
-        helper.close_pipes()
-        helper.child.kill()
-        helper.child.wait()
-
-    def _disown_helpers(self) -> None:
-        """Leave the parent's helpers to the parent, or one process could get another's answer."""
-        for helper in self._helpers:
-            helper.close_pipes()
-        self._idle, self._helpers = [], set()
+        return _Helper(self._function)
 
 
 class _Helper:
@@ -121,10 +106,12 @@ class _Helper:
             raise self._killed_for
         return result, error
 
-    def close_pipes(self) -> None:
-        """Close them beneath their buffers, which must not be flushed."""
+    def end(self) -> None:
+        # The pipes are closed beneath their buffers, which must not be flushed.
         self._requests.raw.close()
         self._answers.raw.close()
+        self.child.kill()
+        self.child.wait()
 
     def _exchange(self, request: Any) -> Any:
         _send(request, self._requests)

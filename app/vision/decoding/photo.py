@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from app.kernels.arrays import Grey
+from app.vision.decoding.camera_frame import CameraFrame
 from app.vision.decoding.image_file import ImageFile
 from app.vision.decoding.isolated_file import IsolatedFile
 from app.vision.decoding.jpeg_png import JPEG_START, PNG_START
@@ -61,7 +62,7 @@ PHOTO_BUDGET = MemoryBudget(400 * 2**20)
 class Photo:
     """An image whose header has been read. One thread uses it at a time."""
 
-    def __init__(self, file: ImageFile | IsolatedFile) -> None:
+    def __init__(self, file: CameraFrame | ImageFile | IsolatedFile) -> None:
         self._file = file
         self._turn = _ORIENTATIONS.get(file.orientation, (False, False, False))
         self.width, self.height = file.size[::-1] if self._turn[0] else file.size
@@ -144,4 +145,4 @@ def open_photo(data: bytes, max_pixels: int) -> Photo:
     """
     # Cameras send JPEG and PNG, whose structure tells their cost beforehand.
     kind = ImageFile if data.startswith((JPEG_START, PNG_START)) else IsolatedFile
-    return Photo(kind(data, max_pixels))
+    return Photo(CameraFrame.of(data, max_pixels) or kind(data, max_pixels))

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
-from app.kernels.lanes import LANES, any_lane, as_float, load, spread, store, where
+from app.kernels.lanes import LANES, any_lane, load, spread, store, where, widen
 
 WINDOW = 20
 STAGES = 20
-_EARLY_STAGES = 6  # about one window in twenty passes these
+_EARLY_STAGES = 8  # about one window in a hundred passes these
 _CORNERS = (WINDOW + 1) ** 2
 # Under this standard deviation, in grey levels, a window holds nothing but noise.
 _LEAST_CONTRAST = 2.0
@@ -164,7 +164,7 @@ def _feature(integral: Any, start: int, pairs: NDArray[np.uint64], first: Any, w
     value = _area(integral, start, pairs, first + 2) * weights[1] - _area(integral, start, pairs, first)
     if weights[2]:
         value = value + _area(integral, start, pairs, first + 4) * weights[2]
-    return as_float(value)
+    return widen(value, np.float32)
 
 
 @kernel(_nrt=False)  # Counting references to the arrays would cost more than the features do.

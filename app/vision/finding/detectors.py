@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -25,22 +25,12 @@ class Proposal(NamedTuple):
     support: float
 
 
-class Detector(Protocol):
-    """A source of proposals. It is not thread-safe."""
-
-    # The smallest wanted face should be scaled to this side, in pixels.
-    smallest_face: int
-    # Finding tilted faces takes these turns of the image, in degrees.
-    turns: tuple[int, ...]
-
-    def propose(self, pixels: Grey, largest_face: float) -> list[Proposal]:
-        """Return likely faces in grey `pixels`. Those with a side over `largest_face` may be left out."""
-
-
 class Haar:
     """The cascade over a pyramid. Windows that fail only its last stages are proposed too."""
 
+    # The smallest wanted face should be scaled to this side, in pixels.
     smallest_face = 19
+    # Finding tilted faces takes these turns of the image, in degrees.
     turns: tuple[int, ...] = (-24, 24)
     _SCALE_STEP = 1.25
     # This lets a window hang over the edge of the image, as the face in a tight crop does.
@@ -53,6 +43,7 @@ class Haar:
         self._least_stages = least_stages
 
     def propose(self, pixels: Grey, largest_face: float) -> list[Proposal]:
+        """Return likely faces in grey `pixels`. Those with a side over `largest_face` may be left out."""
         pyramid = dict(self._pyramid(pixels, largest_face))
         if not pyramid:
             return []
@@ -109,7 +100,7 @@ def _grouped(hits: NDArray[np.int64], steps: NDArray[np.float64], border: int) -
 
 
 class YuNet:
-    """Wu, Peng and Yu's small convolutional network (2023)."""
+    """Wu, Peng and Yu's small convolutional network (2023). It is not thread-safe."""
 
     smallest_face = 24
     turns: tuple[int, ...] = ()
@@ -139,3 +130,6 @@ class YuNet:
             complex(x + width / 2, y + height / 2), math.sqrt(abs(width * height)), roll
         )
         return Proposal(pose, support=(confidence - 0.5) * 8)
+
+
+Detector = Haar | YuNet

@@ -154,10 +154,9 @@ class Search:
 
     def _try_as_tight_crop(self) -> None:
         """Try the whole image as a face. Detectors need a head's outline, which a tight crop lacks."""
-        shorter, longer = sorted((self._photo.width, self._photo.height))
-        could_be_crop = (
-            self._area == self._photo.bounds and shorter >= TINIEST_FACE and longer < 1.5 * shorter
-        )
+        shorter, aspect = min(self._photo.width, self._photo.height), self._photo.width / self._photo.height
+        # A picture as wide as a camera's frame shows the head's outline however near it comes.
+        could_be_crop = self._area == self._photo.bounds and shorter >= TINIEST_FACE and 2 / 3 < aspect < 1.3
         if could_be_crop and not self._sightings:
             pixels, to_photo = self._photo.reduced(shorter / 112)
             pose, score = load_aligner().locate_in_crop(pixels)
@@ -171,7 +170,7 @@ class Search:
         below = self._smallest
         while below > (wanted := self._smallest_wanted(_SHARE_OF_COMPANION)):
             smallest = max(below / 2, wanted)
-            self._consider(self._scan(Haar(), smallest, largest=below * 1.2))
+            self._consider(self._scan(Haar(), smallest, largest=below))
             below = smallest
 
     def _seek_missed(self) -> None:
@@ -220,7 +219,9 @@ class Search:
         pixels, from_reduced = self._photo.reduced(step)
         view = warp(pixels, to_photo.then(from_reduced.inverse()), size)
         proposals = detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
-        return [Proposal(pose.then(to_photo), support) for pose, support in proposals]
+        placed = [Proposal(pose.then(to_photo), support) for pose, support in proposals]
+        # The corners of a turned view hold only streaks.
+        return [one for one in placed if self._is_in_photo(one.pose.centre)]
 
     def _consider(
         self, proposals: Iterable[Proposal], least_support_of_extra: float = _LEAST_SUPPORT_OF_EXTRA
@@ -252,12 +253,11 @@ class Search:
 
     def _is_usable(self, pose: Similarity) -> bool:
         """Tell whether the face is roughly upright, with both eyes and the nose in the picture."""
-        slack = 4 * abs(pose.factor)
-        width, height = self._photo.width + slack, self._photo.height + slack
-        in_view = all(
-            -slack < at.real < width and -slack < at.imag < height for at in pose.apply(CANONICAL).tolist()
-        )
+        in_view = all(self._is_in_photo(at, 4 * abs(pose.factor)) for at in pose.apply(CANONICAL).tolist())
         return in_view and abs(pose.roll) <= _MAX_ROLL and pose.side >= 0.8 * TINIEST_FACE
+
+    def _is_in_photo(self, at: complex, slack: float = 0) -> bool:
+        return -slack < at.real < self._photo.width + slack and -slack < at.imag < self._photo.height + slack
 
 
 def _lies_on(box: Box, other: Box) -> bool:
