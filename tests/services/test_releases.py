@@ -75,7 +75,7 @@ def test_an_older_release_never_rebuilds_a_newer_ones_samples(start, lbph, relea
 def test_an_export_writes_nothing_and_leaves_out_the_expired(database_url, start, lbph, release):
     with release():
         http = start(database_url=database_url)
-        http.app.state.runtime._running.housekeeper.stop()
+        http.app.state.runtime._housekeeper.stop()
         enrol(http, "ann", 0, force=True)
         enrol(http, "bob", 1, force=True)
     with http.app.state.runtime.service.database.write() as tx:

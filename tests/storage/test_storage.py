@@ -97,7 +97,7 @@ def test_racing_enrolments_give_one_person_and_one_sample(replicas):
 def test_a_replica_follows_a_database_restored_from_a_backup(start):
     """The restored database counts its revisions and keys again, so they alone prove nothing."""
     late, prompt = start(profile="classic"), start()
-    late.app.state.runtime._running.housekeeper.stop()
+    late.app.state.runtime._housekeeper.stop()
     enrol(late, "ann", 0)
     with closing(sqlite3.connect("lbph.db")) as live, closing(sqlite3.connect(":memory:")) as backup:
         live.backup(backup)

@@ -19,7 +19,7 @@ from tests.services.history.conftest import client_of, facts, service_of, show
 
 @contextmanager
 def statements(http):
-    http.app.state.runtime._running.housekeeper.stop()
+    http.app.state.runtime._housekeeper.stop()
     seen, engine = [], service_of(http).database._engine
 
     def note(_connection, _cursor, statement, *_):
