@@ -23,7 +23,7 @@ _ENV_FILE = Path(".env")
 # Kubernetes sets these for each service whose name starts with "lbph".
 _KUBERNETES = re.compile(r"LBPH_(\w+_)?(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)\w*)?)")
 # `lbph watch` reads these, from a shell in which other commands may run too.
-_CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY")
+_CLIENT_VARIABLES = ("LBPH_URL", "LBPH_KEY", "LBPH_WEBHOOK_SECRET")
 
 
 def _split_origins(value: Any) -> Any:

@@ -1,10 +1,12 @@
 """The product as real processes on loopback, for tests, soak runs and benchmarks."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,11 +30,32 @@ def free_port():
         return probe.getsockname()[1]
 
 
+class Watcher:
+    """`lbph watch`, with its output in files. `with` ends it."""
+
+    def __init__(self, folder, *arguments, **settings):
+        own = Path(tempfile.mkdtemp(prefix="watcher-", dir=folder))
+        self.stdout, self.log = own / "out", own / "log"
+        command, variables = [*LBPH, "watch", *map(str, arguments)], environment(settings)
+        with self.stdout.open("w") as stdout, self.log.open("w") as log:
+            self.process = subprocess.Popen(command, cwd=folder, env=variables, stdout=stdout, stderr=log)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def arrivals(self):
+        return [json.loads(line) for line in self.stdout.read_text().split("\n")[:-1]]
+
+
 class Server:
     """`lbph serve`, or any `command` that takes --port. It starts at once; `with` waits, then ends it."""
 
-    def __init__(self, folder, *arguments, command=(*LBPH, "serve"), **settings):
-        port = free_port()
+    def __init__(self, folder, *arguments, command=(*LBPH, "serve"), port=None, **settings):
+        port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.stdout, self.log = (Path(folder, f"server-{port}.{kind}") for kind in ("out", "log"))
         with self.stdout.open("w") as stdout, self.log.open("w") as log:

@@ -13,7 +13,8 @@ from app.cli.exporting import export
 from app.cli.importing import import_
 from app.cli.models import models
 from app.cli.rebuild import rebuild
-from app.cli.terminal import opened_service, say
+from app.cli.terminal import TerminalHandler, opened_service, say
+from app.cli.watch import watch
 from app.errors import Refusal
 
 # A traceback with locals would show faces and passwords.
@@ -35,6 +36,7 @@ def migrate() -> None:
 
 
 cli.command()(serve.serve)
+cli.command()(watch)
 cli.command("import")(import_)
 cli.command()(export)
 cli.command()(evaluate)
@@ -48,7 +50,8 @@ def main() -> None:
     """Run the command, and end a refusal with one line and the status 1."""
     # Each copy of OpenBLAS would reserve memory for a thread a core, and none of them is used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    logging.getLogger("app").addHandler(logging.NullHandler())
+    logging.getLogger("app").handlers = [TerminalHandler()]
+    logging.getLogger("app").setLevel(logging.INFO)
     try:
         cli(prog_name="lbph")
     except (Refusal, OSError) as error:

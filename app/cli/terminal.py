@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
-from pydantic import TypeAdapter, ValidationError
+from pydantic import HttpUrl, TypeAdapter, ValidationError
 
 from app.cli.progress import progress_bar
 from app.schemas.common import CollectionName, Source, describe_errors
@@ -31,11 +31,11 @@ def say(text: str) -> None:
 
 
 def checked_as(rule: Any) -> Callable[[str | None], str | None]:
-    """Return an option's callback, which holds a name to the API's rule for it."""
+    """Return an option's callback, which holds its value to a rule of pydantic's."""
 
     def checked(name: str | None) -> str | None:
         try:
-            return name if name is None else TypeAdapter[str](rule).validate_python(name)
+            return name if name is None else str(TypeAdapter(rule).validate_python(name))
         except ValidationError as error:
             raise typer.BadParameter(describe_errors(error)) from None
 
@@ -43,6 +43,7 @@ def checked_as(rule: Any) -> Callable[[str | None], str | None]:
 
 
 checked_collection, checked_source = checked_as(CollectionName), checked_as(Source)
+checked_url = checked_as(HttpUrl)
 
 
 def announced_database(settings: Settings) -> "Database":
@@ -54,7 +55,7 @@ def announced_database(settings: Settings) -> "Database":
     return database
 
 
-class _TerminalHandler(logging.Handler):
+class TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "app.storage.database":  # an outage ends the command, which then names it
             return
@@ -67,7 +68,7 @@ class _TerminalHandler(logging.Handler):
 def opened_service(
     read_only: bool = False, dry_run: bool = False, settings: Settings | None = None
 ) -> Iterator["Service"]:
-    """Open the service and show its log. With `read_only`, nothing is made, migrated or rebuilt.
+    """Open the service. With `read_only`, nothing is made, migrated or rebuilt.
 
     With `dry_run`, all of that and every other write happens to a copy in memory.
     """
@@ -75,17 +76,12 @@ def opened_service(
     from app.services.service import Service
     from app.storage.migrate import open_unmigrated
 
-    settings, handler = settings or load_settings(), _TerminalHandler()
-    logging.getLogger("app").setLevel(logging.INFO)
-    logging.getLogger("app").addHandler(handler)
-    try:
-        with closing(announced_database(settings)) as database:
-            if read_only:
-                open_unmigrated(database)
-                service = Service(settings, database)
-            else:
-                with progress_bar("Opening the database") as show:
-                    service = (open_dry_run if dry_run else open_service)(settings, database, show)
-            yield service
-    finally:
-        logging.getLogger("app").removeHandler(handler)
+    settings = settings or load_settings()
+    with closing(announced_database(settings)) as database:
+        if read_only:
+            open_unmigrated(database)
+            service = Service(settings, database)
+        else:
+            with progress_bar("Opening the database") as show:
+                service = (open_dry_run if dry_run else open_service)(settings, database, show)
+        yield service

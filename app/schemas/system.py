@@ -27,6 +27,7 @@ class Limits(BaseModel):
 class Caller(BaseModel):
     role: Role
     collection: str | None = Field(description="The only collection that the key may use.")
+    name: str | None = Field(None, exclude_if=lambda name: not name, description="The key's, if it has one.")
 
 
 class Info(BaseModel):

@@ -8,7 +8,8 @@ import pytest
 
 from harness import oracle
 from harness.bursts import turning_head
-from harness.data import ROOT, photos_by_person
+from harness.cameras import empty_room, write_film
+from harness.data import photos_by_person
 from tests.guides.page import follow
 
 
@@ -18,21 +19,20 @@ def people():
     return [photos_by_person("nuaa")[name] for name in ("p04", "p11", "p06", "p10")]
 
 
-def test_an_attendance_door(people, tmp_path):
-    ann, bob, stranger = people[:3]
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+@pytest.mark.parametrize(("day", "stranger"), [("day1", "p02"), ("day2", "p03"), ("day3", "p10")])
+def test_an_attendance_door(day, stranger, tmp_path):
+    """All are enrolled from NUAA's first day. The place and the light are different on each of the others."""
+    nuaa = photos_by_person("nuaa")
     (tmp_path / "staff.csv").write_text(
         "Employee No.,Name,Team\n1001,Ann Lee,Lab\n1002,Bob Ray,Stores\n1003,Cy Poe,Stores\n"
     )
-    for person_id, photos in (("1001", ann), ("1002", bob)):
+    for person_id, name in (("1001", "p04"), ("1002", "p06"), ("1003", "p01")):
         (folder := tmp_path / "photos" / person_id).mkdir(parents=True)
-        for photo in photos[:3]:
+        for photo in nuaa[name][:3]:
             shutil.copy(photo, folder)
-    shutil.copy(bob[3], tmp_path / "bob.jpg")
-    film = cv2.VideoWriter("arrivals.avi", cv2.VideoWriter_fourcc(*"MJPG"), 10, (640, 480))
-    for photo in ann[3:7] + stranger[3:7] + bob[3:7]:
-        film.write(cv2.imread(str(photo)))
-    film.release()
+    ann, bob = ([photo for photo in nuaa[name][3:] if photo.name.startswith(day)] for name in ("p04", "p06"))
+    walks = [[cv2.imread(str(photo)) for photo in photos] for photos in (ann, nuaa[stranger], bob)]
+    write_film("arrivals.avi", [frame for walk in walks for frame in walk + [empty_room()] * 10])
     follow("door.md", tmp_path)
 
 

@@ -64,7 +64,7 @@ async def info(call: Call) -> Info:
         detector=call.service.faces.detector,
         database=call.service.database.kind,
         limits=Limits(**call.service.settings.model_dump(include=set(Limits.model_fields))),
-        caller=Caller(role=call.caller.role, collection=call.caller.collection),
+        caller=Caller(role=call.caller.role, collection=call.caller.collection, name=call.caller.name),
     )
 
 
