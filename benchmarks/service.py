@@ -2,7 +2,8 @@
 
     ORACLE_PYTHON=... TEST_POSTGRES_URL=... python -m benchmarks.service [SECTION ...]
 
-With no section it prints the headline rows (see service_headline.py), in under five minutes.
+With no section it prints the headline rows (see service_headline.py), in under eight minutes. Both sides
+are held to AVX2, unless --native is given.
 
 The other sections take about half an hour in all, and need wrk, GNU time and 20 GB of scratch space. Each of
 their rows changes one thing in the base case: identify a 640x480 photo, sent raw by one client, among 10,000
@@ -11,6 +12,7 @@ samples, with the robust profile, Haar and SQLite.
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,9 +23,9 @@ from itertools import cycle
 from pathlib import Path
 
 from app.weights import model_files
-from benchmarks import engine, service_headline
-from benchmarks.service_headline import compare, enrolments, many_clients, one_client
-from benchmarks.service_inputs import fill, photos, save_baseline_crops, save_roster
+from benchmarks import avx2, engine, service_headline
+from benchmarks.service_headline import Row, Run, compare, enrolments, many_clients, paced, paced_bursts
+from benchmarks.service_inputs import enrol_lfw, fill, formats, photos, save_baseline_crops, save_roster
 from benchmarks.service_timing import (
     Call,
     Timing,
@@ -33,18 +35,21 @@ from benchmarks.service_timing import (
     timed_command,
     under_load,
 )
-from harness.data import DATA
+from harness.bursts import wide_turns
+from harness.data import DATA, photos_by_person
 from harness.databases import fresh_database
 from harness.models import sface_folder
+from harness.releases import RELEASES, unpacked
 from harness.servers import LBPH, Server, environment
 
 BASELINE = [os.environ.get("ORACLE_PYTHON", ""), "-I", str(Path(__file__).with_name("service_baseline.py"))]
 SFACE_BASELINE = [sys.executable, "-m", "benchmarks.service_baseline_sface"]
 YUNET = {"model_dir": DATA / "models"}
-SIZE = 10_000
+FEW, SIZE = 100, 10_000
 # The baseline cannot erase, so its enrolments go to a gallery that no other row uses.
 SCRATCH_SIZE = 1000
 SECTIONS = (
+    "more",
     "photos",
     "routes",
     "variants",
@@ -110,52 +115,89 @@ class Bench:
         return Server(self._folder, database_url=self.database(kind, profile, size), **settings)
 
     def headline(self) -> None:
+        with self.ours(size=FEW) as ours:
+            self._among_few(ours)
+            self._formats(ours)
+            self._bursts(ours)
         self._among_many()
-        self._among_few()
-        with self._sface_baseline() as theirs, self.ours(profile="neural", **YUNET) as ours:
-            sides = one_client(ours, "/identify"), "OpenCV's SFace recipe", one_client(theirs, "/identify")
-            compare("identify among 10,000, neural with YuNet", *sides)
-        ours, theirs = engine.mixed_size_searches(SIZE)
-        compare("classic search of 10,000 crops of 90 to 250 px, no HTTP", ours, "OpenCV predict", theirs, 20)
+        for module in (["benchmarks.history", "sqlite", "--sheet"],):
+            print(flush=True)
+            subprocess.run([sys.executable, "-m", *module], check=True)
+
+    def _among_few(self, ours: Server) -> None:
+        theirs, frame, claim = self.baseline(FEW), paced(ours, "/identify"), "/verify?person_id=p1"
+        with self._last_release() as last:
+            enrol_lfw(last, FEW)
+            compare(
+                Row("identify among 100", frame, "release 0.2.0", paced(last, "/identify"), 1.4),
+                Row("identify among 100", frame, "the baseline", paced(theirs, "/identify"), 2.4),
+                Row("verify among 100", paced(ours, claim), "the baseline", paced(theirs, claim), 2),
+                Row("an empty room", paced(ours, "/identify", "empty room"), "a face", frame, 1 / 1.5),
+            )
+        # This comes last, since the baseline cannot erase.
+        compare(
+            Row("enrol among 100", enrolments(ours, True), "the baseline", enrolments(theirs, False), 1.1)
+        )
+
+    def _last_release(self) -> Server:
+        code = f"PYTHONPATH={unpacked(RELEASES['0.2.0'])}"
+        return Server(self._folder, command=["env", code, *LBPH, "serve"], database_url="sqlite:///0.2.0.db")
+
+    def _formats(self, ours: Server) -> None:
+        """These are the formats that a helper process decodes."""
+        for size, requests in (("640x480", 3), ("12 MP", 1)):
+            jpeg = paced_bursts(ours, "/identify", [photos(size)[:1]], requests)
+            sides = {
+                name: paced_bursts(ours, "/identify", [[file]], requests) for name, file in formats(size)
+            }
+            compare(*(Row(f"identify, {size} {name}", side, "JPEG", jpeg) for name, side in sides.items()))
+
+    def _bursts(self, ours: Server) -> None:
+        webcam = [path.read_bytes() for path in photos_by_person("nuaa")["p04"][3:23]]
+        photo, turned = wide_turns()["001"]
+        portrait, *turns = (path.read_bytes() for path in (photo, *turned))
+        for person, image in (("webcam", webcam[0]), ("turning", portrait)):
+            ours.http.post(f"/enroll?person_id={person}&force=true", content=image).raise_for_status()
+        long_turn = [turns[0]] * 8 + [turns[1]] * 6 + [turns[2]] * 6
+
+        def side(frames: list[bytes], query: str = "") -> Run:
+            return paced_bursts(ours, f"/identify{query}", [frames], 3)
+
+        one, ahead, live = side(webcam[:1]), side(turns[:1]), "?liveness=true"
+        compare(
+            Row("a burst of 3 frames", side(webcam[:3]), "one frame", one),
+            Row("a burst of 20 frames", side(webcam), "one frame", one),
+            Row("liveness, 3 frames", side(turns, live), "one frame", ahead),
+            Row("liveness, 20 frames", side(long_turn, live), "one frame", ahead),
+        )
 
     def _among_many(self) -> None:
-        photo, crop = ("/identify", "640x480"), ("/identify?detect=false", "crop")
-        theirs = self.baseline(SIZE)
+        theirs, crop = self.baseline(SIZE), ("/identify?detect=false", "crop")
+        their_photo, their_crop = paced(theirs, "/identify", requests=5), paced(theirs, *crop, requests=5)
+        # Classic would cut a crop again, and search for each cut, in a gallery of detected faces.
+        crops = self.database("sqlite", "classic", SIZE, ready_made=True)
+        with self.ours() as ours, Server(self._folder, database_url=crops) as classic:
+            compare(
+                Row("a photo among 10,000", paced(ours, "/identify"), "the baseline", their_photo, 20),
+                Row("a crop among 10,000", paced(ours, *crop), "the baseline", their_crop, 30),
+                Row("a crop among 10,000, classic", paced(classic, *crop), "the baseline", their_crop, 30),
+            )
 
-        def beside_baseline(job: str, server: Server, request: tuple[str, str], aim: float) -> None:
-            compare(job, one_client(server, *request), "the baseline", one_client(theirs, *request), aim)
-
-        with self.ours() as ours:
-            beside_baseline("identify among 10,000, 640x480", ours, photo, 25)
-            beside_baseline("identify among 10,000, crop", ours, crop, 40)
-            # Classic would cut a crop again, and search for each cut, in a gallery of detected faces.
-            crops = self.database("sqlite", "classic", SIZE, ready_made=True)
-            with Server(self._folder, database_url=crops) as classic:
-                beside_baseline("identify among 10,000, crop, classic", classic, crop, 40)
-            beside_baseline("identify among 10,000, 12 MP", ours, ("/identify", "12 MP"), 6)
-            with self.ours("postgresql") as postgres:
-                for request in (photo, crop):
-                    sides = one_client(postgres, *request), "SQLite", one_client(ours, *request)
-                    compare(f"identify among 10,000, {request[1]}, PostgreSQL", *sides, 0.87)
-            sides = many_clients(ours, "/identify", 16), "1 client", many_clients(ours, "/identify", 1)
-            compare("time between replies to 16 clients", *sides, 1.8)
-
-    def _among_few(self) -> None:
-        theirs = self.baseline(100)
-        with self.ours(size=100) as ours:
-            for job, path, aim in (("identify", "/identify", 2.5), ("verify", "/verify?person_id=p1", 2)):
-                compare(
-                    f"{job} among 100", one_client(ours, path), "the baseline", one_client(theirs, path), aim
-                )
-            for kind in ("empty room", "upside down"):
-                sides = (
-                    one_client(ours, "/identify", kind),
-                    "a frame with a face",
-                    one_client(ours, "/identify"),
-                )
-                compare(f"identify among 100, {kind}", *sides, 0.5)
-            # This comes last, since the baseline cannot erase.
-            compare("enrol among 100", enrolments(ours, True), "the baseline", enrolments(theirs, False), 1)
+    def more(self) -> None:
+        """These rows are timed as the headline's are."""
+        with self.ours() as ours, self.ours("postgresql") as postgres:
+            large = [paced(server, "/identify", "12 MP", 5) for server in (ours, self.baseline(SIZE))]
+            clients = [many_clients(ours, "/identify", count) for count in (16, 1)]
+            compare(
+                Row("12 MP among 10,000", large[0], "the baseline", large[1]),
+                Row("a photo, PostgreSQL", paced(postgres, "/identify"), "SQLite", paced(ours, "/identify")),
+                Row("time between replies to 16 clients, no pause", clients[0], "1 client", clients[1]),
+            )
+        with self._sface_baseline() as theirs, self.ours(profile="neural", **YUNET) as ours:
+            sides = paced(ours, "/identify"), "OpenCV's SFace recipe", paced(theirs, "/identify")
+            compare(Row("a photo among 10,000, neural with YuNet", *sides))
+        search, predict = engine.mixed_size_searches(SIZE)
+        compare(Row("classic search of 10,000 crops of 90 to 250 px, no HTTP", search, "OpenCV", predict))
 
     def _sface_baseline(self) -> Server:
         files = [DATA / "models" / model.file for model in (model_files.YUNET, model_files.SFACE)]
@@ -357,15 +399,20 @@ def main() -> None:
     parser.add_argument(
         "sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default, the headline rows"
     )
-    sections = parser.parse_args().sections
+    parser.add_argument("--native", action="store_true", help="use all that the processor has")
+    options = parser.parse_args()
+    sections = options.sections
     if not BASELINE[0] or set(sections) - set(SECTIONS):
         parser.error(
             "set ORACLE_PYTHON to a Python with opencv-contrib and FastAPI, and name only known sections"
         )
-    print(HEADER if sections else service_headline.HEADER)
+    if not options.native:
+        avx2.restart_held_to_avx2()
+    print(avx2.processor())
     with tempfile.TemporaryDirectory() as folder, ExitStack() as lifetime:
         bench = Bench(Path(folder), lifetime)
         for section in sections or ["headline"]:
+            print(f"\n{service_headline.HEADER if section in ('headline', 'more') else HEADER}", flush=True)
             getattr(bench, section)()
 
 

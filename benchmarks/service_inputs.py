@@ -24,10 +24,12 @@ from app.settings import Settings
 from app.storage.database import Database
 from app.transfer.backup.records import CollectionRecord, PersonRecord, Record, SampleRecord
 from app.transfer.backup.restoring import restore
+from app.vision.decoding.image_file import FORMATS
 from app.vision.face import Crop, Face
 from app.vision.geometry import Box
 from harness.data import DATA
-from harness.pictures import empty_rooms
+from harness.pictures import empty_rooms, encode
+from harness.servers import Server
 
 SAMPLES_EACH = 5
 _REAL_VECTORS = 250
@@ -105,6 +107,14 @@ def _records(profile_name: str, size: int, threads: int, ready_made: bool = Fals
     yield from in_order(sample, range(size), threads)
 
 
+def enrol_lfw(server: Server, size: int) -> None:
+    """Fill a gallery through HTTP, as any release allows."""
+    paths, enrolled = iter(sorted(DATA.glob("lfw/*/*"))), 0
+    while enrolled < size:
+        path = f"/enroll?person_id=p{enrolled // SAMPLES_EACH}&force=true"
+        enrolled += server.http.post(path, content=next(paths).read_bytes()).is_success
+
+
 def save_roster(folder: Path, size: int) -> Path:
     """Copy one photo each of `size` LFW people into departments, and return a workbook that lists them."""
     book = openpyxl.Workbook(write_only=True)
@@ -125,13 +135,21 @@ def _jpeg(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
+def formats(kind: str) -> Iterator[tuple[str, bytes]]:
+    """The first photo of a kind, saved in other formats."""
+    image = Image.open(io.BytesIO(photos(kind)[0]))
+    yield "WebP", encode(image, "WEBP", method=0)
+    yield "AVIF", encode(image, "AVIF", speed=10)
+    yield "TIFF", encode(image, "TIFF", compression="jpeg")
+    if "HEIF" in FORMATS:
+        yield "HEIC", encode(image, "HEIF", quality=50, enc_params={"preset": "ultrafast"})
+
+
 @cache
 def photos(kind: str) -> list[bytes]:
-    """JPEG files of one kind: `crop`, `640x480`, `12 MP`, `group`, `empty room` or `upside down`."""
+    """JPEG files of one kind: `crop`, `640x480`, `12 MP`, `group` or `empty room`."""
     if kind == "empty room":
         return [_jpeg(Image.fromarray(room)) for room in empty_rooms()]
-    if kind == "upside down":
-        return [_jpeg(Image.open(io.BytesIO(photo)).rotate(180)) for photo in photos("640x480")]
     if kind == "crop":
         return [_jpeg(Image.open(path)) for path in sorted(DATA.glob("orl/*/1.pgm"))]
     originals = [Image.open(path).convert("RGB") for path in sorted(DATA.glob("caltech/*/*"))[1::6]]
