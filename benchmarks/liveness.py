@@ -7,39 +7,45 @@ The settings were chosen on every second person. `rates` reports on the others, 
 
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import psutil
 from fastapi.testclient import TestClient
 
 from app.main import create_app
 from app.settings import Settings
+from benchmarks.service_inputs import fill
 from harness.bursts import MOVES, held_up, moved_prints, narrow_turns, wide_turns
 from harness.data import photos_by_person
 from harness.models import sface_folder
+from harness.servers import Server
 
 Frames = Sequence[bytes | Path]
 PROFILES = ("robust", "neural", "classic")
 SEEDS = 3
-ROUNDS = 30
+ROUNDS, CALLS_A_ROUND = 4, 10
+GALLERIES = (10, 10_000)
+
+
+def models_for(profile: str, folder: str) -> Path:
+    return sface_folder(Path(folder)) if profile == "neural" else Path(folder)
 
 
 @contextmanager
 def service(profile: str) -> Iterator[TestClient]:
     with tempfile.TemporaryDirectory() as name:
         given: dict[str, Any] = {"database_url": f"sqlite:///{name}/lbph.db", "profile": profile}
-        models = sface_folder(Path(name)) if profile == "neural" else Path(name)
+        models = models_for(profile, name)
         settings = Settings(**given, model_dir=models, allow_anonymous=True, log_level="error")
         with TestClient(create_app(settings)) as http:
             yield http
 
 
-def post(http: TestClient, route: str, frames: Frames, **options: Any) -> dict[str, Any]:
+def post(http: Any, route: str, frames: Frames, **options: Any) -> dict[str, Any]:
     files = [("image", ("frame", f if isinstance(f, bytes) else f.read_bytes())) for f in frames]
     reply: dict[str, Any] = http.post(route, files=files, data=options).json()
     return reply
@@ -99,8 +105,8 @@ def strangers(profile: str) -> None:
         print(f"{profile:8} {who:10} {size} frames: {sum(each)} of {len(each)} named")
 
 
-def cost(profile: str) -> None:
-    """The CPU time of a request, with its HTTP client's. The cases take turns."""
+def cost(profile: str, samples: int) -> None:
+    """The CPU time that a request takes a server with so many more samples. The cases take turns."""
     nuaa, (photo, turns) = photos_by_person("nuaa"), wide_turns()["001"]
     webcam = [path.read_bytes() for path in nuaa["p04"][3:23]]
     cases: dict[str, tuple[Frames, bool]] = {
@@ -110,18 +116,25 @@ def cost(profile: str) -> None:
         "liveness, 3 frames": (turns, True),
         "liveness, 20 frames": ([turns[0]] * 8 + [turns[1]] * 6 + [turns[2]] * 6, True),
     }
-    seconds: dict[str, list[float]] = {name: [] for name in cases}
-    with service(profile) as http:
-        for person, photos in (*nuaa.items(), ("turning", [photo])):
-            post(http, "/enroll", photos[:3], person_id=person, force=True)
-        for _ in range(ROUNDS):
-            for name, (frames, liveness) in cases.items():
-                began = time.process_time()
-                post(http, "/identify", frames, liveness=liveness)
-                seconds[name].append(time.process_time() - began)
-    one = np.median(seconds["1 webcam frame"])
-    for name, each in seconds.items():
-        print(f"{profile:8} {name:20} {np.median(each) * 1000:6.1f} ms  {np.median(each) / one:4.1f}x")
+    seconds = dict.fromkeys(cases, 0.0)
+    with tempfile.TemporaryDirectory() as folder:
+        url = f"sqlite:///{folder}/lbph.db"
+        fill(url, profile, samples)
+        with Server(
+            folder, "--workers", 1, database_url=url, model_dir=models_for(profile, folder)
+        ) as server:
+            for person, photos in (*nuaa.items(), ("turning", [photo])):
+                post(server.http, "/enroll", photos[:3], person_id=person, force=True)
+            process = psutil.Process(server.process.pid)
+            for _ in range(ROUNDS):
+                for name, (frames, liveness) in cases.items():
+                    seconds[name] -= sum(process.cpu_times()[:2])
+                    for _ in range(CALLS_A_ROUND):
+                        post(server.http, "/identify", frames, liveness=liveness)
+                    seconds[name] += sum(process.cpu_times()[:2])
+    for name, total in seconds.items():
+        each, ratio = 1000 * total / ROUNDS / CALLS_A_ROUND, total / seconds["1 webcam frame"]
+        print(f"{profile:8} {samples:6} samples  {name:20} {each:6.1f} ms  {ratio:4.1f}x")
 
 
 def main(words: list[str]) -> None:
@@ -136,7 +149,8 @@ def main(words: list[str]) -> None:
         if "strangers" in parts:
             strangers(profile)
         if "cost" in parts:
-            cost(profile)
+            for samples in GALLERIES:
+                cost(profile, samples)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def other_kind(
 ) -> OtherKind | None:
     """Return None if the request's faces can be used as they are."""
     other = "ready_made" if detect else "detected"
-    if profile.aligns_every_face or row.crop_kind != other:
+    if row.crop_kind != other:
         return None
     # The collection may have been emptied, and an import that is filling it again holds an older row.
     with database.connect() as tx:

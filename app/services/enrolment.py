@@ -58,7 +58,9 @@ def new_sample(
     """Find a photo's face, judge its quality and describe it. This is the slow part, and needs no lock."""
     profile = current_profile(collection, service.settings.model_dir)
     if not isinstance(photo, KeptFace):
-        kind = other_kind(service.database, collection, profile, options.detect)
+        kind = None
+        if not profile.aligns_every_face:
+            kind = other_kind(service.database, collection, profile, options.detect)
         face = service.faces.only(photo, profile, options.detect, options.box, kind)
     elif kept := stored_face(photo.face, photo.framing, profile, collection.crop_kind):
         face, face.box = kept, Box(**photo.box)

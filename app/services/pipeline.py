@@ -99,7 +99,9 @@ class Overtaken(Refusal):
 def recognise(service: "Service", question: Question, frames: Sequence[bytes]) -> tuple[list[Judgement], int]:
     """Return a judgement of each face in a burst, largest first, and the number of faces that were found."""
     view, options = question.view, question.options
-    kind = other_kind(service.database, view.row, view.profile, options.detect, view.gallery)
+    kind = None
+    if not view.profile.aligns_every_face:
+        kind = other_kind(service.database, view.row, view.profile, options.detect, view.gallery)
     tracks = service.faces.track(frames, view.profile, options, kind)
     require_face(tracks, options.box)
     judgements = []
@@ -250,7 +252,7 @@ def pipeline_version(profile: Profile) -> str:
 def _poll(question: Question, track: Track) -> Vote:
     """Return the best frame of the majority that names one person, or else a frame that names nobody."""
     judgeable = {frame: face for frame, face in track.items() if face.quality.judgeable}
-    voters = facing_camera(judgeable or track)
+    voters = facing_camera(judgeable or track) if len(track) > 1 else list(track)
     votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
     for frame in voters:
         vote = _search(question, frame, probe_of(track[frame], question.view.profile))

@@ -49,8 +49,6 @@ def turn_of(face: Face) -> float:
 
 def facing_camera(track: Track) -> list[int]:
     """Return the frames in which the head is not turned away, or else the one in which it is least so."""
-    if len(track) == 1:
-        return list(track)
     turns = {frame: abs(turn_of(face)) for frame, face in track.items()}
     return [frame for frame in track if turns[frame] <= max(_FACING_CAMERA, min(turns.values()))]
 

@@ -33,8 +33,8 @@ _PATCH_SIDE = 96
 
 # A ready-made crop may show a head, brows to lips, a loose head, or head and shoulders. Each pair gives the
 # side of the face's box over the image's shorter side, and how far down the image its centre lies.
-_FRAMINGS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
-# This score makes it pointless to try another framing.
+_CROP_LAYOUTS = ((1.05, 0.54), (1.5, 0.42), (0.72, 0.52), (0.48, 0.5))
+# This score makes it pointless to try another layout.
 _CERTAIN = 5.0
 # The fine step is noisy, so it looks from several slightly different poses and the answers are averaged.
 _JITTER_FACTORS = np.array([1.02 + 0.02j, 0.98 - 0.02j, 1.02 - 0.02j, 0.98 + 0.02j])
@@ -67,7 +67,7 @@ class Aligner:
         """Return the face that fills `pixels`, however tightly."""
         height, width = pixels.shape
         sightings = []
-        for share, drop in _FRAMINGS:
+        for share, drop in _CROP_LAYOUTS:
             start = Similarity.of_square(complex((width - 1) / 2, height * drop), share * min(width, height))
             sightings.append(self.locate(pixels, start))
             if sightings[-1].score > _CERTAIN:
