@@ -137,19 +137,20 @@ class FaceReader:
         kind: OtherKind | None = None,
         any_way_up: bool = False,
         earlier: Sequence[Face] = (),
-        newcomers: bool = True,
+        afresh: bool = True,
     ) -> list[Face]:
         """Return the faces, largest first. There may be none.
 
-        It follows the faces of an `earlier` frame. Unless `newcomers` count, it detects only if one is lost.
+        The faces of an `earlier` frame are followed, or with `afresh` detected again. If that loses one, the
+        other way is tried too.
         """
         photo, side = open_photo(image, self._max_pixels), profile.crop_side or KEPT_SIDE
         wanted, turned = Box(**box.model_dump()) if box else None, None
         with photo.within_budget(), metrics.Timed("detect"):
-            followed = follow(photo, earlier, side) if earlier and detect else []
+            followed = follow(photo, earlier, side) if detect and earlier and not afresh else []
             if not detect:
                 faces = [whole_image(photo, profile.crop_side)]
-            elif followed and len(followed) == len(earlier) and not newcomers:
+            elif followed and len(followed) == len(earlier):
                 faces = []
             elif any_way_up:
                 turned, faces = self._finder.find_any_way_up(photo, side, wanted)
@@ -157,6 +158,8 @@ class FaceReader:
                 faces = [face] if (face := self._finder.find_at(photo, wanted, side)) else []
             else:
                 faces = self._finder.find(photo, side)
+            if afresh and len(faces) < len(earlier):
+                followed = follow(photo, earlier, side)
             faces = joined(followed, faces)
             for face in faces:
                 face.must_be_real = profile.aligns_every_face
@@ -171,7 +174,7 @@ class FaceReader:
         found: list[list[Face]] = []
         for index, frame in enumerate(frames):
             earlier = next(filter(None, reversed(found)), [])
-            # The last frame is also searched for anybody who has come in since the first.
+            # The last frame is searched afresh, for anybody who has come in since the first.
             is_last = index == len(frames) - 1
             with naming_image(index if len(frames) > 1 else None):
                 found.append(
