@@ -144,9 +144,9 @@ def _import_photos(job: "FolderImport", listing: "Listing", dry_run: bool) -> bo
     for listed_id, fault in job.failed.items():
         print(printable(f"Nothing is stored or changed for '{listed_id}': {fault.detail}"))
     if job.updated:
-        print(f"{'Would update' if dry_run else 'Updated'} the metadata of {len(job.updated)} people.")
+        print(f"{'Would update' if dry_run else 'Updated'} the metadata of {job.updated} people.")
     if job.restored:
-        print(f"{'Would restore' if dry_run else 'Restored'} {len(job.restored)} people who were suspended.")
+        print(f"{'Would restore' if dry_run else 'Restored'} {job.restored} people who were suspended.")
     stored = f"{'Would store' if dry_run else 'Stored'} {counts['stored']} photos"
     print(f"{stored}; {counts['present']} already present; {counts['skipped']} skipped.")
     if job.mixed:

@@ -69,8 +69,7 @@ class FolderImport:
         self.renamed: dict[str, str] = {}
         self.mixed: list[str] = []
         self.failed: dict[str, Refusal] = {}  # the refused rows, and the folders in conflict
-        self.updated: set[str] = set()  # the people whose metadata was brought up to date
-        self.restored: set[str] = set()  # those whose suspension was ended
+        self.updated = self.restored = 0  # how many people's metadata changed, and suspensions ended
 
     def run(self) -> Iterator[PhotoResult]:
         """Yield what became of each file."""
@@ -173,49 +172,50 @@ class FolderImport:
                 yield PhotoResult(path, self.renamed.get(listed_id, listed_id), status, refused.get(path))
 
     def _store(self, tx: Transaction, locked: CollectionRow, screen: Screen, batch: _Batch) -> None:
-        """Store the photos that pass, and note why the others do not. Raise a refusal that holds for all."""
-        listed_id, is_roster = batch.listed_id, self._listing.is_roster
-        person_id = self.renamed.get(listed_id, listed_id)
+        """Store the photos that pass, and what a row says. Raise a refusal that holds for the whole batch."""
+        person_id = self.renamed.get(batch.listed_id, batch.listed_id)
         person, held = enrolled(tx, locked.key, person_id)
         for path in [path for path, sample in batch.new.items() if sample.row.digest in held]:
             del batch.new[path]
-        is_unjudged = batch.new and not held and listed_id not in self._refused
-        if is_unjudged and self._judge and (refusal := self._judge.refusal(self._folder(batch))):
-            self.mixed.append(listed_id)
-            self._refused[listed_id] = refusal
-        if listed_id in self._refused:
-            raise self._refused[listed_id]
         # A row that led to another id may name the wrong photo, so it says nothing about the person.
-        row = self._listing.people[listed_id] if person_id == listed_id else ListedPerson()
-        restores = row.active and person in screen.suspended and listed_id not in self._listing.faulty
-        if restores:
+        row = ListedPerson() if batch.listed_id in self.renamed else self._listing.people[person_id]
+        restores = row.active and person in screen.suspended and person_id not in self._listing.faulty
+        if restores:  # so their own suspension must not refuse their photos
             screen = Screen(self._service.galleries, tx, locked)
             screen.suspended.discard(person)
-        if batch.new:
-            # The user vouched for the listed id, and not for the one that it turned out to be.
-            force = FORCE_ALL if self._force and person_id == listed_id else frozenset()
-            for path, refusal in zip(batch.new, screen.refusals(person, batch.vectors, force), strict=True):
-                if person is None and isinstance(refusal, Suspension):
-                    raise self._refused.setdefault(listed_id, refusal)
-                if refusal:
-                    batch.refused[path] = refusal
-        if is_roster and batch.refused:
-            raise next(iter(batch.refused.values()))
-        stored = people.find(tx, locked.key, person_id) if is_roster else None
+        self._screen(screen, batch, person, is_first=not held)
+        stored = people.find(tx, locked.key, person_id) if self._listing.is_roster else None
         before = stored.metadata if stored else {}
         metadata = patched_metadata(before, row.metadata)
         values: dict[str, Any] = {} if metadata == before else {"metadata": metadata}
         if stored:
             self._check_same_person(stored, metadata, batch)
-        if stored and values:
-            self.updated.add(person_id)
-        if restores:
-            self.restored.add(person_id)
+            self.updated += bool(values)
+            self.restored += bool(restores)
         if restores or (person is None and row.active is False):
             values["active"] = row.active
         accepted = [sample for path, sample in batch.new.items() if path not in batch.refused]
         if accepted or stored:
             store(tx, locked, COMMAND, person_id, accepted, values)
+
+    def _screen(self, screen: Screen, batch: _Batch, person: int | None, is_first: bool) -> None:
+        """Note in the batch which of its new photos are refused, or raise a refusal that holds for all."""
+        listed_id = batch.listed_id
+        if listed_id in self._refused:
+            raise self._refused[listed_id]
+        if batch.new:
+            if is_first and self._judge and (refusal := self._judge.refusal(self._folder(batch))):
+                self.mixed.append(listed_id)
+                raise self._refused.setdefault(listed_id, refusal)
+            # The user vouched for the listed id, and not for the one that it turned out to be.
+            force = FORCE_ALL if self._force and listed_id not in self.renamed else frozenset()
+            for path, refusal in zip(batch.new, screen.refusals(person, batch.vectors, force), strict=True):
+                if person is None and isinstance(refusal, Suspension):
+                    raise self._refused.setdefault(listed_id, refusal)
+                if refusal:
+                    batch.refused[path] = refusal
+        if self._listing.is_roster and batch.refused:
+            raise next(iter(batch.refused.values()))
 
     def _check_same_person(self, stored: PersonRow, metadata: dict[str, Any], batch: _Batch) -> None:
         """Refuse a row that may have given a leaver's id to somebody new, unless its photos prove otherwise.
