@@ -104,7 +104,9 @@ def _labels_of(count: int) -> Lookup:
 
 def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
     """Yield each sample's id, the digest of its photo, and its person's id."""
-    query = select(*samples.c["sample_id", "digest"], people.c.person_id).join(people).where(_IN_COLLECTION)
+    query = (
+        select(samples.c.sample_id, samples.c.digest, people.c.person_id).join(people).where(_IN_COLLECTION)
+    )
     yield from tx.execute(query, {"collection": collection})
 
 
