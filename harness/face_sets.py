@@ -30,6 +30,9 @@ Faces = dict[str, dict[str, list[Face]]]
 NEAR_FRONTAL_DEGREES = 12
 # This name stands for one photo each of LFW's training people, who fill galleries and are never probes.
 CROWD = "crowd"
+# In LFW, London and ORL, under one pair of strangers in 100,000 lies within 0.5 of each other by SFace.
+_SAME_PERSON_DISTANCE = 0.42
+INFANTS = "fairface-infants"
 
 
 def profiles(data: Path) -> dict[str, Profile]:
@@ -67,6 +70,8 @@ def photos_of(folder: Path) -> dict[str, list[Path]]:
         return {name: people[name] for name in sorted(held_out)}
     if folder.parent.name == "fairface":  # it has no identities, so each photo counts as a person
         return {path.stem: [path] for path in cohort_photos(folder.parent, validation=True)[folder.name]}
+    if folder.name == INFANTS:
+        return {path.stem: [path] for path in sorted(folder.iterdir())}
     return labelled_photos(folder)
 
 
@@ -106,13 +111,34 @@ def _described(folder: Path, profile: Profile, detector: str | None, tilt: int) 
 @cache
 def described_with_cover(folder: Path, profile: Profile, kind: str, style: int) -> People:
     """Return a set in which everybody wears the very same drawn cover."""
+    return {
+        person: [presentation_of(name, faces, profile) for name, faces in photos.items()]
+        for person, photos in _found_with_cover(folder, kind, style).items()
+    }
 
+
+def _found_with_cover(folder: Path, kind: str, style: int) -> Faces:
     def wearing(face: Face) -> Face:
         return Face(replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, style)))
 
     return {
-        person: [presentation_of(name, list(map(wearing, faces)), profile) for name, faces in photos.items()]
+        person: {name: list(map(wearing, faces)) for name, faces in photos.items()}
         for person, photos in find_faces(folder).items()
+    }
+
+
+@cache
+def repeated_people(folder: Path) -> set[str]:
+    """Return those of a FairFace group whom SFace takes for somebody earlier in it. Other sets have none."""
+    if folder.parent.name != "fairface":
+        return set()
+    neural = profiles(folder.parents[1])["neural"]
+    shots = {name: shots[0] for name, shots in described(folder, neural).items()}
+    photos = list(shots.values())
+    return {
+        name
+        for at, name in enumerate(shots)
+        if (distances_to(photos[at], photos[:at], neural) < _SAME_PERSON_DISTANCE).any()
     }
 
 

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 from app.evaluation.photos import People, Presentation
 from app.evaluation.protocols import DRAWS, Draw, GalleryPlan, Kiosk, draws, run_draws
 from app.matching.profile import Profile
-from harness.face_sets import CROWD, day, described, described_with_cover, near_frontal
+from harness.face_sets import (
+    CROWD,
+    INFANTS,
+    day,
+    described,
+    described_with_cover,
+    near_frontal,
+    repeated_people,
+)
 from training.covers import COVERS
 
 WHOLE_CROWD = 10_000
@@ -33,6 +41,8 @@ class Trial(NamedTuple):
     detector: str | None = "haar"
     # This says whether a photo is used at all.
     used: Callable[[Presentation], bool] = lambda shot: True
+    # These people are neither enrolled nor probed.
+    left_out: frozenset[str] = frozenset()
     # If set, owners are probed only on the day of their enrolment, or only on other days.
     same_day: bool | None = None
     # If set, the strangers are the people of this other set, whom another camera took.
@@ -52,7 +62,10 @@ class Trial(NamedTuple):
 
     def draws(self, data: Path, profile: Profile) -> Iterator[Draw]:
         everyone = described(data / self.folder, profile, self.detector)
-        people = {name: list(filter(self.used, shots)) for name, shots in everyone.items()}
+        left_out = self.left_out | repeated_people(data / self.folder)
+        people = {
+            name: list(filter(self.used, shots)) for name, shots in everyone.items() if name not in left_out
+        }
         crowd = described(data / CROWD, profile).values() if self.crowd else []
         others = [list(shots) for shots in crowd if shots[0].enrollable][: self.crowd]
         for number, draw in enumerate(draws(people, self.plan)):
@@ -157,7 +170,10 @@ OUTSIDERS = [
     Trial("London, with strangers from LFW", "london", _plan(10, 1), strangers="lfw"),
 ]
 
-GROUPS = [Trial(group, f"fairface/{group}", GalleryPlan(100, 1, spare=False)) for group in FAIRFACE_GROUPS]
+GROUPS = [
+    *(Trial(group, f"fairface/{group}", GalleryPlan(100, 1, spare=False)) for group in FAIRFACE_GROUPS),
+    *(Trial("infants", INFANTS, GalleryPlan(people, 1, spare=False, draws=60)) for people in (1, 3, 10, 80)),
+]
 
 # The rates of a gallery with few people hang on who they are, so it is drawn more often.
 COVERED = [
@@ -165,6 +181,6 @@ COVERED = [
         draws=DRAWS if people == 10 else 4 * DRAWS
     )
     for kind in COVERS
-    for people in (1, 2, 3, 10)
+    for people in (1, 3, 10)
     for wearers in sorted({1, people})
 ]

@@ -1,80 +1,81 @@
-"""Make the shipped weights, in place: `python -m training PHOTOS --cohort FOLDER --pairs CSV`."""
+"""Make robust's weights and the reference cohorts in place, fit the thresholds, and print the figures.
+
+    python -m training FAIRFACE LABELS DATA
+
+docs/measurements/model-card.md says where the photos come from.
+"""
 
 import argparse
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import csv
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 from threadpoolctl import threadpool_limits
 
-from app.errors import Refusal
-from app.lbph.robust import profile as robust
-from app.schemas.system import Limits
-from app.vision.aligning import aligner
-from app.vision.decoding.photo import open_photo
-from app.vision.finding.finder import FaceFinder
-from training.aligner import train_aligner
-from training.photos import cohort_photos, labelled_photos, validation_people
-from training.projection import DIMENSIONS, learn_weights
-from training.variations import Portrait
+from app.kernels.arrays import Floats, Grey
+from app.lbph.robust.profile import WEIGHTS, RobustProfile
+from app.matching.profile import Profile
+from app.neural.profile import NeuralProfile
+from training.cohort import fit_cohort, reference_faces
+from training.cover_direction import examples, with_cover_direction
+from training.distillation import STEPS, Lessons, distil
+from training.photos import evaluation_names
+from training.portraits import Portrait, made_up, read_portraits
+
+_MADE_UP_A_REAL_FACE = 4
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder with a sub-folder a person")
-    parser.add_argument("--cohort", type=Path, help="a photo each of more people, a sub-folder a group")
-    parser.add_argument("--landmarks", type=Path, help="five points a photo; without it the aligner is kept")
-    parser.add_argument("--pairs", type=Path, help="LFW's pairs; the people of folds 6 and 7 are left out")
+    parser.add_argument("fairface", type=Path, help="the folder of FairFace's training photos")
+    parser.add_argument("labels", type=Path, help="FairFace's CSV, with the columns file and age")
+    parser.add_argument("data", type=Path, help="the folder of face sets, with SFace in models/")
+    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for path in (options.photos, options.cohort, options.landmarks, options.pairs):
-        if path and not path.exists():
-            parser.error(f"{path} does not exist")
+    teacher, rng = NeuralProfile(options.data / "models"), np.random.default_rng(options.seed)
+    teacher.load()
+    left_out = evaluation_names(options.data)
+    paths = [path for path in sorted(options.fairface.iterdir()) if path.name not in left_out]
+    with options.labels.open(newline="", encoding="utf-8") as file:
+        infants = {Path(row["file"]).name for row in csv.DictReader(file) if row["age"] == "0-2"}
 
-    excluded = validation_people(options.pairs) if options.pairs else set()
-    people = labelled_photos(options.photos, excluded)
-    _require_enough([len(paths) for paths in people.values()])
     # The number of threads changes how sums are rounded, and so the weights.
+    torch.set_num_threads(1)
     with threadpool_limits(1):
-        if options.landmarks:
-            print("Training the aligner", flush=True)
-            train_aligner(options.photos, options.landmarks, excluded, options.seed, aligner.WEIGHTS)
-        print("Finding faces", flush=True)
-        finder = FaceFinder(None)
-        found = [own for paths in people.values() if (own := list(portraits(paths, finder)))]
-        counts = [len(own) for own in found]
-        _require_enough(counts)
-        groups = cohort_photos(options.cohort) if options.cohort else {}
-        others = list(portraits(chain(*groups.values()), finder))
+        print(f"Finding faces in {len(paths):,} photos", flush=True)
+        real = list(read_portraits(paths))
         print(
-            f"Learning from {sum(counts):,} faces of {len(counts):,} people, and {len(others):,} others",
+            f"Labelling {len(real):,} faces, and {_MADE_UP_A_REAL_FACE} times as many made-up ones",
             flush=True,
         )
-        labels = np.repeat(np.arange(len(counts)), counts)
-        learn_weights([*chain(*found), *others], labels, options.seed).save(robust.WEIGHTS)
-    print(f"Wrote {robust.WEIGHTS}")
+        made = list(made_up(real, _MADE_UP_A_REAL_FACE * round(len(real), -3), rng))
+        lessons = [Lessons(faces, _vectors(faces, teacher, Portrait.aligned)) for faces in (real, made)]
+        for weights in distil(lessons[0], lessons[1], options.steps, rng):
+            weights.save(WEIGHTS)
+        counts, worn = examples(real, weights.bin_of_code, np.random.default_rng(options.seed))
+        weights._replace(network=with_cover_direction(weights.network, counts, worn)).save(WEIGHTS)
+        young = list(read_portraits(path for path in paths if path.name in infants))
+        write_cohorts(real, young, teacher, options.seed)
+    for profile in ("robust", "neural"):
+        subprocess.run([sys.executable, "-m", "training.thresholds", options.data, profile], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.accuracy"], check=True)
 
 
-def _require_enough(photos_each: list[int]) -> None:
-    if len(photos_each) <= DIMENSIONS or max(photos_each) < 2:
-        raise SystemExit(
-            f"Training takes more than {DIMENSIONS} people, some with several photos of their face."
-        )
+def write_cohorts(real: Sequence[Portrait], infants: Sequence[Portrait], neural: Profile, seed: int) -> None:
+    kinds = list(reference_faces(real, infants, np.random.default_rng(seed)))
+    for profile, picture in ((RobustProfile(), Portrait.frontal), (neural, Portrait.aligned)):
+        fit_cohort([_vectors(faces, profile, picture) for faces in kinds]).save(profile.file("cohort.npz"))
 
 
-def portraits(paths: Iterable[Path], finder: FaceFinder) -> Iterator[Portrait]:
-    """Yield each photo's labelled face. Of several faces, that is taken to be the most central."""
-    for path in paths:
-        try:
-            photo = open_photo(path.read_bytes(), Limits().max_pixels)
-            faces = finder.find(photo)
-        except (Refusal, OSError) as error:
-            print(f"Skipped {path}: {error}")
-            continue
-        if faces:
-            face = faces[np.argmin([abs(face.box.centre - photo.bounds.centre) for face in faces])]
-            yield Portrait.of_crop(face.crop)
+def _vectors(faces: Sequence[Portrait], profile: Profile, picture: Callable[[Portrait], Grey]) -> Floats:
+    vectors = np.array([profile.describe(picture(face)).vector for face in faces], np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
 
 
 if __name__ == "__main__":

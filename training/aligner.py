@@ -1,17 +1,20 @@
 """Train the aligner: three networks that move landmarks towards a face, and one that checks it is one."""
 
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from app.vision.aligning.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, Aligner
+from app.vision.aligning.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, WEIGHTS, Aligner
 from app.vision.aligning.network import Network
 from app.vision.geometry import CANONICAL, Similarity
 from training.aligner_decoys import Decoy, find_decoys
 from training.aligner_network import Batch, distance_gradient, fit_network, logistic_gradient
 from training.aligner_scenes import Scene, random_errors, read_scenes, vary
+from training.photos import validation_people
 
 _BATCH = 256
 _COPIES = 10
@@ -36,6 +39,17 @@ STAGES = {
     "fine": Stage(hidden=80, steps=5000, shift=1.3, log_scale=0.04, radians=0.035),
     "check": Stage(hidden=64, steps=2500, shift=1.0, log_scale=0.04, radians=0.03),
 }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m training.aligner", description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder with a sub-folder a person")
+    parser.add_argument("landmarks", type=Path, help="a CSV of five points a photo")
+    parser.add_argument("pairs", type=Path, help="LFW's pairs; the people of folds 6 and 7 are left out")
+    options = parser.parse_args()
+    # The number of threads changes how sums are rounded, and so the weights.
+    with threadpool_limits(1):
+        train_aligner(options.photos, options.landmarks, validation_people(options.pairs), 0, WEIGHTS)
 
 
 def train_aligner(photos: Path, landmarks_csv: Path, excluded_people: set[str], seed: int, out: Path) -> None:
@@ -99,3 +113,7 @@ def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random
     return fit_network(
         next_batch, logistic_gradient, hidden=stage.hidden, steps=stage.steps, output_scale=1, rng=rng
     )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,37 +1,47 @@
-"""Finding the types of face for `app.lbph.robust.cohort`."""
+"""Making the reference cohort, which tells a face that resembles many people from one that does not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from app.kernels.arrays import Floats
-from app.lbph.robust.cohort import COHORT_UNIT, Cohort
-from app.lbph.robust.projection import DIRECTION_LENGTH, Shorts
-from training.discriminant import Labels, person_means
+from app.matching.cosine_profile import Cohort
+from training.covers import COVERS
+from training.portraits import Portrait
+from training.variations import enlarged, in_hard_light, wearing
 
-# There are far fewer types than people, each the mean of many, so no one's own vector can be worked out.
-PEOPLE_PER_TYPE = 4.5
-MEMBERS = 16
-# A mean of types is much shorter than what it stands for, so more than all of it is taken away.
-STRENGTH = 1.75
-_ROUNDS = 4
-# This says how firmly a person is held by the types that they are already near, which spreads the types out.
-_RIVALRY = 0.7
+# So many people go into each average, and nobody into two averages of one kind.
+PEOPLE_AVERAGED = 8
+_ORDINARY_FACES, _FACES_OF_A_KIND = 8000, 800
 
 
-def fit_cohort(directions: Shorts, labels: Labels, rng: np.random.Generator) -> Cohort:
-    """Return the cohort for the training photos' projected `directions`, of shape (photos, dimensions)."""
-    people = _unit(person_means(directions.astype(np.float32), labels))
-    means = people[rng.choice(len(people), round(len(people) / PEOPLE_PER_TYPE), replace=False)]
-    for _ in range(_ROUNDS):
-        similarities = _unit(means) @ people.T
-        similarities -= _RIVALRY * np.partition(similarities, -2, axis=0)[-2]
-        means = people[np.argpartition(-similarities, MEMBERS, axis=1)[:, :MEMBERS]].mean(axis=1)
+def reference_faces(
+    everyone: Sequence[Portrait], infants: Sequence[Portrait], rng: np.random.Generator
+) -> Iterator[Sequence[Portrait]]:
+    """Yield faces of each kind, the ordinary ones first."""
 
-    length = 127 / np.abs(_unit(means)).max()
-    types = np.round(_unit(means) * length).astype(np.int8)
-    strengths = STRENGTH * np.linalg.norm(means, axis=1) * (DIRECTION_LENGTH * COHORT_UNIT / length)
-    return Cohort(types, strengths.round().astype(np.int64))
+    def some(count: int) -> list[Portrait]:
+        return [everyone[at] for at in rng.permutation(len(everyone))[:count]]
+
+    changes: list[Callable[..., Portrait]] = [partial(wearing, kind=kind) for kind in COVERS]
+    yield some(_ORDINARY_FACES)
+    yield infants
+    for change in (*changes, enlarged, in_hard_light, in_hard_light):
+        yield [change(portrait, rng=rng) for portrait in some(_FACES_OF_A_KIND)]
 
 
-def _unit(rows: Floats) -> Floats:
-    unit: Floats = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    return unit
+def fit_cohort(kinds: Sequence[Floats]) -> Cohort:
+    """Return the cohort of the `reference_faces` that have these vectors, each of length 1."""
+    cohort = Cohort(np.array([average for vectors in kinds for average in _averages(vectors)]))
+    ordinary = np.rint(127 * kinds[0][:1000]).astype(np.int8)
+    lookalikes = np.argsort(kinds[0][:1000] @ kinds[0][:1000].T)[:, -2]
+    return cohort._replace(usual=float(np.median(list(map(cohort.crowding, ordinary, ordinary[lookalikes])))))
+
+
+def _averages(vectors: Floats) -> Iterator[Floats]:
+    while len(vectors) >= PEOPLE_AVERAGED:
+        nearest = np.argsort(vectors @ vectors[0])[-PEOPLE_AVERAGED:]
+        total = vectors[nearest].sum(axis=0)
+        yield total / np.linalg.norm(total)
+        vectors = np.delete(vectors, nearest, axis=0)

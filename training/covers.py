@@ -1,4 +1,4 @@
-"""Drawing glasses, sunglasses, a mask or a scarf on a face.
+"""Drawing glasses, sunglasses, a mask, a scarf or a tight headscarf on a face, or turning it into blocks.
 
 A cover's look follows from its kind and its style number alone, so the same cover can be put on everybody.
 Shapes are laid out in the canonical frame, where the eyes lie at y = 54 and the base of the nose at y = 80.
@@ -7,6 +7,7 @@ Shapes are laid out in the canonical frame, where the eyes lie at y = 54 and the
 from collections.abc import Callable, Iterator
 from typing import cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,12 +25,19 @@ Design = Callable[[Light, Light, np.random.Generator], Iterator[Layer]]
 
 
 def covered(pixels: Grey, pose: Similarity, kind: str, style: int) -> Grey:
-    """Return a copy of `pixels` in which the face at `pose` wears a cover. `kind` is a key of `COVERS`."""
+    """Return a copy of `pixels` in which the face at `pose` wears a cover. `kind` is one of `COVERS`."""
+    if kind == "blocks":
+        return _in_blocks(pixels, np.random.default_rng(style).uniform(12, 28) / pose.side)
     x, y = frame_places(pixels.shape, pose)
     drawn = pixels.astype(np.float32)
-    for opacity, grey in COVERS[kind](x, y, np.random.default_rng(style)):
+    for opacity, grey in _DESIGNS[kind](x, y, np.random.default_rng(style)):
         drawn += opacity * (grey - drawn)
     return cast(Grey, np.clip(drawn + 0.5, 0, 255).astype(np.uint8))
+
+
+def _in_blocks(pixels: Grey, shrink: float) -> Grey:
+    small = cv2.resize(pixels, None, None, shrink, shrink, cv2.INTER_AREA)
+    return cast(Grey, cv2.resize(small, pixels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def _glasses(x: Light, y: Light, rng: np.random.Generator, tint: float = 0.0) -> Iterator[Layer]:
@@ -68,6 +76,12 @@ def _scarf(x: Light, y: Light, rng: np.random.Generator) -> Iterator[Layer]:
     yield _within(top - y), _cloth(x, y, rng.uniform(20, 200), rng, slant=float(rng.choice([0, 0.3, 3])))
 
 
+def _headscarf(x: Light, y: Light, rng: np.random.Generator) -> Iterator[Layer]:
+    width, top, bottom = rng.uniform(27, 42), rng.uniform(25, 47), rng.uniform(100, 125)
+    radius = np.hypot(x / width, (2 * y - top - bottom) / (bottom - top))
+    yield _within((1 - radius) * width), _cloth(x, y, rng.uniform(5, 230), rng, slant=3.0)
+
+
 def _cloth(x: Light, y: Light, grey: float, rng: np.random.Generator, slant: float) -> Light:
     """Return a cloth's grey levels: flat, or with any of shading, folds, stripes and a weave."""
     shading, folds, stripes, weave = (rng.random(4) * (rng.random(4) < 0.4)).tolist()
@@ -86,4 +100,11 @@ def _within(distance: NDArray[np.floating]) -> Light:
     return cast(Light, np.clip(0.5 - distance, 0, 1))
 
 
-COVERS: dict[str, Design] = {"glasses": _glasses, "sunglasses": _sunglasses, "mask": _mask, "scarf": _scarf}
+_DESIGNS: dict[str, Design] = {
+    "glasses": _glasses,
+    "sunglasses": _sunglasses,
+    "mask": _mask,
+    "scarf": _scarf,
+    "headscarf": _headscarf,
+}
+COVERS = (*_DESIGNS, "blocks")

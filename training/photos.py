@@ -28,3 +28,9 @@ def cohort_photos(folder: Path, *, validation: bool = False) -> dict[str, list[P
     """
     part = slice(-VALIDATION_FACES_PER_GROUP, None) if validation else slice(-VALIDATION_FACES_PER_GROUP)
     return {group: paths[part] for group, paths in labelled_photos(folder).items()}
+
+
+def evaluation_names(data: Path) -> set[str]:
+    """Return the file names of the FairFace photos on which results are measured."""
+    groups = cohort_photos(data / "fairface", validation=True).values()
+    return {path.name for paths in (*groups, (data / "fairface-infants").iterdir()) for path in paths}

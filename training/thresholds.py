@@ -1,81 +1,47 @@
 """Fit a profile's automatic thresholds, in place: `python -m training.thresholds DATA PROFILE`.
 
-The constants are those that name the most owners while every gallery keeps to the default targets. Caltech is
-left out, so that it can show how they carry over to another camera.
+The constants are those that name the most owners while every gallery keeps to the default targets. Caltech
+and two of NUAA's three people who have several days are left out, to show how the constants carry over.
 """
 
 import argparse
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from app.kernels.arrays import Vector
 from app.matching.matcher import Matcher
-from app.matching.profile import Profile, rule_file
+from app.matching.profile import Profile
 from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
-from app.matching.thresholds import NEIGHBOURS, Evidence, Rule, deviations
-from app.profiles import PROFILES, profile_class
+from app.matching.thresholds import Evidence, Rule, deviations
+from app.profiles import PROFILES
 from app.search.index import Neighbour
+from harness.face_sets import profiles
 from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, Trial
 from training.covers import FIRST_TRAINING_STYLE
 
-HELD_OUT = "caltech"
+HELD_OUT_SET, HELD_OUT_OF_NUAA = "caltech", frozenset({"p04", "p06"})
 # The benchmark draws its galleries with another seed.
 SEED = 1
-# Refusing this share of honest photos is as bad as guarding nothing. Across days and cameras, LBPH cannot
-# guard at all without refusing many.
-INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.4, "lfw": 0.4}
-# These targets, for identify and for verify, hold for strangers who wear the same cover as somebody enrolled.
-COVERED_TARGETS = (0.03, 0.003)
-_COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 24)
-_OWNERS_UNDER_CEILING = 0.99
+# Each gallery is held to this many times the default targets. Classic's distances hang more on the camera.
+_TOLERANCE = {"robust": 1.0, "neural": 1.0, "classic": 0.5}
+# Strangers who all wear one cover may be named this many times as often.
+_COVERED_TOLERANCE = 2.0
+_COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 8)
+# Refusing this share of honest photos is as bad as guarding nothing.
+_INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.2, "lfw": 0.2}
 _CROWD = 500
-_PROBES_PER_DRAW = 120
+_PROBES_PER_DRAW = 100
 # Strangers farther than this share of their draw never come near a threshold, and are only counted.
 _NEAREST_SHARE = 0.25
 
 Floats = NDArray[np.float64]
-
-
-class Aim(NamedTuple):
-    """The share of the default targets that a profile is held to, and what each gallery's owners count."""
-
-    target_share: float
-    owner_weight: Callable[[Trial], float]
-    # Without this, far neighbours never raise a limit over the base.
-    relaxes: bool = True
-    # With this, the constants that act on the profile's `cover_signs` are fitted too, on covered faces.
-    covers: bool = False
-    # One style can admit several times the mean of all, so the mean is held to this share of the targets.
-    covered_share: float = 0.2
-
-
-def _kiosks_first(trial: Trial) -> float:
-    return {"orl": 4, "lfw": 2}.get(trial.folder, 1)
-
-
-def _badges_and_other_days_first(trial: Trial) -> float:
-    if trial.folder == "yale-b":
-        return 0.1
-    return 5 if trial.plan.photos == 1 or (trial.folder, trial.plan.people) == ("nuaa", 1) else 1
-
-
-DEFAULT_AIM = Aim(1, _kiosks_first)
-AIMS = {
-    # A wider margin for covers would cost bare-faced owners over a point in some of ORL's galleries.
-    "robust": Aim(1, _kiosks_first, covers=True, covered_share=0.5),
-    # Classic distances hang much more on the camera, so it keeps a wider margin. A mask or glasses put a
-    # person far from their neighbours and near to every stranger who wears the like.
-    "classic": Aim(0.4, _kiosks_first, relaxes=False, covers=True),
-    "neural": Aim(1, _badges_and_other_days_first),
-}
 
 
 class Probes(NamedTuple):
@@ -89,17 +55,16 @@ class Probes(NamedTuple):
         """Return the share under their limits. `softness` blurs the step, so that the share has a slope."""
         return float(expit((limits - self.scores) / softness).sum()) / max(1, self.total)
 
+    def quantile(self, rate: float) -> float:
+        return float(np.sort(self.scores)[int(rate * self.total)])
 
-class TrialEvidence(NamedTuple):
+
+class Observed(NamedTuple):
     trial: Trial
     owners: Probes  # those whose nearest person is the right one
     strangers: Probes  # beside their nearest person
     honest: Probes  # owners' photos, as if enrolled under their own id
     misfiled: Probes  # strangers' photos, as if enrolled under somebody's id
-
-    @property
-    def people(self) -> int:
-        return self.trial.plan.people + self.trial.crowd
 
 
 class _Recorder:
@@ -121,34 +86,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.thresholds", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of face sets")
     parser.add_argument("profile", choices=PROFILES)
-    parser.add_argument("--covers-only", action="store_true", help="keep every constant but those for covers")
     options = parser.parse_args()
-    kind = profile_class(options.profile)
-    profile = kind().with_models(options.data / "models")
-    aim = AIMS.get(options.profile, DEFAULT_AIM)
-    if options.covers_only and not aim.covers:
-        parser.error(f"{options.profile} gives no signs of a cover")
+    profile = profiles(options.data)[options.profile]
     with threadpool_limits(1):
-        observed = [observe(trial, options.data, profile) for trial in fitting_trials(aim)]
-        rule = _with_covers(profile.rule, observed, aim) if options.covers_only else fit(observed, aim)
-    rule.save(rule_file(kind))
-    print(f"Wrote {rule_file(kind)}")
+        observed = [observe(trial, options.data, profile) for trial in fitting_trials()]
+        fit(observed, _TOLERANCE[options.profile]).save(profile.file("rule.json"))
+    print(f"Wrote {profile.file('rule.json')}")
 
 
-def fitting_trials(aim: Aim) -> Iterator[Trial]:
-    """Yield the trial galleries that the rule is fitted on."""
+def fitting_trials() -> Iterator[Trial]:
     for trial in (*KIOSKS, *HARD, *GROUPS):
-        if trial.folder != HELD_OUT and trial.same_day is not True:
+        left_out = HELD_OUT_OF_NUAA if trial.folder == "nuaa" else frozenset()
+        # Too few of NUAA's people are left for its largest galleries.
+        if trial.folder != HELD_OUT_SET and not (left_out and trial.plan.people > 3):
             # A small gallery's rates hang on who is drawn, so it is drawn more often.
-            draws = 10 if trial.plan.people > 9 else 30 if trial.plan.people > 1 else 60
-            plan = trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)
-            yield plan._replace(crowd=min(trial.crowd, _CROWD), same_day=None)
-    for trial in COVERED if aim.covers else ():
+            draws = 12 if trial.plan.people > 9 else 30 if trial.plan.people > 1 else 60
+            trial = trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)
+            yield trial._replace(crowd=min(trial.crowd, _CROWD), left_out=left_out)
+    for trial in COVERED:
         draws = (2 if trial.plan.people > 9 else 4) * len(_COVER_STYLES)
-        yield trial.with_plan(seed=SEED, draws=draws)._replace(styles=_COVER_STYLES)
+        yield trial.with_plan(seed=SEED, draws=draws, most_probes=_PROBES_PER_DRAW)._replace(
+            styles=_COVER_STYLES
+        )
 
 
-def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
+def observe(trial: Trial, data: Path, profile: Profile) -> Observed:
     """Put the trial's probes to the service's own matcher, and record the evidence that it gathers."""
     owners, strangers, honest, misfiled = (_Recorder() for _ in range(4))
     for draw in trial.draws(data, profile):
@@ -160,184 +122,94 @@ def observe(trial: Trial, data: Path, profile: Profile) -> TrialEvidence:
             if photo.vector is not None and photo.judgeable and matcher.gallery.sample_count:
                 searched.append((owner, photo.vector, matcher.nearest(photo.vector)))
         distances = [found[0].distance for owner, _, found in searched if owner is None]
-        # A cover can bring every stranger near.
-        reach = math.inf if trial.cover else np.quantile(distances, _NEAREST_SHARE)
+        reach = np.quantile(distances or [0], _NEAREST_SHARE)
         for number, (owner, vector, found) in enumerate(searched):
             if owner == found[0].person:
                 owners.record(matcher, vector, owner, found)
             elif owner is None and found[0].distance <= reach:
                 strangers.record(matcher, vector, found[0].person, found)
-            if trial.folder in INTOLERABLE_REFUSALS and not (trial.crowd or trial.cover) and number % 3 == 0:
+            if trial.folder in _INTOLERABLE_REFUSALS and not (trial.crowd or trial.cover or number % 5):
                 claims = misfiled if owner is None else honest
                 claims.record(matcher, vector, number % trial.plan.people if owner is None else owner, found)
                 claims.total += 1
-    return TrialEvidence(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
+    return Observed(trial, *(recorder.probes() for recorder in (owners, strangers, honest, misfiled)))
 
 
-def fit(observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
-    """Return the best rule that keeps these observations to a share of the default targets."""
-    bare = _without_repeats([one for one in observed if not one.trial.cover])
-    start = _first_guess(bare)
-    base, spread = start.base, start.spread
+def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
+    """Return the best rule that keeps these observations to `tolerance` times the default targets."""
+    bare = [one.strangers for one in observed if not one.trial.cover]
+    near, far = (np.array([probes.quantile(rate) for probes in bare]) for rate in (IDENTIFY_RATE, 0.05))
+    # The spread is measured, so that targets other than the default ones mean what they say.
+    spread = float(np.median(far - near) / (deviations(IDENTIFY_RATE) - deviations(0.05)))
+    base = float(np.quantile(near, 0.1))
     bounds = {
         "base": (base - 3 * spread, base + 3 * spread),
-        "samples_power": (0, 1.5),
-        "people_power": (0, 1),
-        "usual_apart": (base, base + 10 * spread),
-        "apart_weight": (0, 1.5),
-        "least_shift": (0, spread),
-        "shift_weight": (0, 4),
-        "least_variety": (base - 6 * spread, base),
-        "most_variety": (base - 2 * spread, base + 4 * spread),
-        "variety_weight": (0, 1),
-        "variety_gain": (0, 0.5 / spread),
-        "lead": (start.lead, start.lead + 4 * spread),
+        "crowding_weight": (0, 3),
+        "between_samples_weight": (0, 1),
+        "beyond_nearest_weight": (0, 1),
+        "probe_weight": (0, 1),
+        "person_weight": (0, 1),
+        "usual_neighbours": (base, base + 6 * spread),
+        "lead": (0, 4 * spread),
     }
-    rule = _search(start, bounds, bare, aim)
-    ceiling = np.quantile(np.concatenate([one.owners.scores for one in bare]), _OWNERS_UNDER_CEILING)
-    farthest = max(one.owners.evidence.person_apart.max(initial=0) for one in bare)
-    rule = rule._replace(ceiling=float(ceiling), most_apart=farthest if aim.relaxes else rule.usual_apart)
-    if aim.covers:
-        rule = _with_covers(rule, observed, aim)
-    return _with_mismatch(rule, bare)
-
-
-def _with_covers(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim) -> Rule:
-    """Return the rule with the constants for covers. They only lower limits, so other targets hold."""
-    covered = [one for one in observed if one.trial.cover]
-    bare = _without_repeats([one for one in observed if not one.trial.cover])
-    by_sign: dict[str, dict[str, tuple[float, float]]] = {
-        "imbalance": {"least_imbalance": (0, 3 * rule.spread), "imbalance_weight": (0, 8)},
-        "rims": {"rims_weight": (0, 1)},
-        "plainness": {"plainness_weight": (0, 40 * rule.spread)},
-        "hidden_mouth": {"hidden_mouth_weight": (0, 12 * rule.spread)},
-        "hidden_eyes": {"hidden_eyes_weight": (0, 12 * rule.spread)},
-    }
-    given = [sign for sign in by_sign if any(getattr(one.strangers.evidence, sign).any() for one in covered)]
-    bounds = {name: ends for sign in given for name, ends in by_sign[sign].items()}
-    start = rule._replace(**{name: (low + high) / 2 for name, (low, high) in bounds.items()})
-    return _search(start, bounds, [*bare, *covered], aim)
-
-
-def _search(
-    start: Rule, bounds: Mapping[str, tuple[float, float]], observed: Sequence[TrialEvidence], aim: Aim
-) -> Rule:
-    """Return the rule with the best values for the constants that `bounds` names."""
-    low, high = np.array(list(bounds.values()), float).T
+    low, high = np.array(list(bounds.values())).T
 
     def rule_at(shares: Floats) -> Rule:
-        return start._replace(**dict(zip(bounds, low + shares * (high - low), strict=True)))
+        return Rule(spread=spread, mismatch=0, **dict(zip(bounds, low + shares * (high - low), strict=True)))
 
-    shares = (np.array([getattr(start, name) for name in bounds]) - low) / (high - low)
+    shares = np.full(len(bounds), 0.4)
     # A mild penalty lets the search travel, and the full one then draws it back to the targets.
-    for penalty, method in ((0.05, "L-BFGS-B"), (1.0, "SLSQP")):
+    for penalty in (0.03, 1.0):
         shares = minimize(
-            lambda at, penalty: _loss(rule_at(at), observed, aim, penalty),
+            lambda at, penalty: _loss(rule_at(at), observed, tolerance, penalty),
             shares,
             args=(penalty,),
-            method=method,
-            bounds=[(0, 1)] * len(low),
-            options={"ftol": 1e-7, "maxiter": 50},
+            method="SLSQP",
+            bounds=[(0, 1)] * len(bounds),
+            options={"ftol": 1e-5, "maxiter": 50},
         ).x
-    return rule_at(shares)
-
-
-def _without_repeats(observed: Sequence[TrialEvidence]) -> list[TrialEvidence]:
-    """FairFace holds a few people twice: take them to be the pairs nearer than most labelled strangers."""
-    labelled = [one for one in observed if not one.trial.folder.startswith("fairface")]
-    twice = np.quantile(
-        [_quantile(one.strangers.scores, IDENTIFY_RATE, one.strangers) for one in labelled], 0.1
+    rule = rule_at(shares)
+    best = minimize_scalar(
+        lambda at: _guard_mistakes(rule._replace(mismatch=at), observed), bounds=(0, 8 * spread)
     )
-    cleaned = []
-    for one in (one for one in observed if one.trial.folder.startswith("fairface")):
-        scores, evidence, total = one.strangers
-        kept = scores > twice
-        cleaned.append(
-            one._replace(strangers=Probes(scores[kept], Evidence(*(f[kept] for f in evidence)), total))
-        )
-    return labelled + cleaned
+    return rule._replace(mismatch=best.x)
 
 
-def _quantile(values: Floats, rate: float, probes: Probes) -> float:
-    """Return the value that `rate` of all the probes come under, given those of the recorded ones."""
-    return float(np.sort(values)[int(rate * probes.total)])
+def _owner_weight(trial: Trial) -> float:
+    """Knowing people on another day counts most, and under a cover or one hard lamp least."""
+    if trial.same_day is False:
+        return 6
+    return 0.3 if trial.cover or trial.folder == "yale-b" else 1
 
 
-def _first_guess(observed: Sequence[TrialEvidence]) -> Rule:
-    """Measure the spread and the least lead, and give the search for the rest a cautious start."""
-    strangers = [one.strangers for one in observed]
-    near, far = (
-        np.array([_quantile(s.scores, rate, s) for s in strangers]) for rate in (IDENTIFY_RATE, 0.05)
-    )
-    spread = float(np.median(far - near) / (deviations(IDENTIFY_RATE) - deviations(0.05)))
-    # The lead alone must keep to the target in the largest galleries, whose runners-up lie nearest.
-    leads = [
-        -_quantile(s.scores - s.evidence.probe_apart, IDENTIFY_RATE, s)
-        for one, s in zip(observed, strangers, strict=True)
-        if one.trial.plan.people > NEIGHBOURS
-    ]
-    base = float(np.quantile(near, 0.1))
-    frames = next(one.owners.evidence.variety for one in observed if one.trial.folder == "nuaa")
-    return Rule(
-        base=base,
-        spread=spread,
-        samples_power=1,
-        people_power=0.6,
-        usual_apart=base + 4 * spread,
-        most_apart=math.inf,
-        apart_weight=0.8,
-        least_shift=spread / 4,
-        shift_weight=3,
-        least_variety=base - 4 * spread,
-        most_variety=base + 3 * spread,
-        variety_weight=0.5,
-        variety_gain=0.15 / spread,
-        ceiling=math.inf,
-        lead=float(np.quantile(leads, 0.25)),
-        mismatch=base + 3 * spread,
-        mismatch_lead=spread,
-        one_moment=float(np.quantile(frames, 0.7)),
-    )
-
-
-def _loss(rule: Rule, observed: Sequence[TrialEvidence], aim: Aim, penalty: float) -> float:
+def _loss(rule: Rule, observed: Sequence[Observed], tolerance: float, penalty: float) -> float:
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
-    for one in observed:
-        owners, strangers = one.owners, one.strangers
-        weight = aim.owner_weight(one.trial) / len(observed)
-        identify, verify = COVERED_TARGETS if one.trial.cover else (IDENTIFY_RATE, VERIFY_RATE)
-        share = aim.covered_share if one.trial.cover else aim.target_share
-        for rate, target, people, claims in (
-            (IDENTIFY_RATE, identify, one.people, 1),
-            (VERIFY_RATE, verify, 1, one.trial.plan.people),
+    for trial, owners, strangers, *_ in observed:
+        allowed = tolerance * (_COVERED_TOLERANCE if trial.cover else 1)
+        for rate, people, claims in (
+            (IDENTIFY_RATE, trial.plan.people + trial.crowd, 1),
+            (VERIFY_RATE, 1, trial.plan.people),
         ):
-            loss -= weight * owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
+            let_in = owners.share_under(rule.limit(owners.evidence, rate, people), rule.spread / 3)
             admitted = strangers.share_under(rule.limit(strangers.evidence, rate, people), rule.spread / 10)
-            loss += penalty * np.log(max(1.0, admitted / claims / target / share)) ** 2
+            loss += penalty * np.log(max(1.0, admitted / claims / rate / allowed)) ** 2
+            loss -= let_in * _owner_weight(trial) / len(observed)
     return loss
 
 
-def _with_mismatch(rule: Rule, observed: Sequence[TrialEvidence]) -> Rule:
-    """Return the rule with the enrolment guard that makes the fewest mistakes."""
+def _guard_mistakes(rule: Rule, observed: Sequence[Observed]) -> float:
+    def accepted(probes: Probes) -> float:
+        return probes.share_under(rule.mismatch_limit(probes.evidence), rule.spread / 4)
 
-    def rule_at(values: Floats) -> Rule:
-        return rule._replace(mismatch=values[0], mismatch_lead=values[1])
-
-    def mistakes(values: Floats) -> float:
-        def accepted(probes: Probes) -> float:
-            return probes.share_under(rule_at(values).mismatch_limit(probes.evidence), rule.spread / 4)
-
-        total = 0.0
-        for one in observed:
-            if one.honest.total:
-                refused = 1 - accepted(one.honest)
-                total += (
-                    accepted(one.misfiled) + refused + (refused / INTOLERABLE_REFUSALS[one.trial.folder]) ** 2
-                )
-        return total
-
-    return rule_at(minimize(mistakes, [rule.mismatch, rule.mismatch_lead], method="Nelder-Mead").x)
+    total = 0.0
+    for one in observed:
+        if one.honest.total:
+            refused = 1 - accepted(one.honest)
+            total += (
+                accepted(one.misfiled) + refused + (refused / _INTOLERABLE_REFUSALS[one.trial.folder]) ** 2
+            )
+    return total
 
 
 if __name__ == "__main__":

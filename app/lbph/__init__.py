@@ -1,8 +1,7 @@
 """The two profiles that describe a face by Local Binary Pattern Histograms."""
 
-WAY_OUT = (
-    "LBPH is struggling, as it does when the light or the camera changes, or with one photo a person. Enrol "
-    "more photos from the camera that will match them, or switch to the neural profile, which needs nobody "
-    "enrolled again: run `lbph models pull sface` and then "
-    "`lbph rebuild --profile neural --collection NAME`."
+ADVICE_WHEN_STRUGGLING = (
+    "LBPH is struggling, as it can when the camera changes, or with one photo a person. Enrol more photos "
+    "from the camera that will match them, or switch to the neural profile, which needs nobody enrolled "
+    "again: run `lbph models pull sface` and then `lbph rebuild --profile neural --collection NAME`."
 )

@@ -32,7 +32,7 @@ def too_alike(profile: Profile, genuine: Sequence[tuple[Vector, Distances]]) -> 
     Each item is a photo, with its distances to other photos of the same person.
     """
     scores = [profile.scale(vector).score(median(own.tolist())) for vector, own in genuine if len(own)]
-    if not scores or median(scores) >= profile.rule.one_moment:
+    if not scores or median(scores) >= profile.same_sitting_score:
         return None
     return (
         "Too alike: each person's photos lie as close together as frames of one sitting do, so the rates say "
@@ -44,4 +44,4 @@ def struggling(profile: Profile, named: int, trials: int) -> str | None:
     """Return a warning, with advice, if the automatic thresholds `named` too few of the owners' photos."""
     if trials < _LEAST_TRIALS or named >= _STRUGGLING_RATE * trials:
         return None
-    return f"Only {named / trials:.0%} of enrolled people's photos get their name. {profile.way_out}"
+    return f"Only {named / trials:.0%} of enrolled people's photos get their name. {profile.advice_when_struggling}"

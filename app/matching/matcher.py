@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,11 @@ import numpy as np
 from app.kernels.arrays import Vector
 from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
-from app.matching.likeness import Likeness, likeness_to_person
 from app.matching.profile import Profile
 from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
-from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, Evidence, ScoreScale
+from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, POOLED_SAMPLES, Evidence, ScoreScale
 from app.search.index import Neighbour
 
-# Searching more values than this would add noticeably to a verification, which is then searched for only
-# when its distance lies within `_DOUBTFUL_SPREADS` of the limit that holds without neighbours.
-_CHEAP_SEARCH_VALUES = 4_000_000
-_DOUBTFUL_SPREADS = 1.5
 # A rate this generous leaves room for what neighbours and varied samples can add to a threshold.
 _UNRELATED_RATE = 0.3
 # No threshold falls under this share of the base, so that a gallery of near copies still matches those.
@@ -44,6 +40,14 @@ class Override(NamedTuple):
 
 
 AUTOMATIC = Override()
+
+
+class Comparison(NamedTuple):
+    """A probe's distance to a person's nearest sample, and what the rule needs to judge that distance."""
+
+    distance: float
+    evidence: Evidence
+    scale: ScoreScale
 
 
 class Screening(NamedTuple):
@@ -94,13 +98,11 @@ class Matcher:
 
     def base_threshold(self, rate: float, scale: ScoreScale) -> float:
         """Return the threshold of a person who is alone and has one sample."""
-        return self.threshold(Likeness(math.inf, Evidence(), scale), rate)
+        return self.threshold(Comparison(math.inf, Evidence(), scale), rate)
 
-    def threshold(self, likeness: Likeness, rate: float, people: int = 1) -> float:
+    def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
         """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
-        rule, (_, evidence, scale) = self.profile.rule, likeness
-        if scale.doubt:
-            rule = rule.doubting(scale.doubt, evidence)
+        rule, (_, evidence, scale) = self.profile.rule, comparison
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 
@@ -129,12 +131,6 @@ class Matcher:
         distance, sample = min(zip(distances, own, strict=True))
 
         def automatic() -> float:
-            if self.gallery.sample_count * len(probe.vector) > _CHEAP_SEARCH_VALUES:
-                alone = self._weigh(probe.vector, vectors, distances, [])
-                threshold = self.threshold(alone, self.verify_target)
-                doubt = _DOUBTFUL_SPREADS * self.profile.rule.spread
-                if abs(alone.scale.score(distance) - alone.scale.score(threshold)) > doubt:
-                    return threshold
             others = _without(person, found or self.nearest(probe.vector))
             return self.threshold(self._weigh(probe.vector, vectors, distances, others), self.verify_target)
 
@@ -180,13 +176,13 @@ class Matcher:
         """Return the distance under which a face is taken to be the first of its `nearest_others`."""
         return self._threshold_of_first(vector, others, DUPLICATE_RATE)
 
-    def mismatch_threshold(self, likeness: Likeness) -> float:
+    def mismatch_threshold(self, comparison: Comparison) -> float:
         """Return the distance beyond which a face is taken not to be the person it was compared with."""
-        return likeness.scale.distance(float(self.profile.rule.mismatch_limit(likeness.evidence)))
+        return comparison.scale.distance(float(self.profile.rule.mismatch_limit(comparison.evidence)))
 
     def base_guard_thresholds(self, vector: Vector) -> tuple[float, float]:
         """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
-        alone = Likeness(math.inf, Evidence(), self.profile.scale(vector))
+        alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
         return self.threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
 
     def unrelated(self, vector: Vector, others: Sequence[Vector]) -> bool:
@@ -194,7 +190,7 @@ class Matcher:
         threshold = self.base_threshold(_UNRELATED_RATE, self.profile.scale(vector))
         return not passes(self.profile.distances(vector, others), threshold).any()
 
-    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Likeness:
+    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Comparison:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""
         return self._weigh(probe, own, self.profile.distances(probe, own).tolist(), others)
 
@@ -208,14 +204,39 @@ class Matcher:
         duplicate = self.duplicate_threshold(vector, others)
         if not own:
             return Screening(guard(None, other, duplicate, math.inf), other)
-        likeness = self.weigh(vector, own, others)
-        return Screening(guard(likeness.distance, other, duplicate, self.mismatch_threshold(likeness)), other)
+        comparison = self.weigh(vector, own, others)
+        return Screening(
+            guard(comparison.distance, other, duplicate, self.mismatch_threshold(comparison)), other
+        )
 
     def _weigh(
         self, probe: Vector, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
-    ) -> Likeness:
-        enrolled = self.gallery.people_count - len(self.expired)
-        return likeness_to_person(self.gallery, probe, own, distances, others, enrolled)
+    ) -> Comparison:
+        pooled = sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
+        samples = [own[at] for at in pooled]
+        scale = self.profile.scale(samples[0])
+
+        def scores(vector: Vector, vectors: Sequence[Vector]) -> list[float]:
+            return list(map(scale.score, self.profile.distances(vector, vectors).tolist())) if vectors else []
+
+        to_samples = [scale.score(distances[at]) for at in pooled]
+        between = [score for at, sample in enumerate(samples) for score in scores(sample, samples[:at])]
+        to_probe = {other.sample: scale.score(other.distance) for other in others[:NEIGHBOURS]}
+        theirs = self.gallery.vectors(to_probe)
+        neighbours = sorted(zip(scores(samples[0], list(theirs.values())), theirs, strict=True))
+        # One neighbour who matches the person is their second id, and says nothing about strangers.
+        if neighbours and neighbours[0][0] < self.profile.rule.base:
+            del neighbours[0]
+        evidence = Evidence(
+            crowding=self.profile.crowding(probe, samples[0]),
+            samples=len(own),
+            between_samples=fmean(between or [0]),
+            beyond_nearest=fmean(to_samples) - to_samples[0],
+            neighbours=len(neighbours),
+            probe_to_neighbours=fmean([to_probe[sample] for _, sample in neighbours] or [0]),
+            person_to_neighbours=fmean([score for score, _ in neighbours] or [0]),
+        )
+        return Comparison(distances[pooled[0]], evidence, scale)
 
     def _threshold_of_first(self, probe: Vector, found: list[Neighbour], rate: float) -> float:
         own = self.gallery.exemplars(found[0]) if found else []
@@ -225,7 +246,7 @@ class Matcher:
         distances = self.profile.distances(probe, own).tolist() if len(own) > 1 else [found[0].distance]
         distance, evidence, scale = self._weigh(probe, own, distances, found[1:])
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
-        return self.threshold(Likeness(distance, evidence, scale), rate, len(found))
+        return self.threshold(Comparison(distance, evidence, scale), rate, len(found))
 
 
 def _without(person: int | None, found: list[Neighbour]) -> list[Neighbour]:

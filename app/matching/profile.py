@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.matching.thresholds import CoverSigns, Rule, ScoreScale
+from app.matching.thresholds import Rule, ScoreScale
 from app.search.index import ExactIndex
 from app.vision.face import Face
 
@@ -47,13 +47,22 @@ class Profile(ABC):
     aligns_every_face: ClassVar[bool] = True
     # With this, `scale` differs from one sample to the next.
     scale_varies: ClassVar[bool] = False
+    # Photos of one person whose score is under this are like frames of one sitting.
+    same_sitting_score: ClassVar[float]
     # This is the advice to a user whose photos the profile seldom names.
-    way_out: ClassVar[str] = "Enrol three photos of each person, taken by the camera that will match them."
+    advice_when_struggling: ClassVar[str] = (
+        "Enrol three photos of each person, taken by the camera that will match them."
+    )
 
     @classmethod
     def variants(cls) -> Sequence["Profile"]:
         """Return profiles that between them use every kernel, so that the start can compile them all."""
         return [cls()]
+
+    @classmethod
+    def file(cls, name: str) -> Path:
+        """Return the path of a file that ships beside the profile's code."""
+        return Path(inspect.getfile(cls)).with_name(name)
 
     def with_models(self, folder: Path) -> Self:
         """Return an equal profile that looks in `folder` for any model file that it needs."""
@@ -123,23 +132,15 @@ class Profile(ABC):
         """Return how distances to this sample map to the rule's scores. None stands for an unknown sample."""
         return ScoreScale()
 
-    def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
-        """Return the signs that two faces wear the same thing. By default there are none.
-
-        A profile in which a cover brings strangers nearer gives those that its vectors can show.
-        """
-        return CoverSigns()
+    @abstractmethod
+    def crowding(self, probe: Vector, sample: Vector) -> float:
+        """Return how much of two faces' likeness many other people would share. It is 0 for ordinary faces."""
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""
         raise Refusal("invalid_request", "This collection's profile cannot say where a distance comes from.")
 
 
-def rule_file(profile: type[Profile]) -> Path:
-    """Return where a profile keeps the constants of its automatic thresholds."""
-    return Path(inspect.getfile(profile)).with_name("rule.json")
-
-
 @cache
 def _rule_of(profile: type[Profile]) -> Rule:
-    return Rule.load(rule_file(profile))
+    return Rule.load(profile.file("rule.json"))

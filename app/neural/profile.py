@@ -1,7 +1,6 @@
 """The neural profile: the aligned grey face goes through SFace, and vectors are compared by their cosine."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -11,10 +10,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from app.errors import Refusal
-from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.matching.profile import Profile
-from app.search.cosine import CosineIndex, cosine_distances
-from app.search.index import ExactIndex
+from app.kernels.arrays import Grey, Histograms, Vector
+from app.matching.cosine_profile import CosineProfile, as_vector
 from app.vision.face import Face
 from app.weights.model_files import DEFAULT_FOLDER, SFACE
 
@@ -23,18 +20,19 @@ if TYPE_CHECKING:
 
 # Raise it with any change to the code that would give the same crop another vector.
 CODE_VERSION = 1
-DIMENSIONS = 128
 _FACE_SHAPE = (112, 112)
 _EXTRA_PACKAGES = ("onnx", "onnxruntime")
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class NeuralProfile(Profile):
+class NeuralProfile(CosineProfile):
     """This profile has no options. Only describing a face needs the model, so galleries open without it.
 
     It has no histograms: the bytes of the vector are stored and exported in their place.
     """
+
+    same_sitting_score = 0.11
 
     model_dir: Path = field(default=DEFAULT_FOLDER, compare=False)
 
@@ -48,37 +46,19 @@ class NeuralProfile(Profile):
     def version(self) -> str:
         return f"neural-{CODE_VERSION}-{SFACE.sha256[:12]}"
 
-    @property
-    def max_distance(self) -> float:
-        return 2.0
-
     def align(self, face: Face) -> Grey:
         return face.aligned()
 
     def histograms(self, face: Grey) -> Histograms:
         if face.shape != _FACE_SHAPE or face.dtype != np.uint8:
             raise ValueError(f"expected a face of {_FACE_SHAPE} bytes, not {face.shape} {face.dtype}")
-        features = self._network().embed(face)
-        # A cosine ignores length, so the largest feature may fill a byte.
-        stored: Histograms = np.rint(features * (127 / np.abs(features).max())).astype(np.int8).view(np.uint8)
-        return stored
+        return as_vector(self._network().embed(face)).view(np.uint8)
 
     def vector(self, histograms: Histograms) -> Vector:
         return histograms.view(np.int8)
 
     def read_histograms(self, stored: bytes) -> Histograms:
         return self.read_vector(stored).view(np.uint8)
-
-    def read_vector(self, stored: bytes) -> Vector:
-        if len(stored) != DIMENSIONS:
-            raise ValueError(f"{len(stored)} bytes are not {DIMENSIONS} values")
-        return np.frombuffer(stored, np.int8)
-
-    def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
-        return cosine_distances(probe, others)
-
-    def new_index(self) -> ExactIndex:
-        return CosineIndex(DIMENSIONS)
 
     def _network(self) -> "SFace":
         with _loading:

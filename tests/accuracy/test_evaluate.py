@@ -87,7 +87,7 @@ def nuaa_day(folder, day, frames=4):
     return str(folder)
 
 
-def test_one_sitting_looks_perfect_and_another_day_shows_the_way_out(tmp_path, monkeypatch):
+def test_one_sitting_looks_perfect_and_another_day_shows_the_advice_when_struggling(tmp_path, monkeypatch):
     monday, friday = nuaa_day(tmp_path / "monday", "day1"), nuaa_day(tmp_path / "friday", "day3")
     monkeypatch.setenv("LBPH_MODEL_DIR", str(sface_folder(tmp_path)))
 

@@ -7,13 +7,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from app.lbph.robust.hidden import parts
+from app.lbph.robust.projection import DIRECTION_LENGTH
+from training.discriminant import discriminants
+from training.hidden import DIRECTIONS, fit_parts
+from training.projection import VARIATIONS
+from training.trust import fit_trust
 
 from app.evaluation.protocols import pair_distances
 from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
-from app.lbph.robust.hidden import parts
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
-from app.lbph.robust.projection import DIRECTION_LENGTH
 from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher
@@ -24,11 +28,7 @@ from harness.data import shared
 from harness.face_sets import described, find_faces
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
-from training.discriminant import discriminants
-from training.hidden import DIRECTIONS, fit_parts
 from training.photos import cohort_photos
-from training.projection import VARIATIONS
-from training.trust import fit_trust
 from training.variations import Portrait
 
 PROFILE = RobustProfile()

@@ -1,6 +1,6 @@
 """The page speaks of what it shows, in its own words."""
 
-from app.lbph import WAY_OUT
+from app.lbph import ADVICE_WHEN_STRUGGLING
 from tests.calls import ok, send
 from tests.console.driver import expect
 from tests.console.photos import photo
@@ -34,7 +34,10 @@ def test_no_message_has_backticks_or_an_option_of_the_api(console):
     expect(main).not_to_contain_text("detect=")
 
     row = {"threshold": 1, "false_accepts": 0, "false_rejects": 0, "stranger_rate": 0}
-    rates = {"table": [row | {"false_accept_rate": 0, "false_reject_rate": 0}], "warnings": [WAY_OUT]}
+    rates = {
+        "table": [row | {"false_accept_rate": 0, "false_reject_rate": 0}],
+        "warnings": [ADVICE_WHEN_STRUGGLING],
+    }
     page.route("**/calibrate", lambda route: route.fulfill(json=route.fetch().json() | rates))
     console.go("Tune")
     console.says("lbph models pull")

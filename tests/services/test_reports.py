@@ -38,7 +38,7 @@ def test_calibration_warns_of_few_people_and_of_frames_from_one_sitting(start):
     assert all(warning in report["message"] for warning in report["warnings"])
 
 
-def test_calibration_names_the_way_out_when_lbph_struggles(start):
+def test_calibration_names_the_advice_when_struggling_when_lbph_struggles(start):
     http = start(profile="robust")
     for name, paths in [one for one in photos_by_person("lfw").items() if len(one[1]) > 1][:8]:
         ok(send(http, "/enroll", *paths[:2], person_id=name, force=True), 201)

@@ -8,14 +8,14 @@ import numpy as np
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
-from app.lbph import WAY_OUT
+from app.lbph import ADVICE_WHEN_STRUGGLING
 from app.lbph.classic.alignment import aligned
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, count_patterns, counts_from_shares
 from app.lbph.classic.parameters import Parameters
-from app.lbph.classic.strangers import cover_signs_of, scale_of
+from app.lbph.classic.strangers import scale_of, shared_cover
 from app.lbph.textbook import pattern_codes
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
-from app.matching.thresholds import CoverSigns, ScoreScale
+from app.matching.thresholds import ScoreScale
 from app.search.histograms.distances import Shares
 from app.search.histograms.store import HistogramStore
 from app.search.index import ExactIndex
@@ -29,7 +29,8 @@ class ClassicProfile(Parameters, Profile):
     needs_crops = False
     aligns_every_face = False
     scale_varies = True
-    way_out = WAY_OUT
+    same_sitting_score = -1.46
+    advice_when_struggling = ADVICE_WHEN_STRUGGLING
 
     @classmethod
     def variants(cls) -> Sequence[Profile]:
@@ -91,8 +92,10 @@ class ClassicProfile(Parameters, Profile):
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
 
-    def cover_signs(self, probe: Vector, sample: Vector) -> CoverSigns:
-        return cover_signs_of(self._metric, self.grid_y, self.face_size is None, probe, sample)
+    def crowding(self, probe: Vector, sample: Vector) -> float:
+        # No cohort can serve every set of parameters, so the histograms are searched for signs of a cover.
+        boxed, unit = self.face_size is None, self.scale(sample).unit
+        return shared_cover(self._metric, self.grid_y, boxed, unit, probe, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)

@@ -16,7 +16,7 @@ import numpy as np
 from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
 from app.lbph.classic.parameters import Parameters
-from app.matching.thresholds import CoverSigns, ScoreScale
+from app.matching.thresholds import ScoreScale
 from app.search.histograms.distances import Metric, Shares, term_of
 from app.search.histograms.sparse import Wide
 
@@ -28,6 +28,9 @@ _USUAL_SIDE = 100
 _ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
 # A detector's box holds this much more above the brows. Bare skin is plain, so the signs leave it out.
 _FOREHEAD = 0.21
+# The score that each sign of a cover is worth, as fitted on London's faces under drawn covers.
+_IMBALANCE_WEIGHT, _RIMS_WEIGHT, _PLAINNESS_WEIGHT = 1.6, 0.39, 15.0
+_BARE_IMBALANCE = 0.04
 
 
 class Law(NamedTuple):
@@ -41,13 +44,8 @@ class Law(NamedTuple):
     def scale(self, terms: list[float], strangeness: float) -> ScoreScale:
         """Return the scale for these predictors. `strangeness` is the share of the doubt that applies."""
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
-        unit = min(math.exp(log_width), 1.0)
-        return ScoreScale(
-            logarithmic=True,
-            origin=near,
-            unit=unit,
-            doubt=max(strangeness * self.doubt, enlargement(terms) * self.size_doubt) / unit,
-        )
+        doubt = max(strangeness * self.doubt, enlargement(terms) * self.size_doubt)
+        return ScoreScale(logarithmic=True, origin=near - doubt, unit=min(math.exp(log_width), 1.0))
 
 
 def scale_of(profile: Parameters, counts: Vector | None) -> ScoreScale:
@@ -74,13 +72,21 @@ def enlargement(terms: list[float]) -> float:
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
 
-def cover_signs_of(metric: Metric, rows: int, boxed: bool, a: Vector, b: Vector) -> CoverSigns:
-    """Return the signs that two faces wear the same thing. `boxed` faces fill a detector's whole box."""
+def shared_cover(metric: Metric, rows: int, boxed: bool, unit: float, a: Vector, b: Vector) -> float:
+    """Return the score by which two faces seem nearer because they wear the same thing.
+
+    `boxed` faces fill a detector's whole box, and `unit` is that of their `ScoreScale`.
+    """
     shape = rows, -1, metric.patterns
     sums = _row_sums(metric.term, metric.normalised(a).reshape(shape), metric.normalised(b).reshape(shape))
     (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows, boxed)).tolist()
-    imbalance, rims = (above / whole - 1, (eyes - under_eyes) / whole) if whole else (0.0, 0.0)
-    return CoverSigns(imbalance, rims, plainness=1 - used_above / used)
+    if not whole:
+        return 0.0
+    # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
+    mask = _IMBALANCE_WEIGHT * ((above / whole - 1) / unit - _BARE_IMBALANCE)
+    # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
+    glasses = _RIMS_WEIGHT * (eyes - under_eyes) / whole / unit + _PLAINNESS_WEIGHT * (1 - used_above / used)
+    return float(max(mask, 0) + max(glasses, 0))
 
 
 @cache

@@ -53,9 +53,9 @@ CHANNELS = (
     Channel("edges", 3),
     Channel("slope_down", 2),
     Channel("slope_across", 2),
-    Channel("slope_diagonal", 3),
     Channel("ridges", 3),
-    Channel("saddles", 3),
+    Channel("softer", 5),
+    Channel("softer", 3, -0.3),
 )
 _RADII = np.array([channel.radius for channel in CHANNELS])
 _MARGINS = np.array([channel.margin for channel in CHANNELS])
@@ -80,28 +80,26 @@ def _views(face: Floats) -> dict[str, Floats]:
     smooth = _blur(face, 0.8)
     softer = _blur(smooth, 0.75)
     across, down = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
-    band, steepness, diagonal = _combined(smooth, _blur(softer, 1.7), across, down)
+    band, steepness = _combined(smooth, _blur(softer, 1.7), across, down)
     return {
         "smooth": smooth,
+        "softer": softer,
         "band": band,
         "edges": _blur(steepness, 1.0),
         "slope_down": down,
         "slope_across": across,
-        "slope_diagonal": diagonal,
         "ridges": _derivative(softer, 0, 2),
-        "saddles": _derivative(softer, 1, 1),
     }
 
 
 @kernel(nogil=False)
-def _combined(smooth: Floats, broad: Floats, across: Floats, down: Floats) -> tuple[Floats, Floats, Floats]:
-    band, steepness, diagonal = np.empty_like(smooth), np.empty_like(smooth), np.empty_like(smooth)
+def _combined(smooth: Floats, broad: Floats, across: Floats, down: Floats) -> tuple[Floats, Floats]:
+    band, steepness = np.empty_like(smooth), np.empty_like(smooth)
     for y in range(smooth.shape[0]):
         for x in range(smooth.shape[1]):
             band[y, x] = smooth[y, x] - broad[y, x]
             steepness[y, x] = np.sqrt(across[y, x] * across[y, x] + down[y, x] * down[y, x])
-            diagonal[y, x] = across[y, x] - down[y, x]
-    return band, steepness, diagonal
+    return band, steepness
 
 
 def _blur(image: Floats, sigma: float) -> Floats:

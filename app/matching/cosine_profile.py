@@ -1,0 +1,71 @@
+"""What the profiles share whose vectors are compared by their cosine."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from app.kernels.arrays import Distances, Floats, Vector
+from app.matching.profile import Profile
+from app.search.cosine import CosineIndex, cosine_distances
+from app.search.index import ExactIndex
+
+DIMENSIONS = 128
+# The higher this is, the more the nearest of the cohort count.
+_SHARPNESS = 20
+
+
+class Cohort(NamedTuple):
+    """Reference faces of every kind, among them infants, covered faces and poor pictures.
+
+    Each is an average of several people, so that nobody's own vector ships.
+    """
+
+    averages: Floats  # (count, dimensions), each of length 1
+    usual: float = 0.0  # the raw crowding of two ordinary faces that look alike
+
+    def crowding(self, a: Vector, b: Vector) -> float:
+        """Return how much nearer than usual the point between two faces lies to the cohort."""
+        pair = np.array([a, b], np.float32)
+        middle = (1 / np.maximum(np.linalg.norm(pair, axis=1), 1)) @ pair / 2
+        return math.log(np.exp(self.averages @ (_SHARPNESS * middle)).mean()) / _SHARPNESS - self.usual
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, averages=self.averages.astype(np.float16), usual=self.usual)
+
+
+class CosineProfile(Profile):
+    """A profile whose vectors are `DIMENSIONS` signed bytes, and whose distance is 1 - cosine."""
+
+    @property
+    def max_distance(self) -> float:
+        return 2.0
+
+    def read_vector(self, stored: bytes) -> Vector:
+        if len(stored) != DIMENSIONS:
+            raise ValueError(f"{len(stored)} bytes are not {DIMENSIONS} values")
+        return np.frombuffer(stored, np.int8)
+
+    def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
+        return cosine_distances(probe, others)
+
+    def new_index(self) -> ExactIndex:
+        return CosineIndex(DIMENSIONS)
+
+    def crowding(self, probe: Vector, sample: Vector) -> float:
+        return _cohort_of(type(self)).crowding(probe, sample)
+
+
+@cache
+def _cohort_of(profile: type[CosineProfile]) -> Cohort:
+    with np.load(profile.file("cohort.npz")) as arrays:
+        return Cohort(arrays["averages"].astype(np.float32), float(arrays["usual"]))
+
+
+def as_vector(features: Floats) -> Vector:
+    """Round features to bytes. A cosine ignores length, so the largest may fill a byte."""
+    vector: Vector = np.rint(features * (127 / np.abs(features).max())).astype(np.int8)
+    return vector
