@@ -30,9 +30,9 @@ from benchmarks.accuracy_opencv import (
     named_at_best_threshold,
 )
 from benchmarks.engine_opencv import seconds_each
-from harness.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
-from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
 from harness.guards import guards
+from training.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
+from training.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}

@@ -13,8 +13,8 @@ from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Override, Probe
 from app.search.index import Entry
-from harness.face_sets import CROWD, day, described, profiles
-from harness.galleries import KIOSKS, Trial
+from training.face_sets import CROWD, day, described, profiles
+from training.galleries import KIOSKS, Trial
 
 Table = Iterator[list[str]]
 

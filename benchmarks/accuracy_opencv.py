@@ -17,7 +17,7 @@ from app.lbph.classic.profile import ClassicProfile
 from app.vision.face import Face
 from benchmarks import engine_opencv
 from harness import oracle
-from harness.face_sets import find_faces
+from training.face_sets import find_faces
 
 # OpenCV makes the histograms. Our chi-square on them equals its own, and is much faster.
 OPENCV = ClassicProfile()

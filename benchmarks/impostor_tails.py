@@ -13,8 +13,8 @@ from app.evaluation.photos import People
 from app.evaluation.protocols import pair_distances
 from app.lbph.robust.profile import RobustProfile
 from benchmarks.accuracy import DATA
-from harness.face_sets import described
-from harness.galleries import FAIRFACE_GROUPS
+from training.face_sets import described
+from training.galleries import FAIRFACE_GROUPS
 
 PROFILE = RobustProfile()
 CAMERAS = {

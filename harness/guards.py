@@ -4,13 +4,15 @@ import random
 from dataclasses import dataclass
 from itertools import count
 
+from app.evaluation import protocols
 from app.evaluation.photos import People, Presentation
-from app.evaluation.protocols import SEED
+from app.evaluation.protocols import SEED, GalleryPlan
 from app.evaluation.scores import NO_TRIALS, Share
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry
+from training.face_sets import day
 
 
 @dataclass
@@ -46,6 +48,26 @@ def guards(people: People, profile: Profile, photos_each: int, draws: int = 5) -
                     result.colleagues = result.colleagues.plus(_refused(gallery, mistake, person))
                     result.second_ids = result.second_ids.plus(_refused(gallery, mistake, len(queue)))
     return result
+
+
+def suspensions(
+    people: People, profile: Profile, enrolled: int, photos_each: int, draws: int = 40
+) -> tuple[Share, Share]:
+    """Suspend one of the people enrolled, and try the other photos under a new id.
+
+    Return the share of that person's that get in, and the share of newcomers' that the suspension keeps out.
+    """
+    slipped = hindered = NO_TRIALS
+    for draw in protocols.draws(people, GalleryPlan(enrolled, photos_each, draws=draws, occasion=day)):
+        matcher = Matcher(draw.gallery(profile))
+        for owner, photo in draw.probes:
+            if owner in (0, None) and photo.vector is not None and photo.enrollable:
+                [(objection, _)] = matcher.screen(None, [photo.vector], suspended={0})
+                if owner is None:
+                    hindered = hindered.plus(objection == "resembles_suspended")
+                else:
+                    slipped = slipped.plus(objection is None)
+    return slipped, hindered
 
 
 def _refused(gallery: Gallery, photo: Presentation, person: int) -> bool:

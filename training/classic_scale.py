@@ -23,7 +23,7 @@ from app.search.histograms.distances import MetricName
 from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.face import Face
-from harness.face_sets import light_angle, photos_of
+from training.face_sets import light_angle, photos_of
 
 METRICS: tuple[MetricName, ...] = ("chi_square", "euclidean", "absolute")
 CAMERAS = ("orl", "yale-b", "nuaa", "london")

@@ -21,7 +21,7 @@ _RIDGE = 0.1
 # A bare face's score for a cover stays under this, and a covered one's is near 1.
 _LEAST_SCORE = 0.3
 # The direction's length in a covered face, over that of a usual vector.
-_LENGTH = 0.75
+_LENGTH = 0.6
 
 
 def examples(faces: Sequence[Portrait], bins: Grey, rng: np.random.Generator) -> tuple[Grey, Floats]:

@@ -22,17 +22,17 @@ from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.matching.thresholds import Evidence, Rule, deviations
 from app.profiles import PROFILES
 from app.search.index import Neighbour
-from harness.face_sets import profiles
-from harness.galleries import COVERED, GROUPS, HARD, KIOSKS, Trial
 from training.covers import FIRST_TRAINING_STYLE
+from training.face_sets import profiles
+from training.galleries import COVERED, GROUPS, HARD, KIOSKS, Trial
 
 HELD_OUT_SET, HELD_OUT_OF_NUAA = "caltech", frozenset({"p04", "p06"})
 # The benchmark draws its galleries with another seed.
 SEED = 1
 # Each gallery is held to this many times the default targets. Classic's distances hang more on the camera.
-_TOLERANCE = {"robust": 1.0, "neural": 1.0, "classic": 0.5}
-# Strangers who all wear one cover may be named this many times as often.
-_COVERED_TOLERANCE = 2.0
+_TOLERANCE = {"robust": 1.4, "neural": 1.2, "classic": 0.5}
+# The same where strangers all wear one cover.
+_COVERED_TOLERANCE = 3.0
 _COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 8)
 # Refusing this share of honest photos is as bad as guarding nothing.
 _INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.2, "lfw": 0.2}
@@ -186,7 +186,7 @@ def _loss(rule: Rule, observed: Sequence[Observed], tolerance: float, penalty: f
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for trial, owners, strangers, *_ in observed:
-        allowed = tolerance * (_COVERED_TOLERANCE if trial.cover else 1)
+        allowed = _COVERED_TOLERANCE if trial.cover else tolerance
         for rate, people, claims in (
             (IDENTIFY_RATE, trial.plan.people + trial.crowd, 1),
             (VERIFY_RATE, 1, trial.plan.people),

@@ -44,4 +44,5 @@ def struggling(profile: Profile, named: int, trials: int) -> str | None:
     """Return a warning, with advice, if the automatic thresholds `named` too few of the owners' photos."""
     if trials < _LEAST_TRIALS or named >= _STRUGGLING_RATE * trials:
         return None
-    return f"Only {named / trials:.0%} of enrolled people's photos get their name. {profile.advice_when_struggling}"
+    advice = profile.advice_when_struggling
+    return f"Only {named / trials:.0%} of enrolled people's photos get their name. {advice}"

@@ -15,7 +15,7 @@ from app.search.index import ExactIndex
 
 DIMENSIONS = 128
 # The higher this is, the more the nearest of the cohort count.
-_SHARPNESS = 20
+_SHARPNESS = 8
 
 
 class Cohort(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from app.search.index import Neighbour
 
 Outcome = Literal["match", "no_match", "ambiguous"]
-Objection = Literal["face_already_enrolled", "face_mismatch"]
+Objection = Literal["face_already_enrolled", "face_mismatch", "resembles_suspended"]
 
 # Both are shares of the threshold, so that they hold for every metric.
 AMBIGUITY_MARGIN = 0.03

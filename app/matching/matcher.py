@@ -1,7 +1,7 @@
 """The questions that are asked of a gallery. The service and the evaluation both ask them here."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -151,13 +151,18 @@ class Matcher:
         return decide([distance], override.threshold(automatic), a.judgeable and b.judgeable), distance
 
     def screen(
-        self, person: int | None, vectors: Sequence[Vector], duplicates: bool = True
+        self,
+        person: int | None,
+        vectors: Sequence[Vector],
+        duplicates: bool = True,
+        suspended: Container[int] = (),
     ) -> list[Screening]:
         """Say whether each of one person's new faces is theirs. `person` is None for somebody new.
 
         Faces are judged nearest first, and each one accepted vouches for the rest, so that the result does
         not hang on the order of the photos. A new person starts from their most typical face.
         Without `duplicates`, a face may also be another person's, and only a mismatch is an objection.
+        A face that enrolment would accept as a `suspended` person's own may be theirs, and is refused.
         """
         own = [] if person is None else list(self.gallery.vectors_of(person).values())
         between = [self.profile.distances(vector, vectors) for vector in vectors]
@@ -166,7 +171,7 @@ class Matcher:
         while waiting := [index for index in range(len(vectors)) if index not in results]:
             turn = min(waiting, key=lambda index: (nearest[index], between[index].sum()))
             others = self.nearest_others(vectors[turn], person)
-            results[turn] = self._screen_one(vectors[turn], own, others, duplicates)
+            results[turn] = self._screen_one(vectors[turn], own, others, duplicates, suspended)
             if results[turn].objection is None:
                 own.append(vectors[turn])
                 np.minimum(nearest, between[turn], out=nearest)
@@ -198,16 +203,26 @@ class Matcher:
         return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
 
     def _screen_one(
-        self, vector: Vector, own: Sequence[Vector], others: list[Neighbour], duplicates: bool
+        self,
+        vector: Vector,
+        own: Sequence[Vector],
+        others: list[Neighbour],
+        duplicates: bool,
+        suspended: Container[int],
     ) -> Screening:
         other = others[0] if others and duplicates else None
+        mine = self.weigh(vector, own, others) if own else None
+        mismatch = self.mismatch_threshold(mine) if mine else math.inf
         duplicate = self.duplicate_threshold(vector, others)
-        if not own:
-            return Screening(guard(None, other, duplicate, math.inf), other)
-        comparison = self.weigh(vector, own, others)
-        return Screening(
-            guard(comparison.distance, other, duplicate, self.mismatch_threshold(comparison)), other
-        )
+        if objection := guard(mine.distance if mine else None, other, duplicate, mismatch):
+            return Screening(objection, other)
+        for rival in others:
+            nearer = mine is None or rival.distance < mine.distance
+            if rival.person in suspended and nearer and (theirs := self.gallery.exemplars(rival)):
+                comparison = self.weigh(vector, theirs, _without(rival.person, others))
+                if passes(comparison.distance, self.mismatch_threshold(comparison)):
+                    return Screening("resembles_suspended", rival)
+        return Screening(None, other)
 
     def _weigh(
         self, probe: Vector, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]

@@ -134,7 +134,7 @@ class Profile(ABC):
 
     @abstractmethod
     def crowding(self, probe: Vector, sample: Vector) -> float:
-        """Return how much of two faces' likeness many other people would share. It is 0 for ordinary faces."""
+        """Return how much of two faces' likeness many other people would share: 0 for ordinary faces."""
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""

@@ -1,8 +1,8 @@
 """The formula that gives each face its automatic threshold. docs/measurements/threshold-rule.md explains it.
 
-This is adaptive score normalisation, as in speaker recognition, solved for the nearest distance. It looks only
-at the two faces, the person's other samples and the probe's few nearest other people, so nothing depends on
-the order in which a gallery was filled. `python -m training.thresholds` fits a profile's constants.
+This is adaptive score normalisation, as in speaker recognition, solved for the nearest distance. It looks
+only at the two faces, the person's other samples and the probe's few nearest other people, so nothing
+depends on the order in which a gallery was filled. `python -m training.thresholds` fits the constants.
 """
 
 import json

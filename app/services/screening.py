@@ -66,7 +66,7 @@ class Screen:
             raise Suspension("person_suspended", f"This person is suspended. {advice}")
         view = self._galleries.view(self._name)
         with metrics.Timed("search"):
-            found = [self._refusal(screening) for screening in view.screen(person, vectors)]
+            found = list(map(self._refusal, view.screen(person, vectors, suspended=self.suspended)))
             if "face_already_enrolled" in force and "face_mismatch" not in force:
                 # A face has one objection, so a duplicate that is let through could hide a mismatch.
                 mismatches = map(self._refusal, view.screen(person, vectors, duplicates=False))
@@ -82,6 +82,10 @@ class Screen:
             return None
         label = samples.labels(self._tx, [other.sample]).get(other.sample) if self._names_owners else None
         owner = label.person_id if label else None
+        if objection == "resembles_suspended":
+            who = f"'{owner}', who is suspended" if owner else "another person"
+            detail = f"This face may be that of {who}. An admin who knows that it is not can use force."
+            return Refusal("face_already_enrolled", detail, person_id=owner)
         taken = "This face is already enrolled as " + (f"'{owner}'" if owner else "another person")
         if other.person in self.suspended:
             why = ", who is suspended. Force does not change that." if owner else "."

@@ -13,7 +13,8 @@ from app.lbph.robust.profile import RobustProfile
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Probe
 from harness.data import DATA, shared
-from harness.face_sets import (
+from harness.guards import guards
+from training.face_sets import (
     described,
     described_with_cover,
     find_faces,
@@ -21,8 +22,7 @@ from harness.face_sets import (
     lfw_pair_accuracy,
     profiles,
 )
-from harness.galleries import COVERED, HARD, KIOSKS
-from harness.guards import guards
+from training.galleries import COVERED, HARD, KIOSKS
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
 TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *COVERED)}

@@ -25,9 +25,9 @@ from app.services.pipeline import describe
 from app.vision.face import Face
 from app.vision.geometry import CANONICAL, Similarity
 from harness.data import shared
-from harness.face_sets import described, find_faces
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
+from training.face_sets import described, find_faces
 from training.photos import cohort_photos
 from training.variations import Portrait
 

@@ -94,8 +94,7 @@ class ClassicProfile(Parameters, Profile):
 
     def crowding(self, probe: Vector, sample: Vector) -> float:
         # No cohort can serve every set of parameters, so the histograms are searched for signs of a cover.
-        boxed, unit = self.face_size is None, self.scale(sample).unit
-        return shared_cover(self._metric, self.grid_y, boxed, unit, probe, sample)
+        return shared_cover(self, self._metric, probe, sample)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         shares = self.cell_shares(self.histograms(face), enrolled)

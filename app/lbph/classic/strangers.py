@@ -29,8 +29,8 @@ _ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
 # A detector's box holds this much more above the brows. Bare skin is plain, so the signs leave it out.
 _FOREHEAD = 0.21
 # The score that each sign of a cover is worth, as fitted on London's faces under drawn covers.
-_IMBALANCE_WEIGHT, _RIMS_WEIGHT, _PLAINNESS_WEIGHT = 1.6, 0.39, 15.0
-_BARE_IMBALANCE = 0.04
+_MASK_WEIGHT, _RIMS_WEIGHT, _PLAINNESS_WEIGHT, _HEADSCARF_WEIGHT = 1.6, 0.39, 15.0, 2.5
+_BARE_ABOVE_MOUTH = 0.04
 
 
 class Law(NamedTuple):
@@ -72,46 +72,46 @@ def enlargement(terms: list[float]) -> float:
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
 
-def shared_cover(metric: Metric, rows: int, boxed: bool, unit: float, a: Vector, b: Vector) -> float:
-    """Return the score by which two faces seem nearer because they wear the same thing.
-
-    `boxed` faces fill a detector's whole box, and `unit` is that of their `ScoreScale`.
-    """
-    shape = rows, -1, metric.patterns
-    sums = _row_sums(metric.term, metric.normalised(a).reshape(shape), metric.normalised(b).reshape(shape))
-    (whole, above, eyes, under_eyes), (used, used_above, _, _) = (sums @ _bands(rows, boxed)).tolist()
-    if not whole:
+def shared_cover(profile: Parameters, metric: Metric, a: Vector, b: Vector) -> float:
+    """Return the score by which two faces seem nearer because they wear the same thing."""
+    unit = scale_of(profile, b).unit
+    cells_a, cells_b = (metric.normalised(counts).reshape(-1, metric.patterns) for counts in (a, b))
+    terms, used = _cell_sums(metric.term, cells_a, cells_b) @ _regions(profile)
+    if not terms[0]:
         return 0.0
+    _, above_mouth, eyes, under_eyes, middle = (terms / terms[0] - 1) / unit
     # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
-    mask = _IMBALANCE_WEIGHT * ((above / whole - 1) / unit - _BARE_IMBALANCE)
+    mask = _MASK_WEIGHT * (above_mouth - _BARE_ABOVE_MOUTH)
     # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
-    glasses = _RIMS_WEIGHT * (eyes - under_eyes) / whole / unit + _PLAINNESS_WEIGHT * (1 - used_above / used)
-    return float(max(mask, 0) + max(glasses, 0))
+    glasses = _RIMS_WEIGHT * (eyes - under_eyes) + _PLAINNESS_WEIGHT * (1 - used[1] / used[0])
+    # A headscarf makes them agree at the sides.
+    return float(max(mask, 0) + max(glasses, 0) + max(_HEADSCARF_WEIGHT * middle, 0))
 
 
 @cache
-def _bands(rows: int, boxed: bool) -> Distances:
-    """Return the weights, shape (rows, 4), that average a grid's rows over four bands of the face."""
-    tops, bottoms = np.array([(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH)]).T
-    edges = np.linspace(-_FOREHEAD if boxed else 0, 1, rows + 1)[:, None].clip(tops, bottoms)
-    weights: Distances = np.diff(edges, axis=0) / (bottoms - tops)
-    return weights
+def _regions(profile: Parameters) -> Distances:
+    """Return the weights, shape (cells, 5), that average the cells over the whole face and four parts."""
+
+    def weights(start: float, cells: int, ends: list[tuple[float, float]]) -> Distances:
+        low, high = np.array(ends).T
+        return np.diff(np.linspace(start, 1, cells + 1)[:, None].clip(low, high), axis=0) / (high - low)
+
+    bands = [(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH), (0, 1)]
+    down = weights(0 if profile.face_size else -_FOREHEAD, profile.grid_y, bands)
+    across = weights(0, profile.grid_x, [(0, 1), (0, 1), (0, 1), (0, 1), (0.25, 0.75)])
+    return (down[:, None] * across).reshape(-1, len(bands))
 
 
-@kernel(nogil=False)
-def _row_sums(term: int, a: Shares, b: Shares) -> Distances:
-    """Return each row's sum of terms and its bins in use, from faces of shape (rows, columns, patterns)."""
-    rows, columns, patterns = a.shape
-    sums = np.zeros((2, rows))
-    for row in range(rows):
-        # A sum for each pattern lets the loop use vectors, and still add in one order on every machine.
-        terms, used = np.zeros(patterns), 0
-        for column in range(columns):
-            cell_a, cell_b = a[row, column], b[row, column]
-            for at in range(patterns):
-                terms[at] += term_of(term, cell_a[at], cell_b[at])
-                used += int(cell_a[at] > 0) + int(cell_b[at] > 0)
-        sums[0, row], sums[1, row] = terms.sum(), used
+@kernel(nogil=False, fastmath=True)
+def _cell_sums(term: int, a: Shares, b: Shares) -> Distances:
+    """Return each cell's sum of terms and its bins in use, from faces of shape (cells, patterns)."""
+    sums = np.zeros((2, len(a)))
+    for cell in range(len(a)):
+        terms, used = 0.0, 0
+        for at in range(a.shape[1]):
+            terms += term_of(term, a[cell, at], b[cell, at])
+            used += int(a[cell, at] > 0) + int(b[cell, at] > 0)
+        sums[0, cell], sums[1, cell] = terms, used
     return sums
 
 

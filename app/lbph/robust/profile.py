@@ -71,7 +71,7 @@ class RobustProfile(CosineProfile):
         )
 
     def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
-        """Split the distance by how far each cell of `b` moves `a` towards it. Mirrored cells share equally."""
+        """Split the distance by how far each cell of `b` moves `a` towards it. Mirrored cells are equal."""
         network, first, second = _weights().network, _by_cell(a), _by_cell(b)
         start, end = network(first), network(second)
         moves = np.array(

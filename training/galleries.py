@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from app.evaluation.photos import People, Presentation
 from app.evaluation.protocols import DRAWS, Draw, GalleryPlan, Kiosk, draws, run_draws
 from app.matching.profile import Profile
-from harness.face_sets import (
+from training.covers import COVERS
+from training.face_sets import (
     CROWD,
     INFANTS,
     day,
@@ -17,7 +18,6 @@ from harness.face_sets import (
     near_frontal,
     repeated_people,
 )
-from training.covers import COVERS
 
 WHOLE_CROWD = 10_000
 FAIRFACE_GROUPS = (
