@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.lbph.robust.profile import RobustProfile
+from app.matching.cosine_profile import DIMENSIONS
 from app.services.audit import audit
 from app.services.lifecycle.startup import open_service
 from app.services.service import Service
@@ -81,7 +81,7 @@ def audits(folder: Path, count: int, each: int) -> tuple[Job, Job]:
 
 def made_up_vectors(count: int, each: int) -> Any:
     """Return vectors of which each run of `each` lies as close together as one person's photos do."""
-    random, dimensions = np.random.default_rng(0), RobustProfile().dimensions
+    random, dimensions = np.random.default_rng(0), DIMENSIONS
     faces = random.standard_normal((-(-count // each), dimensions), np.float32)
     twins = np.arange(0, len(faces), MISTAKE_EVERY)
     faces[twins] = faces[random.integers(len(faces), size=len(twins))]

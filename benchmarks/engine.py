@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from app.kernels.arrays import Grey, Vector
 from app.lbph.classic.profile import ClassicProfile
-from app.lbph.robust.profile import RobustProfile
+from app.matching.cosine_profile import DIMENSIONS
 from app.search.cosine import CosineIndex
 from app.search.histograms.distances import TERMS
 from app.search.index import Entry, ExactIndex
@@ -175,7 +175,7 @@ def main() -> None:
     parser.add_argument("--lfw", type=Path, default=LFW, help="LFW's 250x250 photos, a folder a person")
     parser.add_argument("--faces", type=int, default=10_000)
     parser.add_argument("--vectors", type=int, default=1_000_000)
-    parser.add_argument("--dimensions", type=int, default=RobustProfile().dimensions)
+    parser.add_argument("--dimensions", type=int, default=DIMENSIONS)
     options = parser.parse_args()
     if not os.environ.get("ORACLE_PYTHON"):
         parser.error("set ORACLE_PYTHON to a Python that has opencv-contrib-python-headless")

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
+from app.matching.cosine_profile import DIMENSIONS
 from app.matching.decision import decide, guard
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Override, Probe
 from app.matching.thresholds import Evidence
+from app.neural.profile import NeuralProfile
 from app.search.index import Entry, Neighbour
 
 ROBUST = RobustProfile()
@@ -24,8 +26,8 @@ def faces(seed, people, each=3, shared=0.0, own=0.7):
     """(person, vector) pairs. Strangers' cosine is about `shared`, and that of one person's about `own`."""
     rng = np.random.default_rng(seed)
     camera, identities = (
-        rng.standard_normal(ROBUST.dimensions),
-        rng.standard_normal((people, ROBUST.dimensions)),
+        rng.standard_normal(DIMENSIONS),
+        rng.standard_normal((people, DIMENSIONS)),
     )
     centres = np.repeat(shared**0.5 * camera + (own - shared) ** 0.5 * identities, each, axis=0)
     vectors = centres + (1 - own) ** 0.5 * rng.standard_normal(centres.shape)
@@ -56,7 +58,7 @@ def test_thresholds_follow_from_the_content_alone(profile, seed, people, steps):
 
     def vector():
         if profile == ROBUST:
-            return rng.integers(-60, 90, ROBUST.dimensions, np.int8)
+            return rng.integers(-60, 90, DIMENSIONS, np.int8)
         return profile.histograms(rng.integers(0, 256, (34, 34), np.uint8))
 
     for _ in range(steps):
@@ -124,16 +126,26 @@ def test_varied_samples_help_their_owner_and_not_somebody_who_resembles_one_of_t
     assert thresholds(gallery, owner)[0] > thresholds(gallery, lookalike)[0] + 0.05
 
 
-def test_a_large_gallery_is_searched_only_for_a_doubtful_claim(monkeypatch):
-    (_, owner), *samples = faces(0, 15_000, each=1)
-    matcher, searches = Matcher(gallery_of([(0, owner), *samples])), []
-    search = matcher.gallery.nearest
-    monkeypatch.setattr(matcher.gallery, "nearest", lambda *args: searches.append(args) or search(*args))
-    assert matcher.verify(Probe(owner), 0)[0].match
-    assert not matcher.verify(Probe(owner), 1)[0].match
-    assert not searches
-    matcher.verify(Probe(owner // 2 + np.roll(owner, 1) // 4 * 3), 0)
-    assert len(searches) == 1
+def test_a_claim_is_judged_by_its_neighbours_however_large_the_gallery():
+    kiosk = faces(1, 10, each=1, shared=0.6, own=0.9)
+    small, large = (gallery_of(after(kiosk[1:], faces(2, crowd, each=1))) for crowd in (10, 40_000))
+    assert thresholds(large, kiosk[0][1])[1] == thresholds(small, kiosk[0][1])[1]
+    assert thresholds(large, kiosk[0][1])[1] < thresholds(gallery_of(kiosk[1:2]), kiosk[0][1], 1)[1]
+
+
+def test_a_face_that_may_be_a_suspended_persons_is_refused():
+    (_, probe), *samples = faces(0, 8, each=2)
+    rng, matcher = np.random.default_rng(0), Matcher(gallery_of(samples))
+    blurred = [
+        (share * probe + rng.normal(0, 20, DIMENSIONS)).astype(np.int8) for share in np.arange(0, 1, 0.03)
+    ]
+
+    def objections(suspended):
+        return [matcher.screen(None, [face], suspended=suspended)[0].objection for face in blurred]
+
+    assert set(objections(())) == {None, "face_already_enrolled"}
+    assert set(objections({0})) == {None, "face_already_enrolled", "resembles_suspended"}
+    assert objections({0}).count("face_already_enrolled") == objections(()).count("face_already_enrolled")
 
 
 def test_a_fixed_threshold_replaces_the_automatic_one_and_a_cap_only_tightens_it():
@@ -159,42 +171,39 @@ def test_classic_limits_are_within_the_range_even_for_copies(metric, options):
         assert max(limits) < profile.max_distance
 
 
-@pytest.mark.parametrize("rows", [2, 3, 8])
-def test_classic_sees_which_half_of_two_faces_agrees(rows):
-    profile = ClassicProfile(grid_y=rows)
+@pytest.mark.parametrize("grid", [5, 8, 12])
+@pytest.mark.parametrize(
+    "shared",
+    [np.s_[50:], np.s_[38:62], np.s_[:, np.r_[:20, 80:100]]],
+    ids=["mask", "glasses", "headscarf"],
+)
+def test_classic_sees_a_part_in_which_two_faces_agree(grid, shared):
+    profile = ClassicProfile(grid_x=grid, grid_y=grid)
     one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
-
-    def imbalance(face):
-        return profile.cover_signs(profile.histograms(face), profile.histograms(one)).imbalance
-
-    assert imbalance(one) == 0
-    assert abs(imbalance(other)) < 0.05
-    assert imbalance(np.vstack([other[:50], one[50:]])) > 0.3
-    assert imbalance(np.vstack([one[:50], other[50:]])) < -0.3
-
-
-@pytest.mark.parametrize("rows", [5, 8, 16])
-def test_classic_sees_a_band_that_agrees_under_the_eyes_and_a_plain_upper_face(rows):
-    profile = ClassicProfile(grid_y=rows)
-    one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
-
-    def signs(face):
-        return profile.cover_signs(profile.histograms(face), profile.histograms(one))
-
-    assert signs(other) == pytest.approx((0, 0, 0, 0, 0), abs=0.1)
-    assert signs(np.vstack([other[:38], one[38:62], other[62:]])).rims > 0.5
-    assert signs(np.vstack([np.zeros_like(other[:50]), other[50:]])).plainness > 0.15
+    covered = other.copy()
+    covered[shared] = one[shared]
+    same, bare, wearing = (
+        profile.crowding(profile.histograms(face), profile.histograms(one)) for face in (one, other, covered)
+    )
+    assert same == 0
+    assert wearing > bare + 1
 
 
 @pytest.mark.parametrize("profile", [ROBUST, SMALL_CLASSIC])
 def test_the_rule_gives_single_numbers_what_it_gives_the_arrays_of_training(profile):
     rng, rule = np.random.default_rng(0), profile.rule
     arrays = Evidence(*rng.normal(0.5, 0.5, (len(Evidence._fields), 200)))._replace(
-        samples=rng.integers(1, 40, 200), neighbours=rng.integers(0, 5, 200), enrolled=rng.integers(1, 9, 200)
+        samples=rng.integers(1, 40, 200), neighbours=rng.integers(0, 5, 200)
     )
     singles = [Evidence(*row) for row in np.transpose(arrays).tolist()]
     assert [rule.limit(one, 0.005, 7) for one in singles] == pytest.approx(rule.limit(arrays, 0.005, 7))
     assert [rule.mismatch_limit(one) for one in singles] == pytest.approx(rule.mismatch_limit(arrays))
+
+
+@pytest.mark.parametrize("profile", [ROBUST, SMALL_CLASSIC, NeuralProfile()])
+def test_a_rule_has_at_most_ten_constants_and_crowding_tightens_it(profile):
+    assert len(profile.rule) <= 10
+    assert profile.rule.limit(Evidence(crowding=0.1), 0.005) < profile.rule.limit(Evidence(), 0.005)
 
 
 def test_readers_never_see_a_half_made_change():

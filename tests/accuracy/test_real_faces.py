@@ -13,7 +13,9 @@ from app.lbph.robust.profile import RobustProfile
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Probe
 from harness.data import DATA, shared
-from harness.guards import guards
+from harness.guards import guards, suspensions
+from harness.models import sface_folder
+from tests.calls import ok, send
 from training.face_sets import (
     described,
     described_with_cover,
@@ -22,10 +24,10 @@ from training.face_sets import (
     lfw_pair_accuracy,
     profiles,
 )
-from training.galleries import COVERED, HARD, KIOSKS
+from training.galleries import COVERED, GROUPS, HARD, KIOSKS
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
-TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *COVERED)}
+TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *GROUPS, *COVERED)}
 
 
 def run(profile, label, people, photos=3, draws=None):
@@ -72,6 +74,34 @@ def run(profile, label, people, photos=3, draws=None):
 def test_owners_are_let_in_and_strangers_are_not(profile, gallery, floor):
     result = run(profile, *gallery)
     assert min(result.named_rightly.rate, result.owners_verified.rate) >= floor
+
+
+@pytest.mark.parametrize("profile", ["robust", "classic", "neural"])
+@pytest.mark.parametrize("gallery", ["infants", "blocks, worn by 1", "headscarf, worn by 1"])
+def test_one_face_of_a_kind_does_not_give_its_name_to_the_others(profile, gallery):
+    assert run(profile, gallery, 1, 1, draws=40).strangers_named.trials > 2000
+
+
+@pytest.mark.parametrize("profile", ["robust", "classic", "neural"])
+@pytest.mark.parametrize("case", ["blocks", "scarf"])
+def test_no_stranger_gets_the_name_of_a_blocky_or_covered_face(start, tmp_path, profile, case):
+    cases = shared("../cases")
+    http = start(profile=profile, **({"model_dir": sface_folder(tmp_path)} if profile == "neural" else {}))
+    for path in [*sorted((cases / "plain").iterdir()), cases / case / "enrol.jpg"]:
+        reply = send(http, "/enroll", path.read_bytes(), person_id=path.stem)
+        assert reply.is_success or (path.stem, reply.json()["code"]) == ("enrol", "low_quality")
+    strangers = sorted((cases / case).glob("stranger-*"))
+    assert strangers
+    for path in strangers:
+        assert not ok(send(http, "/identify", path.read_bytes()))["match"]
+
+
+@pytest.mark.parametrize("profile", ["robust", "neural"])
+@pytest.mark.parametrize(("name", "enrolled"), [("orl", 10), ("caltech", 1), ("nuaa", 4)])
+def test_a_suspended_person_cannot_enrol_under_a_new_id(profile, name, enrolled):
+    people = described(shared(name), profile := profiles(DATA)[profile])
+    slipped, _ = suspensions(people, profile, enrolled, 3, draws=20)
+    assert slipped.rate <= 0.02
 
 
 def test_classic_does_not_compare_two_people_as_one_for_their_sunglasses():

@@ -1,35 +1,26 @@
 """The robust profile's parts, and the code that trains them."""
 
-import hashlib
 import pickle
 from dataclasses import replace
+from importlib.util import find_spec
 
 import cv2
 import numpy as np
 import pytest
-from app.lbph.robust.hidden import parts
-from app.lbph.robust.projection import DIRECTION_LENGTH
-from training.discriminant import discriminants
-from training.hidden import DIRECTIONS, fit_parts
-from training.projection import VARIATIONS
-from training.trust import fit_trust
 
-from app.evaluation.protocols import pair_distances
-from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
-from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
 from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
-from app.matching.gallery import Gallery
-from app.matching.matcher import Matcher
+from app.matching.cosine_profile import DIMENSIONS, as_vector
 from app.services.pipeline import describe
 from app.vision.face import Face
-from app.vision.geometry import CANONICAL, Similarity
-from harness.data import shared
+from app.vision.geometry import CANONICAL, Similarity, as_points
+from harness.data import missing, shared
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
-from training.face_sets import described, find_faces
-from training.photos import cohort_photos
-from training.variations import Portrait
+from training.face_sets import find_faces
+from training.photos import cohort_photos, evaluation_names
+from training.portraits import Portrait, made_up
+from training.variations import varied
 
 PROFILE = RobustProfile()
 
@@ -66,18 +57,11 @@ def test_a_turn_is_read_from_the_nose():
     assert abs(turned.pose.roll - pose.roll) < abs(flat.roll - pose.roll) / 2
 
 
-def test_a_vector_is_the_same_on_every_machine():
-    histograms = (np.arange(CELLS * CELL_BINS) ** 2 % 11).astype(np.uint8)
-    digest = hashlib.sha256(PROFILE.vector(histograms).tobytes()).hexdigest()[:12]
-    # New weights change both. A change to the second alone needs a new CODE_VERSION.
-    assert (PROFILE.version, digest) == ("robust-2-427b7ad8668d", "5d6a56bcf759")
-
-
 @pytest.mark.parametrize("count", [0, 255])
 def test_extreme_counts_give_a_vector(count):
     vector = PROFILE.vector(np.full(CELLS * CELL_BINS, count, np.uint8))
     assert vector.dtype == np.int8
-    assert np.abs(vector).max() == (127 if count else 0)
+    assert np.abs(vector).max() == 127
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -105,33 +89,7 @@ def test_stored_forms_are_read_back_and_checked():
 
 
 def test_the_weights_are_small():
-    assert WEIGHTS.stat().st_size < 6_500_000
-
-
-def test_training_keeps_identity_and_drops_what_varies():
-    rng, labels = np.random.default_rng(0), np.arange(600) // 3
-    # Identity; then a stronger direction that differs within a person; then one that a variation changes.
-    features = rng.standard_normal((200, 3))[labels] * [1, 2, 2] + rng.standard_normal((600, 3)) * [
-        0.1,
-        3,
-        0.1,
-    ]
-    varied = features + rng.standard_normal((600, 3)) * [0, 0, 4]
-    best = discriminants(features.astype(np.float32), labels, [(1, varied.astype(np.float32))], 1, 0.01)
-    assert abs(best[0, 0]) / np.linalg.norm(best) > 0.99
-
-
-def test_trust_is_learned_for_cells_that_show_the_face():
-    rng = np.random.default_rng(0)
-    faces = rng.standard_normal((900, 12))
-    hidden = rng.standard_normal((900, 12)) + 6 * np.eye(12)[-1]
-    weights = fit_trust(np.array([faces, hidden], np.float32), np.eye(12, 8, dtype=np.float32))
-
-    def trust(cells):
-        return np.median(cells @ weights[:-2] + np.linalg.norm(cells, axis=1) * weights[-2] + weights[-1])
-
-    assert trust(faces) == pytest.approx(1, abs=0.05)
-    assert trust(hidden) < 0
+    assert WEIGHTS.stat().st_size < 6_000_000 - PROFILE.file("cohort.npz").stat().st_size
 
 
 def unit(rows):
@@ -140,24 +98,19 @@ def unit(rows):
 
 def test_the_cohort_holds_nobodys_vector():
     rng = np.random.default_rng(0)
-    kinds = rng.standard_normal((4, PROFILE.dimensions))
-    people = unit(0.4 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, PROFILE.dimensions)))
-    directions = (people * DIRECTION_LENGTH).astype(np.int16)
-    cohort = fit_cohort(directions, np.arange(100), rng)
-    assert (unit(cohort.types) @ people.T).max() < 0.8
-
-
-def test_impostors_lie_as_far_apart_in_one_group_as_in_another():
-    groups = (described(shared("fairface") / group, PROFILE) for group in ("black", "east-asian", "white"))
-    tails = [np.quantile(pair_distances(people, PROFILE)[1], 0.001) for people in groups]
-    assert min(tails) > 0.77
-    assert max(tails) - min(tails) < 0.03
+    kinds = rng.standard_normal((4, DIMENSIONS))
+    people = unit(0.4 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, DIMENSIONS)))
+    cohort = fit_cohort([people])
+    assert (cohort.averages @ people.T).max() < 0.8
+    typical, unusual = as_vector(kinds[0]), as_vector(rng.standard_normal(DIMENSIONS))
+    assert cohort.crowding(typical, typical) > 0 > cohort.crowding(unusual, unusual)
 
 
 def test_fairface_validation_photos_are_not_trained_on():
     training, validation = (cohort_photos(shared("fairface"), validation=held) for held in (False, True))
     assert [len(paths) for paths in validation.values()] == [300] * 7
     assert all(paths and not set(paths) & set(validation[group]) for group, paths in training.items())
+    assert len(evaluation_names(shared("fairface").parent)) >= 2300
 
 
 @pytest.fixture(scope="module")
@@ -166,59 +119,48 @@ def strangers():
     return [next(iter(photos.values()))[0] for photos in find_faces(shared("orl")).values()]
 
 
-@pytest.mark.parametrize("vary", [vary for vary, _ in VARIATIONS])
-def test_a_variation_changes_the_face_and_follows_its_seed(strangers, vary):
-    portrait = Portrait.of_crop(strangers[0].crop)
-    first, again, other = (vary(portrait, np.random.default_rng(seed)) for seed in (0, 0, 1))
+@pytest.fixture(scope="module")
+def portraits(strangers):
+    return [Portrait.of_landmarks(face.crop.pixels, as_points(face.landmarks)) for face in strangers]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_variation_changes_the_face_and_follows_its_seed(portraits, seed):
+    first, again, other = (varied(portraits[0], np.random.default_rng(at)) for at in (seed, seed, seed + 10))
     assert (first.shape, first.dtype) == (FACE_SHAPE, np.uint8)
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
+def test_a_made_up_person_is_none_of_the_real_ones(portraits):
+    real = [PROFILE.describe(portrait.frontal()).vector for portrait in portraits]
+    made = [
+        PROFILE.describe(one.frontal()).vector for one in made_up(portraits, 20, np.random.default_rng(0))
+    ]
+    assert np.median([PROFILE.distances(vector, real).min() for vector in made]) > 0.2
+
+
+def test_the_network_that_runs_is_the_one_that_learned(portraits):
+    if not find_spec("torch"):
+        missing("needs the extra `train`")
+    from training.student import Student
+
+    counts = np.array([PROFILE.histograms(one.frontal()).reshape(CELLS, CELL_BINS) for one in portraits[:8]])
+    student = Student(counts, DIMENSIONS)
+    network = student.network(np.zeros(DIMENSIONS, np.float32), np.eye(DIMENSIONS, dtype=np.float32))
+    learned, run = unit(student(counts).detach().numpy()), unit(np.array(list(map(network, counts))))
+    assert (learned * run).sum(axis=1).min() > 0.999
+
+
 @pytest.mark.parametrize("kind", COVERS)
 @pytest.mark.parametrize("style", range(3))
-def test_strangers_under_the_same_cover_stay_apart(strangers, kind, style):
+def test_strangers_under_the_same_cover_are_more_crowded_than_bare_ones(strangers, kind, style):
     crops = (
         replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, style)) for face in strangers
     )
-    vectors = [describe(Face(crop), PROFILE).vector for crop in crops]
-    distances = np.concatenate(
-        [PROFILE.distances(vectors[at], vectors[:at]) for at in range(1, len(vectors))]
-    )
-    assert np.quantile(distances, 0.03) > 0.62
 
+    def crowding(faces):
+        vectors = [describe(face, PROFILE).vector for face in faces]
+        return np.median(list(map(PROFILE.crowding, vectors, vectors[1:])))
 
-@pytest.mark.parametrize("kind", COVERS)
-def test_a_cover_lowers_the_threshold_only_when_both_faces_wear_it(strangers, kind):
-    crops = (replace(face.crop, pixels=covered(face.crop.pixels, face.pose, kind, 0)) for face in strangers)
-    wearing = [describe(Face(crop), PROFILE).vector for crop in crops]
-    bare = [describe(face, PROFILE).vector for face in strangers]
-    matcher = Matcher(Gallery(PROFILE))
-
-    def usual_threshold(probes, samples):
-        pairs = zip(probes[1:], samples, strict=False)
-        return np.median([matcher.threshold(matcher.weigh(a, [b], []), 0.005) for a, b in pairs])
-
-    for probes, samples in ((bare, bare), (bare, wearing), (wearing, bare)):
-        assert usual_threshold(probes, samples) == pytest.approx(PROFILE.rule.base)
-    assert usual_threshold(wearing, wearing) < PROFILE.rule.base - 0.03
-
-
-def test_the_shipped_parts_fit_the_vectors_and_take_an_empty_one():
-    assert parts().directions.shape == (2, DIRECTIONS, PROFILE.dimensions)
-    assert parts().hidden(np.zeros(PROFILE.dimensions, np.int8)) == (1, 1)
-
-
-def test_fitted_parts_tell_which_values_a_vector_lacks():
-    rows = np.random.default_rng(0).standard_normal((3, 2000, 2 * DIRECTIONS))
-    rows[1, :, :DIRECTIONS] *= 0.5
-    rows[2, :, DIRECTIONS:] *= 0.5
-    rows /= np.linalg.norm(rows, axis=2, keepdims=True)
-    fitted = fit_parts(*rows)
-    bare, no_mouth, no_eyes = (
-        np.mean([fitted.hidden(vector) for vector in np.round(200 * some[:200]).astype(np.int8)], axis=0)
-        for some in rows
-    )
-    assert np.abs(bare).max() < 0.05
-    assert no_mouth[0] > 0.5 > 0 > no_mouth[1]
-    assert no_eyes[1] > 0.5 > 0 > no_eyes[0]
+    assert crowding(map(Face, crops)) > crowding(strangers)

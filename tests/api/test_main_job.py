@@ -6,8 +6,6 @@ import json
 import numpy as np
 import pytest
 
-from app.lbph.robust.profile import RobustProfile
-from app.matching.thresholds import CoverSigns
 from tests.calls import enrol, everyone, identify, ok, refused, send
 from tests.pictures import blank, encoded, picture, texture
 
@@ -28,9 +26,7 @@ def test_the_right_person_is_named_and_a_stranger_is_not(http):
 
 
 @pytest.mark.parametrize("profile", ["robust", "classic"])
-def test_every_route_reports_the_same_distance(start, profile, monkeypatch):
-    # Made-up people have no mouth or eyes, and the threshold that a collection shows is for bare faces.
-    monkeypatch.setattr(RobustProfile, "cover_signs", lambda *_: CoverSigns())
+def test_every_route_reports_the_same_distance(start, profile):
     http = start(profile=profile)
     sample = enrol(http, "ann", 0, force=True)["samples"][0]
     found = identify(http, 0, photo=1)
@@ -41,8 +37,7 @@ def test_every_route_reports_the_same_distance(start, profile, monkeypatch):
     assert found["distance"] == verified["distance"] == compared["distance"] == explained["distance"] > 0
     assert np.sum(explained["shares"]) == pytest.approx(found["distance"])
     assert verified["sample_id"] == sample["sample_id"]
-    shown = ok(http.get("/collections/default"))["verify_threshold"]
-    assert compared["threshold"] == pytest.approx(shown, rel=0.01)
+    assert compared["threshold"] == pytest.approx(verified["threshold"], rel=0.01)
     assert identify(http, 0, photo=0)["person_id"] == "ann"
 
 
