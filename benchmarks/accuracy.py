@@ -30,7 +30,7 @@ from benchmarks.accuracy_opencv import (
     named_at_best_threshold,
 )
 from benchmarks.engine_opencv import seconds_each
-from harness.guards import guards
+from harness.guards import guards, suspensions
 from training.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
 from training.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
 
@@ -100,6 +100,15 @@ def enrolment_guards(data: Path) -> Table:
             ]
 
 
+def suspended_people(data: Path) -> Table:
+    yield ["Profile", "Set", "People x photos", "Their photos that get in", "Newcomers kept out"]
+    for name, profile in profiles(data).items():
+        for folder, enrolled in (("orl", 20), ("caltech", 6), ("nuaa", 4), ("lfw", 60)):
+            for size in ((1, 1), (enrolled, 1), (enrolled, 3)):
+                shares = suspensions(described(data / folder, profile), profile, *size)
+                yield [f"`{name}`", folder, "{} x {}".format(*size), *(percent(one.rate) for one in shares)]
+
+
 def conditions(data: Path) -> Table:
     yield ["Enrolled", "Probed", "Right name", "Strangers named"]
     profile, folder = RobustProfile(), data / "caltech"
@@ -143,6 +152,7 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "kiosks": lambda data: galleries.by_profile(data, KIOSKS, MAX_PROBES_PER_DRAW),
     "opencv": opencv_kiosks,
     "guards": enrolment_guards,
+    "suspended": suspended_people,
     "conditions": conditions,
     "hard": lambda data: galleries.by_profile(data, HARD),
     "outsiders": lambda data: galleries.by_profile(data, OUTSIDERS),

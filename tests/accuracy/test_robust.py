@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
+from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
+from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
 from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
 from app.matching.cosine_profile import DIMENSIONS, as_vector
