@@ -120,7 +120,7 @@ class Bench:
             self._formats(ours)
             self._bursts(ours)
         self._among_many()
-        for module in (["benchmarks.history", "sqlite", "--sheet"],):
+        for module in (["benchmarks.history", "sqlite", "--sheet"], ["benchmarks.watch", "--brief"]):
             print(flush=True)
             subprocess.run([sys.executable, "-m", *module], check=True)
 

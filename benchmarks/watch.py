@@ -1,6 +1,6 @@
 """The CPU that `lbph watch` and its server take at a live camera, beside the tutorials' Haar and `predict`.
 
-    ORACLE_PYTHON=... python -m benchmarks.watch
+    ORACLE_PYTHON=... python -m benchmarks.watch [--brief]
 
 Both hold 100 samples. The loop is timed a frame, and charged for each frame that the camera sends.
 """
@@ -8,6 +8,7 @@ Both hold 100 samples. The loop is timed a frame, and charged for each frame tha
 import itertools
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -25,7 +26,8 @@ from harness.data import photos_by_person
 from harness.servers import Server, Watcher
 
 SAMPLES = 100
-SETTLING_SECONDS, SECONDS = 10, 15
+IS_BRIEF = "--brief" in sys.argv  # which watches for half as long, and leaves out the first camera
+SETTLING_SECONDS, SECONDS = (5, 8) if IS_BRIEF else (10, 15)
 CAMERAS = [
     (RtspCamera, (640, 480), 15),
     (MjpegCamera, (640, 480), 15),
@@ -88,7 +90,7 @@ def main() -> None:
             client.change_collection(CollectionChange(history_days=1))
             for person, paths in people.items():
                 client.enroll(person, *paths[:5], force=True)
-            for (kind, size, rate), (scene, frames) in itertools.product(CAMERAS, scenes.items()):
+            for (kind, size, rate), (scene, frames) in itertools.product(CAMERAS[IS_BRIEF:], scenes.items()):
                 film = filmed(frames, size)
                 with kind(folder, film[0], rate) as camera:
                     label = (

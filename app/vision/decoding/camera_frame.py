@@ -3,7 +3,7 @@
 import struct
 from contextlib import suppress
 
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 
 from app.kernels.arrays import Grey
 from app.vision.decoding.image_file import MAX_SIDE, PLAIN_JPEG_BYTES, ImageFile
