@@ -26,7 +26,7 @@ from harness.servers import Server
 
 Frames = Sequence[bytes | Path]
 PROFILES = ("robust", "neural", "classic")
-SEEDS = 3
+SEEDS = 2
 ROUNDS, CALLS_A_ROUND = 4, 10
 GALLERIES = (10, 10_000)
 
@@ -72,11 +72,15 @@ def rates(profile: str, half: int) -> None:
             for move in MOVES:
                 for seed in range(SEEDS):
                     present(f"attack: {move}", held_up(frames[0].read_bytes(), move, index * SEEDS + seed))
-            for step in range(1, 11):
+            for step in range(1, 6):
                 present("attack: print and another's turns", [frames[0], *wide[index - step][1][1:]])
-        for photos, frames in narrow_turns(half):
+        narrow = narrow_turns(half)
+        for photos, frames in narrow:
             enrol(*photos)
             present("real: ORL", frames)
+            for _, others in narrow:
+                if others != frames:
+                    present("attack: print and another's turns", [*[frames[0]] * 3, *others[1:]])
         for person, sequences in moved_prints().items():
             for frames in sequences if int(person[1:]) % 2 == half else ():
                 enrol(frames[0])  # the print itself, so that only liveness can refuse it

@@ -55,6 +55,10 @@ class CosineProfile(Profile):
     def new_index(self) -> ExactIndex:
         return CosineIndex(DIMENSIONS)
 
+    def turned_threshold(self, threshold: float, turn: float) -> float:
+        # Under 1% of other people come this near with both of their turned faces.
+        return min(0.56 + 0.4 * min(turn, 0.35), 2 * threshold)
+
     def crowding(self, probe: Vector, sample: Vector) -> float:
         return _cohort_of(type(self)).crowding(probe, sample)
 

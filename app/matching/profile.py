@@ -41,8 +41,6 @@ class Profile(ABC):
 
     # Without this, a collection may set `keep_faces` to false.
     needs_crops: ClassVar[bool] = True
-    # In a liveness check, a turned face may lie this many thresholds from the frontal one that matched.
-    turn_allowance: ClassVar[float] = 1.35
     # Without this, a ready-made crop is taken as it is: it need not be a face, and it matches only its like.
     aligns_every_face: ClassVar[bool] = True
     # With this, `scale` differs from one sample to the next.
@@ -135,6 +133,13 @@ class Profile(ABC):
     @abstractmethod
     def crowding(self, probe: Vector, sample: Vector) -> float:
         """Return how much of two faces' likeness many other people would share: 0 for ordinary faces."""
+
+    def turned_threshold(self, threshold: float, turn: float) -> float:
+        """Return how far a turned face may lie from a frontal one, given their `threshold` as a pair.
+
+        A liveness check uses it, once the frontal face has matched. `turn` is about 0.37 at 45 degrees.
+        """
+        return 1.4 * threshold
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         """Split the distance between an aligned face and an enrolled sample among the cells of the face."""

@@ -34,7 +34,7 @@ from app.vision.face import Face, whole_image
 from app.vision.finding.finder import FaceFinder, rivals
 from app.vision.finding.following import Track, follow, joined, tracks_of
 from app.vision.geometry import Box
-from app.vision.liveness import facing_camera, find_turns, has_relief
+from app.vision.liveness import facing_camera, find_turns, has_relief, turn_of
 from app.weights.digests import weights_digest
 
 if TYPE_CHECKING:
@@ -313,7 +313,7 @@ def _check_liveness(
 
 def _is_same(view: "View", matched: Probe, turned: Face) -> bool:
     verdict, distance = view.compare(matched, probe_of(turned, view.profile))
-    return distance < verdict.threshold * view.profile.turn_allowance
+    return distance < view.profile.turned_threshold(verdict.threshold, abs(turn_of(turned)))
 
 
 # Record
