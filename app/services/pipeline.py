@@ -255,7 +255,7 @@ def pipeline_version(profile: Profile) -> str:
 def _poll(question: Question, track: Track) -> Vote:
     """Return the best frame of the majority that names one person, or else a frame that names nobody."""
     judgeable = {frame: face for frame, face in track.items() if face.quality.judgeable}
-    voters = facing_camera(judgeable or track) if len(track) > 1 else list(track)
+    voters = facing_camera(judgeable or track, question.needs_liveness) if len(track) > 1 else list(track)
     votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
     for frame in voters:
         vote = _search(question, frame, probe_of(track[frame], question.view.profile))

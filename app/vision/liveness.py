@@ -47,10 +47,12 @@ def turn_of(face: Face) -> float:
     return float(((nose - (right + left) / 2) / (right - left)).real)
 
 
-def facing_camera(track: Track) -> list[int]:
+def facing_camera(track: Track, for_liveness: bool) -> list[int]:
     """Return the frames in which the head is not turned away, or else the one in which it is least so."""
+    # The turns that a liveness check asks for are judged apart, and must not count against their owner.
+    most = LEAST_TURN if for_liveness else _FACING_CAMERA
     turns = {frame: abs(turn_of(face)) for frame, face in track.items()}
-    return [frame for frame in track if turns[frame] <= max(_FACING_CAMERA, min(turns.values()))]
+    return [frame for frame in track if turns[frame] <= max(most, min(turns.values()))]
 
 
 def find_turns(track: Track, frame_count: int) -> Turns:
