@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import text
 
+from app.storage import postgres
 from app.storage.database import Database
 from app.storage.history import events
 from benchmarks.service_inputs import fill, photos
@@ -66,6 +67,8 @@ class Door:
         span = (days or DAYS[size]) * events.DAY
         values = {"events": size, "people": people, "start": events.now() - span - events.HOUR}
         with self.database.write() as tx:
+            if kind == "postgresql":
+                postgres.lift_deadline(tx)
             tx.execute(text(_FILL), values | {"step": span // size})
             if kind == "postgresql":
                 tx.exec_driver_sql("ANALYZE")  # as autovacuum would have

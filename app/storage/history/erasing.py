@@ -1,6 +1,6 @@
 """Queries that erase events and kept crops."""
 
-from sqlalchemy import BigInteger, ColumnElement, bindparam, delete, exists, literal, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Table, bindparam, delete, exists, func, literal, or_, select
 
 from app.storage import collections, tables
 from app.storage.collections import CollectionRow
@@ -41,11 +41,15 @@ def check_writable(tx: Transaction, held: CollectionRow) -> None:
 def with_expired(tx: Transaction, now: int) -> set[int]:
     """Return the keys of the collections in which `erase_expired` has something to do."""
     each = tables.collections.c
-    events_since = now - literal(DAY, BigInteger) * each.history_days
-    faces_since = now - literal(HOUR, BigInteger) * each.keep_misses_hours
+
+    def is_older(table: Table, period: int, setting: ColumnElement[int]) -> ColumnElement[bool]:
+        # With EXISTS, PostgreSQL would read the whole table in the hope of an early match.
+        oldest = select(func.min(table.c.time)).where(table.c.collection_key == each.key).scalar_subquery()
+        return oldest < now - literal(period, BigInteger) * setting
+
     due = or_(
-        exists().where(events.c.collection_key == each.key, events.c.time < events_since),
-        exists().where(event_faces.c.collection_key == each.key, event_faces.c.time < faces_since),
+        is_older(events, DAY, each.history_days),
+        is_older(event_faces, HOUR, each.keep_misses_hours),
         exists().where(sources.c.collection_key == each.key, each.history_days == 0),
         each.history_expired_before > 0,
     )
