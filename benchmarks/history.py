@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import text
 
-from app.storage import postgres
+from app.storage import collections, people, postgres
 from app.storage.database import Database
 from app.storage.history import events
 from benchmarks.service_inputs import fill, photos
@@ -53,11 +53,11 @@ class Door:
         folder: Path,
         kind: str,
         size: int | None,
-        people: int = PEOPLE,
+        members: int = PEOPLE,
         days: int = 0,
     ) -> None:
         url = lifetime.enter_context(fresh_database(kind, folder))
-        fill(url, "robust", 5 * people)
+        fill(url, "robust", 5 * PEOPLE)
         self.database = lifetime.enter_context(closing(Database(url)))
         self.server = lifetime.enter_context(Server(folder, "--workers", 1, database_url=url))
         if size is None:
@@ -65,10 +65,12 @@ class Door:
         self.server.http.patch("/collections/default", json={"history_days": 400}).raise_for_status()
         latencies(self.server, [frame("640x480", "front"), frame("640x480", "back")])
         span = (days or DAYS[size]) * events.DAY
-        values = {"events": size, "people": people, "start": events.now() - span - events.HOUR}
+        values = {"events": size, "people": members, "start": events.now() - span - events.HOUR}
         with self.database.write() as tx:
             if kind == "postgresql":
                 postgres.lift_deadline(tx)
+            for number in range(PEOPLE, members):  # the sheet reads no samples
+                people.create(tx, collections.every(tx)[0].key, f"member {number}")
             tx.execute(text(_FILL), values | {"step": span // size})
             if kind == "postgresql":
                 tx.exec_driver_sql("ANALYZE")  # as autovacuum would have

@@ -6,7 +6,9 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import settings
 
+from harness.data import DATA
 from harness.databases import fresh_database
+from tests import pictures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -45,9 +47,15 @@ def start():
 
 
 @pytest.fixture
-def http(database_url, start):
-    """On each database, with a classic `default`, which tells made-up people apart."""
-    return start(database_url=database_url, profile="classic")
+def http(request, database_url, start, monkeypatch):
+    """On each database, under the default profile. That refuses made-up people, so ORL's stand in for them.
+
+    A test that is marked `classic`, or that runs without the face sets, gets classic and made-up people.
+    """
+    if request.node.get_closest_marker("classic") or not (DATA / "orl").exists():
+        return start(database_url=database_url, profile="classic")
+    monkeypatch.setattr(pictures, "texture", pictures.real_face)
+    return start(database_url=database_url)
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from harness.data import photos_by_person
+
 
 def encoded(pixels, file_format="PNG", **options):
     file = io.BytesIO()
@@ -23,6 +25,13 @@ def texture(person, photo=0, side=100):
     pattern = 128 + 80 * np.sin(0.8 * (x * np.cos(angle) + y * np.sin(angle)) + phase)
     noise = np.random.default_rng([person, photo]).normal(0, 1, pattern.shape)
     return (pattern + noise).clip(0, 255).astype(np.uint8)
+
+
+def real_face(person, photo=0, side=100):
+    """One photo of one of ORL's forty people, under noise that is the photo's own."""
+    face = cv2.imread(str(list(photos_by_person("orl").values())[person][0]), cv2.IMREAD_GRAYSCALE)
+    noise = np.random.default_rng([person, photo]).normal(0, 1, (side, side))
+    return (cv2.resize(face[12:104], (side, side)) + noise).clip(0, 255).astype(np.uint8)
 
 
 def picture(person, photo=0, side=100):

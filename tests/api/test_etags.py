@@ -34,6 +34,7 @@ def test_a_stale_tag_changes_nothing_and_the_present_one_passes(http, path):
         assert reply.status_code == 204 or reply.headers["ETag"] == tag(http, path)
 
 
+@pytest.mark.classic
 def test_tags_follow_the_record_and_not_its_events(http):
     enrol(http, "ann", 0)
     ok(http.patch(DEFAULT, json={"history_days": 1}))
@@ -62,6 +63,7 @@ def test_whoever_takes_over_an_id_is_neither_erased_nor_merged(http):
     ok(http.post("/people/bob/merge", json=merge | {"from_etag": tag(http, ANN)}))
 
 
+@pytest.mark.classic
 def test_a_rebuild_does_not_overwrite_a_change_made_while_it_ran(http, monkeypatch):
     enrol(http, "ann", 0)
     monkeypatch.setattr(rebuild._Rebuild, "stage", lambda *_: http.patch(DEFAULT, json={"threshold": 9}))

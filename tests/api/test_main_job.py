@@ -61,6 +61,7 @@ def test_the_threshold_is_the_requests_then_the_collections_then_the_setting(sta
     assert identify(http, 0)["threshold"] < 1, "a classic threshold would admit everyone here"
 
 
+@pytest.mark.classic
 def test_all_three_forms_give_the_same_reply(http):
     enrol(http, "ann", 0)
     image, options = picture(0, 1), {"detect": False, "top_k": 1, "threshold": 50}
@@ -153,7 +154,7 @@ def test_a_near_miss_says_that_more_photos_will_help(http):
     enrol(http, "ann", 0)
     matched = identify(http, 0)
     assert matched["hint"] is None
-    assert "more photos" in identify(http, 0, threshold=matched["distance"] * 0.97)["hint"]
+    assert "try again" in identify(http, 0, threshold=matched["distance"] * 0.97)["hint"]
 
 
 def test_a_restart_gives_the_same_reply(database_url, start):

@@ -65,7 +65,7 @@ def test_somebody_suspended_never_matches_and_is_not_taken_for_another(http, rep
     enrol(http, "bob", 1)
     assert identify(replica, 0)["match"]
     assert suspend(http, "ann")["active"] is False
-    for options in ({}, {"threshold": 200}):
+    for options in ({}, {"threshold": ok(http.get("/collections/default"))["max_distance"]}):
         found = identify(replica, 0, **options)
         assert (found["outcome"], found["person_id"], found["metadata"]) == ("no_match", None, None)
         assert [candidate["active"] for candidate in found["candidates"]] == [False, True]
@@ -146,7 +146,9 @@ def test_a_zip_holds_one_person_whole_and_no_member_is_named_by_them(http):
     record = json.loads(archive.read("person.json"))
     assert (record["person_id"], record["metadata"], record["active"]) == (person_id, {"name": "Søren"}, True)
     assert set(archive.namelist()) == {"person.json", *(f for s in record["samples"] for f in s["files"])}
-    assert len(archive.namelist()) == 5
+    assert len(archive.namelist()) == 1 + 2 * (
+        3 if record["collection_options"]["profile"] == "robust" else 2
+    )
     for sample_id in (sample["sample_id"] for sample in enrolled):
         assert archive.read(f"faces/{sample_id}.png") == http.get(f"/samples/{sample_id}/face").content
 

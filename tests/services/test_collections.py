@@ -81,6 +81,7 @@ def test_a_rebuild_equals_a_fresh_enrolment(start, database_url):
     assert distances(http) == classic
 
 
+@pytest.mark.classic
 def test_a_rebuild_that_fails_changes_nothing(http):
     ok(http.patch("/collections/default", json={"face_size": None}))
     enrol(http, "large", 0)
@@ -90,6 +91,7 @@ def test_a_rebuild_that_fails_changes_nothing(http):
     assert identify(http, 0) == before
 
 
+@pytest.mark.classic
 def test_without_crops_nothing_can_be_rebuilt(http):
     stored = enrol(http, "ann", 0)["samples"][0]
     ok(http.patch("/collections/default", json={"keep_faces": False}))

@@ -53,6 +53,7 @@ def test_the_kind_outlives_the_first_sample_and_a_restore(start, database_url, l
     assert distance(start(database_url="sqlite:///copy.db"), crop, "crop", detect=False) == 0
 
 
+@pytest.mark.classic
 def test_an_emptied_collection_takes_a_new_kind(http, photos):
     fill(http, photos, order=[True])
     http.delete("/people/photo")

@@ -19,6 +19,8 @@ from app.storage.tables import rebuilds, staged_templates
 from tests.calls import enrol, identify, ok, refused
 from tests.services.test_people import service_of, sqlite_bytes
 
+pytestmark = pytest.mark.classic  # whose parameters make the quickest rebuilds
+
 PEOPLE = 6
 DEFAULT = "/collections/default"
 

@@ -29,6 +29,7 @@ def nearest(http, probes, **options):
 
 
 @pytest.mark.parametrize("parameters", [{}, PARAMETERS])
+@pytest.mark.classic
 def test_distances_over_http_equal_predict(http, faces, parameters):
     train, labels, probes = faces
     ok(http.patch("/collections/default", json={"face_size": None, **parameters}))

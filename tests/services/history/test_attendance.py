@@ -124,7 +124,9 @@ def test_bad_settings_and_queries_are_refused(door, http):
 
 
 def test_bound_keys_go_from_the_door_to_the_sheet_without_naming_their_collection(http):
-    client_of(http).create_collection(NewCollection(name="gym", profile="classic", history_days=1))
+    client_of(http).create_collection(
+        NewCollection(name="gym", profile=ok(http.get("/collections/default"))["profile"], history_days=1)
+    )
     enrol(http, "ann", 0, collection="gym")
     roles = ("match", "report", "admin")
     door, office, admin = (client_of(http, create_key(service_of(http).database, r, "gym")) for r in roles)

@@ -69,6 +69,7 @@ def test_a_failing_verify_keeps_its_first_near_miss(door):
         assert facts(door, "person_id", "has_face", action="verify") == [("ann", kept)]
 
 
+@pytest.mark.classic
 def test_no_crop_is_kept_unless_the_collection_keeps_faces_and_misses(door):
     before = nearly(door, 0, source="a")
     door.change_collection(CollectionChange(keep_faces=False))
