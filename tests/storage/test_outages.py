@@ -9,7 +9,7 @@ from contextlib import closing
 
 import psycopg
 import pytest
-from sqlalchemy import exc, text
+from sqlalchemy import exc, select, text
 
 from app.errors import Refusal
 from app.services.lifecycle.housekeeping import INTERVAL_SECONDS
@@ -187,7 +187,7 @@ def test_a_faulty_statement_is_not_called_an_outage(database_url):
 
 
 def test_a_programming_error_is_a_logged_500(http, monkeypatch, capsys):
-    monkeypatch.setattr("app.storage.people._PAGE", text("SELECT misspelt_column FROM people"))
+    monkeypatch.setattr("app.storage.people._ROWS", select(text("misspelt_column")))
     refused(http.get("/people"), 500, "internal_error")
     assert "misspelt_column" in capsys.readouterr().err
 
