@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 
 from app import __version__
@@ -16,6 +17,7 @@ from app.api.serving.intake import Intake
 from app.api.serving.lingering import Lingering
 from app.api.serving.observing import Observed
 from app.api.serving.runtime import Runtime
+from app.api.serving.shortcut import Shortcut
 from app.api.serving.workers import end_with_parent
 from app.host.logs import log_as_json
 from app.settings import Settings, load_settings
@@ -53,6 +55,7 @@ def create_app(settings: Settings) -> FastAPI:
     swagger.serve_swagger_ui(app)
     answer_errors_with_problems(app)
     complete_schema(app)
+    app.add_middleware(Shortcut, [route for route in faces.router.routes if isinstance(route, APIRoute)])
     app.add_middleware(Observed)
     app.add_middleware(Lingering)
     if settings.cors_origins:

@@ -30,13 +30,16 @@ def problem_response(refusal: Refusal) -> Response:
     return response
 
 
+async def refused(request: Request, refusal: Refusal) -> Response:
+    """Return the problem, and note its code for the request's log line."""
+    request.state.code = refusal.code
+    return problem_response(refusal)
+
+
 def answer_errors_with_problems(app: FastAPI) -> None:
     """Make the app answer every refusal and framework error as a problem."""
 
-    @app.exception_handler(Refusal)
-    async def refused(request: Request, refusal: Refusal) -> Response:
-        request.state.code = refusal.code
-        return problem_response(refusal)
+    app.exception_handler(Refusal)(refused)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

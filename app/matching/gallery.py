@@ -67,10 +67,6 @@ class Gallery:
         """Return up to `count` distinct people, nearest first."""
         return self._index.nearest(probe, count)
 
-    def nearest_each(self, probes: Sequence[Vector], count: int) -> list[list[Neighbour]]:
-        """Return what `nearest` gives for each probe."""
-        return [self.nearest(probe, count) for probe in probes]
-
     def people(self) -> list[int]:
         """Return everyone, in the order of their earliest samples."""
         with self._lock:

@@ -77,18 +77,7 @@ class Matcher:
 
     def nearest_others(self, probe: Vector, person: int | None) -> list[Neighbour]:
         """Return the nearest people but this one: enough to judge the first of them by the rest."""
-        return self.nearest_others_each([probe], [person])[0]
-
-    def nearest_others_each(
-        self, probes: Sequence[Vector], people: Sequence[int | None]
-    ) -> list[list[Neighbour]]:
-        """Return the `nearest_others` of each probe and its person. Many at once cost less."""
-        count = NEIGHBOURS + 2
-        each = self.gallery.nearest_each(probes, count + len(self.expired))
-        return [
-            _without(person, self._unexpired(found, count))
-            for person, found in zip(people, each, strict=True)
-        ]
+        return _without(person, self.nearest(probe, NEIGHBOURS + 2))
 
     def base_thresholds(self) -> tuple[float, float]:
         """Return the thresholds for identify and for verify, before a face and its neighbours move them."""

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.host.parallel import batched
 from app.kernels.arrays import Vector
 from app.matching.decision import passes
 from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
@@ -26,7 +25,6 @@ from app.storage.database import Transaction
 MAX_COMPARED = 100
 # A misfiled sample is much nearer to its true person. That of a person enrolled twice is only a little.
 MISFILED_RATIO = 0.8
-_PEOPLE_SEARCHED_AT_ONCE = 256
 
 Vectors = dict[int, Vector]
 
@@ -94,13 +92,10 @@ class _Auditor:
         return ids
 
     def _survey_all(self, people: Iterable[int]) -> None:
-        for batch in batched(sorted(people), _PEOPLE_SEARCHED_AT_ONCE):
-            vectors = {person: self._view.gallery.vectors_of(person) for person in batch}
-            probes = [vector for own in vectors.values() for vector in own.values()]
-            owners = [person for person, own in vectors.items() for _ in own]
-            found = iter(self._view.nearest_others_each(probes, owners))
-            for person, own in vectors.items():
-                self._surveys[person] = self._survey(own, {sample: next(found) for sample in own})
+        for person in people:
+            own = self._view.gallery.vectors_of(person)
+            others = {sample: self._view.nearest_others(vector, person) for sample, vector in own.items()}
+            self._surveys[person] = self._survey(own, others)
 
     def _survey(self, own: Vectors, others: dict[int, list[Neighbour]]) -> _Survey:
         survey = _Survey(others, {}, set())

@@ -27,7 +27,7 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     later, earlier = np.tril_indices(len(owners), -1)
     same = np.take(owners, later) == np.take(owners, earlier)
     genuine, impostor = np.sort(distances[same]), np.sort(distances[~same])
-    others = view.nearest_others_each(vectors, owners)
+    others = list(map(view.nearest_others, vectors, owners))
     strangers = np.sort([found[0].distance for found in others if found])
     needed = math.ceil(ERRORS_EXPECTED / rate)
     threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None

@@ -40,6 +40,5 @@ def _exercise(profile: Profile, face: Face) -> None:
     gallery, stored = Gallery(profile), profile.read_vector(vector.tobytes())
     gallery.add([Entry(key, key % 3, stored) for key in range(_SAMPLES)])
     Matcher(gallery).identify(Probe(vector, face.quality.judgeable))
-    gallery.nearest_each([vector] * _SAMPLES, 1)
     gallery.remove([1])
     profile.explain(profile.align(face), profile.read_histograms(histograms.tobytes()))
