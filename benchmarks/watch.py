@@ -26,13 +26,21 @@ from harness.data import photos_by_person
 from harness.servers import Server, Watcher
 
 SAMPLES = 100
-IS_BRIEF = "--brief" in sys.argv  # which watches for half as long, and leaves out the first camera
+IS_BRIEF = "--brief" in sys.argv  # which watches for half as long, and at every second camera
 SETTLING_SECONDS, SECONDS = (5, 8) if IS_BRIEF else (10, 15)
-CAMERAS = [
-    (RtspCamera, (640, 480), 15),
-    (MjpegCamera, (640, 480), 15),
-    (MjpegCamera, (1280, 960), 30),
-]
+
+
+class SubStream(RtspCamera):
+    kilobits = 1000
+
+
+CAMERAS = {
+    "H.264 at 1 Mbit/s": (SubStream, (640, 480), 15),
+    "H.264 at 4 Mbit/s": (RtspCamera, (640, 480), 15),
+    "Large H.264 at 4 Mbit/s": (RtspCamera, (1280, 960), 15),
+    "MJPEG": (MjpegCamera, (640, 480), 15),
+    "Large MJPEG": (MjpegCamera, (1280, 960), 30),
+}
 
 
 def filmed(frames: list[np.ndarray], size: tuple[int, int]) -> list[bytes]:
@@ -90,12 +98,11 @@ def main() -> None:
             client.change_collection(CollectionChange(history_days=1))
             for person, paths in people.items():
                 client.enroll(person, *paths[:5], force=True)
-            for (kind, size, rate), (scene, frames) in itertools.product(CAMERAS[IS_BRIEF:], scenes.items()):
+            for stream, (scene, frames) in itertools.product(list(CAMERAS)[:: 1 + IS_BRIEF], scenes.items()):
+                kind, size, rate = CAMERAS[stream]
                 film = filmed(frames, size)
                 with kind(folder, film[0], rate) as camera:
-                    label = (
-                        f"{'H.264' if kind is RtspCamera else 'MJPEG'}, {size[0]}x{size[1]}, {rate} a second"
-                    )
+                    label = f"{stream}, {size[0]}x{size[1]}, {rate} a second"
                     print(f"| {label} | {scene} | {row(folder, server, camera, film)} |", flush=True)
 
 

@@ -113,11 +113,12 @@ class MjpegCamera(NetworkCamera, HttpServer):
 class RtspCamera(NetworkCamera):
     """H.264 from GStreamer's RTSP server."""
 
-    scheme = "rtsp"
+    scheme, kilobits = "rtsp", 4000
 
     def start(self):
         script = Path(__file__).with_name("rtsp_server.py")
-        command = ["/usr/bin/python3", "-I", script, str(self.port), self.picture, str(self.rate), PASSWORD]
+        command = ["/usr/bin/python3", "-I", script, str(self.port), self.picture]
+        command += [str(self.rate), str(self.kilobits), PASSWORD]
         if not Path(command[0]).exists():
             missing("needs Debian's python3")
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE)

@@ -1,4 +1,4 @@
-"""GStreamer's RTSP server, under Debian's own Python: rtsp_server.py PORT PICTURE RATE PASSWORD."""
+"""GStreamer's RTSP server, for Debian's Python: rtsp_server.py PORT PICTURE RATE KILOBITS PASSWORD."""
 
 import sys
 
@@ -7,14 +7,14 @@ import gi
 gi.require_versions({"Gst": "1.0", "GstRtspServer": "1.0"})
 from gi.repository import GLib, Gst, GstRtspServer  # noqa: E402
 
-port, picture, rate, password = sys.argv[1:]
+port, picture, rate, kilobits, password = sys.argv[1:]
 Gst.init(None)
 factory = GstRtspServer.RTSPMediaFactory()
 # The file is read again for each frame, so replacing it changes the scene.
 factory.set_launch(
     f'( multifilesrc location="{picture}" loop=true caps=image/jpeg,framerate={rate}/1 ! jpegdec '
     "! clocksync ! videoconvert ! video/x-raw,format=I420 "
-    f"! x264enc tune=zerolatency speed-preset=ultrafast bitrate=4000 threads=1 key-int-max={rate} "
+    f"! x264enc tune=zerolatency speed-preset=ultrafast bitrate={kilobits} threads=1 key-int-max={rate} "
     "! rtph264pay name=pay0 config-interval=1 )"
 )
 factory.add_role_from_structure(

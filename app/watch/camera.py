@@ -69,14 +69,18 @@ class Camera:
 
     def _read(self) -> Iterator[Burst]:
         rate, due, frames = self._capture.get(cv2.CAP_PROP_FPS) or 25, 0.0, []
+        if self.is_live and self._capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG"):
+            self._capture.set(cv2.CAP_PROP_FORMAT, -1)  # frames come as JPEGs, so most need no decoding
         for number in count():
             if self._stopped.is_set() or not self._capture.grab():
                 return
             seconds = time.monotonic() if self.is_live else number / rate
-            if seconds >= due and (frame := self._capture.retrieve()[1]) is not None:
-                due = seconds + _SECONDS_BETWEEN_FRAMES
-                scale = min(1, _MAX_SIDE / max(frame.shape))
-                frames.append(frame if scale == 1 else cv2.resize(frame, None, fx=scale, fy=scale))
+            frame = self._capture.retrieve()[1] if seconds >= due else None
+            if frame is not None and frame.ndim < 3:
+                frame = cv2.imdecode(frame, cv2.IMREAD_COLOR)
+            if frame is not None:
+                due, scale = seconds + _SECONDS_BETWEEN_FRAMES, _MAX_SIDE / max(frame.shape)
+                frames.append(cv2.resize(frame, None, fx=scale, fy=scale) if scale < 1 else frame)
             if len(frames) == _BURST_FRAMES:
                 yield seconds, frames
                 frames = []
