@@ -170,7 +170,7 @@ class Search:
         below = self._smallest
         while below > (wanted := self._smallest_wanted(_SHARE_OF_COMPANION)):
             smallest = max(below / 2, wanted)
-            self._consider(self._scan(Haar(), smallest, largest=below))
+            self._consider(self._scan(Haar(), smallest, largest=below * 1.2))
             below = smallest
 
     def _seek_missed(self) -> None:
