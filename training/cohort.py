@@ -42,6 +42,5 @@ def fit_cohort(kinds: Sequence[Floats]) -> Cohort:
 def _averages(vectors: Floats) -> Iterator[Floats]:
     while len(vectors) >= PEOPLE_AVERAGED:
         nearest = np.argsort(vectors @ vectors[0])[-PEOPLE_AVERAGED:]
-        total = vectors[nearest].sum(axis=0)
-        yield total / np.linalg.norm(total)
+        yield vectors[nearest].mean(axis=0)
         vectors = np.delete(vectors, nearest, axis=0)

@@ -33,6 +33,8 @@ SEED = 1
 _TOLERANCE = {"robust": 1.4, "neural": 1.2, "classic": 0.5}
 # The same where strangers all wear one cover.
 _COVERED_TOLERANCE = 3.0
+# One pair of look-alikes makes up this much more of NUAA's strangers when two people are left out.
+_FEWER_PEOPLE = 2.0
 _COVER_STYLES = range(FIRST_TRAINING_STYLE, FIRST_TRAINING_STYLE + 8)
 # Refusing this share of honest photos is as bad as guarding nothing.
 _INTOLERABLE_REFUSALS = {"orl": 0.04, "london": 0.04, "nuaa": 0.2, "lfw": 0.2}
@@ -144,12 +146,12 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
     base = float(np.quantile(near, 0.1))
     bounds = {
         "base": (base - 3 * spread, base + 3 * spread),
+        "samples_power": (0, 2),
         "crowding_weight": (0, 3),
         "between_samples_weight": (0, 1),
         "beyond_nearest_weight": (0, 1),
         "probe_weight": (0, 1),
         "person_weight": (0, 1),
-        "usual_neighbours": (base, base + 6 * spread),
         "lead": (0, 4 * spread),
     }
     low, high = np.array(list(bounds.values())).T
@@ -176,17 +178,17 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
 
 
 def _owner_weight(trial: Trial) -> float:
-    """Knowing people on another day counts most, and under a cover or one hard lamp least."""
+    """Knowing people on another day counts most, and under a cover least."""
     if trial.same_day is False:
         return 6
-    return 0.3 if trial.cover or trial.folder == "yale-b" else 1
+    return 0.1 if trial.cover else 1
 
 
 def _loss(rule: Rule, observed: Sequence[Observed], tolerance: float, penalty: float) -> float:
     """Return a penalty for each gallery that exceeds a target, less the share of owners let in."""
     loss = 0.0
     for trial, owners, strangers, *_ in observed:
-        allowed = _COVERED_TOLERANCE if trial.cover else tolerance
+        allowed = _COVERED_TOLERANCE if trial.cover else tolerance * (_FEWER_PEOPLE if trial.left_out else 1)
         for rate, people, claims in (
             (IDENTIFY_RATE, trial.plan.people + trial.crowd, 1),
             (VERIFY_RATE, 1, trial.plan.people),

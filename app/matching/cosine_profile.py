@@ -15,7 +15,9 @@ from app.search.index import ExactIndex
 
 DIMENSIONS = 128
 # The higher this is, the more the nearest of the cohort count.
-_SHARPNESS = 8
+_SHARPNESS = 50
+# Who is enrolled says more about how many strangers will fit than the probe does.
+_PROBE_AND_SAMPLE = np.array([0.25, 0.75], np.float32)
 
 
 class Cohort(NamedTuple):
@@ -24,13 +26,13 @@ class Cohort(NamedTuple):
     Each is an average of several people, so that nobody's own vector ships.
     """
 
-    averages: Floats  # (count, dimensions), each of length 1
+    averages: Floats  # (count, dimensions)
     usual: float = 0.0  # the raw crowding of two ordinary faces that look alike
 
-    def crowding(self, a: Vector, b: Vector) -> float:
-        """Return how much nearer than usual the point between two faces lies to the cohort."""
-        pair = np.array([a, b], np.float32)
-        middle = (1 / np.maximum(np.linalg.norm(pair, axis=1), 1)) @ pair / 2
+    def crowding(self, probe: Vector, sample: Vector) -> float:
+        """Return how much nearer than usual a point between two faces lies to the cohort."""
+        pair = np.array([probe, sample], np.float32)
+        middle = _PROBE_AND_SAMPLE / np.maximum(np.linalg.norm(pair, axis=1), 1) @ pair
         return math.log(np.exp(self.averages @ (_SHARPNESS * middle)).mean()) / _SHARPNESS - self.usual
 
     def save(self, path: Path) -> None:

@@ -64,12 +64,12 @@ class Rule(NamedTuple):
 
     base: float  # the limit for the default `Evidence`, at the default identify target
     spread: float  # how far the limit moves for one standard deviation's change in the rate
+    samples_power: float  # a person's n samples divide the rate by n to this power
     crowding_weight: float
     between_samples_weight: float
     beyond_nearest_weight: float
     probe_weight: float
     person_weight: float
-    usual_neighbours: float  # neighbours at this score leave the limit as it is
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts a face that is this far beyond the limit for a duplicate
 
@@ -85,9 +85,10 @@ class Rule(NamedTuple):
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""
         crowding, samples, between_samples, beyond_nearest, neighbours, to_probe, to_person = evidence
         # Each person and each sample is another chance for a stranger.
-        limit = self.base - self._margin(
-            rate / np.minimum(people, NEIGHBOURS + 1) / np.minimum(samples, _DISTINCT_SAMPLES)
+        chances = (
+            np.minimum(people, NEIGHBOURS + 1) * np.minimum(samples, _DISTINCT_SAMPLES) ** self.samples_power
         )
+        limit = self.base - self._margin(rate / chances)
         # Infants, covered faces and poor pictures lie near many faces, and so near each other.
         limit -= self.crowding_weight * crowding
         # The middle of varied samples is nearer to their owner than each of them is. A stranger who happens
@@ -95,8 +96,8 @@ class Rule(NamedTuple):
         limit += self.between_samples_weight * between_samples * (1 - 1 / np.minimum(samples, POOLED_SAMPLES))
         limit -= self.beyond_nearest_weight * beyond_nearest
         # The neighbours show how alike this camera makes people. One says little, and four a good deal.
-        camera = self.probe_weight * (to_probe - self.usual_neighbours)
-        camera += self.person_weight * (to_person - self.usual_neighbours)
+        usual = self.base + _USUAL_DEVIATIONS * self.spread
+        camera = self.probe_weight * (to_probe - usual) + self.person_weight * (to_person - usual)
         limit += camera * neighbours / (neighbours + 1)
         # On any camera, a stranger is about as near to the runners-up as to the first.
         lead = self.lead + self._margin(rate * (neighbours + 1) / np.minimum(people, neighbours + 1))

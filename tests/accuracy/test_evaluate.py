@@ -13,6 +13,7 @@ from app.errors import Refusal
 from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
+from app.matching.cosine_profile import DIMENSIONS
 from app.lbph.robust.profile import RobustProfile
 from harness.data import photos_by_person
 from harness.models import sface_folder
@@ -32,7 +33,7 @@ def test_a_pair_without_a_face_never_matches():
 
 def test_a_missing_face_is_a_miss_and_a_poor_one_is_only_a_candidate():
     profile = RobustProfile()
-    ann, bob = np.random.default_rng(0).integers(-99, 99, (2, profile.dimensions), np.int8)
+    ann, bob = np.random.default_rng(0).integers(-99, 99, (2, DIMENSIONS), np.int8)
     people = {
         "ann": [
             Presentation("enrolled", ann, True, True),

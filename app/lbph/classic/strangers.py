@@ -29,8 +29,8 @@ _ABOVE_LIDS, _ABOVE_MOUTH = 3 / 8, 5 / 8
 # A detector's box holds this much more above the brows. Bare skin is plain, so the signs leave it out.
 _FOREHEAD = 0.21
 # The score that each sign of a cover is worth, as fitted on London's faces under drawn covers.
-_MASK_WEIGHT, _RIMS_WEIGHT, _PLAINNESS_WEIGHT, _HEADSCARF_WEIGHT = 1.6, 0.39, 15.0, 2.5
-_BARE_ABOVE_MOUTH = 0.04
+_MASK_WEIGHT, _RIMS_WEIGHT, _PLAINNESS_WEIGHT, _MIDDLE_WEIGHT = 1.6, 0.39, 15.0, 2.0
+_BARE_ABOVE_MOUTH, _BARE_INSIDE = 0.04, 0.3
 
 
 class Law(NamedTuple):
@@ -79,26 +79,27 @@ def shared_cover(profile: Parameters, metric: Metric, a: Vector, b: Vector) -> f
     terms, used = _cell_sums(metric.term, cells_a, cells_b) @ _regions(profile)
     if not terms[0]:
         return 0.0
-    _, above_mouth, eyes, under_eyes, middle = (terms / terms[0] - 1) / unit
+    _, above_mouth, eyes, under_eyes, middle, inside = (terms / terms[0] - 1) / unit
     # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
     mask = _MASK_WEIGHT * (above_mouth - _BARE_ABOVE_MOUTH)
     # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
     glasses = _RIMS_WEIGHT * (eyes - under_eyes) + _PLAINNESS_WEIGHT * (1 - used[1] / used[0])
-    # A headscarf makes them agree at the sides.
-    return float(max(mask, 0) + max(glasses, 0) + max(_HEADSCARF_WEIGHT * middle, 0))
+    # A headscarf makes them agree at the sides, and along the whole outline.
+    headscarf = _MIDDLE_WEIGHT * middle + inside - _BARE_INSIDE
+    return float(max(mask, 0) + max(glasses, 0) + max(headscarf, 0))
 
 
 @cache
 def _regions(profile: Parameters) -> Distances:
-    """Return the weights, shape (cells, 5), that average the cells over the whole face and four parts."""
+    """Return the weights, shape (cells, 6), that average the cells over the whole face and five parts."""
 
     def weights(start: float, cells: int, ends: list[tuple[float, float]]) -> Distances:
         low, high = np.array(ends).T
         return np.diff(np.linspace(start, 1, cells + 1)[:, None].clip(low, high), axis=0) / (high - low)
 
-    bands = [(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH), (0, 1)]
+    bands = [(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH), (0, 1), (2 / 8, 7 / 8)]
     down = weights(0 if profile.face_size else -_FOREHEAD, profile.grid_y, bands)
-    across = weights(0, profile.grid_x, [(0, 1), (0, 1), (0, 1), (0, 1), (0.25, 0.75)])
+    across = weights(0, profile.grid_x, [(0, 1), (0, 1), (0, 1), (0, 1), (2 / 8, 6 / 8), (1 / 8, 7 / 8)])
     return (down[:, None] * across).reshape(-1, len(bands))
 
 
