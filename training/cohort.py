@@ -9,7 +9,7 @@ from app.kernels.arrays import Floats
 from app.matching.cosine_profile import Cohort
 from training.covers import COVERS
 from training.portraits import Portrait
-from training.variations import enlarged, in_hard_light, wearing
+from training.variations import enlarged, wearing
 
 # So many people go into each average, and nobody into two averages of one kind.
 PEOPLE_AVERAGED = 8
@@ -27,7 +27,7 @@ def reference_faces(
     changes: list[Callable[..., Portrait]] = [partial(wearing, kind=kind) for kind in COVERS]
     yield some(_ORDINARY_FACES)
     yield infants
-    for change in (*changes, enlarged, in_hard_light, in_hard_light):
+    for change in (*changes, enlarged):
         yield [change(portrait, rng=rng) for portrait in some(_FACES_OF_A_KIND)]
 
 

@@ -150,8 +150,8 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
         "crowding_weight": (0, 3),
         "between_samples_weight": (0, 1),
         "beyond_nearest_weight": (0, 1),
-        "probe_weight": (0, 1),
-        "person_weight": (0, 1),
+        "shift_weight": (0, 2),
+        "neighbours_weight": (0, 1),
         "lead": (0, 4 * spread),
     }
     low, high = np.array(list(bounds.values())).T

@@ -14,7 +14,7 @@ from app.kernels.arrays import Grey
 from app.lbph.robust.channels import FACE_CORNER, FACE_SHAPE, GREY_OF_TONE, TONE_OF_GREY, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
 from app.vision.geometry import BOX_CENTRE, Similarity
-from training.augment import Light, add_noise, blur, cast_shadows, frame_places, shadow_edge, side_light
+from training.augment import Light, blur, cast_shadows, frame_places, shadow_edge, side_light
 from training.covers import FIRST_TRAINING_STYLE, covered
 from training.portraits import Portrait
 
@@ -62,12 +62,6 @@ def enlarged(portrait: Portrait, rng: np.random.Generator) -> Portrait:
     how = cv2.INTER_NEAREST_EXACT if rng.random() < 0.5 else cv2.INTER_CUBIC
     pixels = cv2.resize(small, portrait.pixels.shape[::-1], interpolation=how)
     return Portrait.near(cast(Grey, pixels), portrait.pose)
-
-
-def in_hard_light(portrait: Portrait, rng: np.random.Generator) -> Portrait:
-    """Light the face with one lamp, which may leave most of it in the dark."""
-    lit = portrait.pixels * cast_shadows(portrait.pixels.shape, rng, portrait.pose)
-    return Portrait.near(add_noise(lit, rng, rng.uniform(0, 3)), portrait.pose)
 
 
 def _other_pose(portrait: Portrait, rng: np.random.Generator) -> Grey:

@@ -68,8 +68,8 @@ class Rule(NamedTuple):
     crowding_weight: float
     between_samples_weight: float
     beyond_nearest_weight: float
-    probe_weight: float
-    person_weight: float
+    neighbours_weight: float
+    shift_weight: float
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts a face that is this far beyond the limit for a duplicate
 
@@ -96,8 +96,9 @@ class Rule(NamedTuple):
         limit += self.between_samples_weight * between_samples * (1 - 1 / np.minimum(samples, POOLED_SAMPLES))
         limit -= self.beyond_nearest_weight * beyond_nearest
         # The neighbours show how alike this camera makes people. One says little, and four a good deal.
-        usual = self.base + _USUAL_DEVIATIONS * self.spread
-        camera = self.probe_weight * (to_probe - usual) + self.person_weight * (to_person - usual)
+        camera = self.neighbours_weight * (to_person - self.base - _USUAL_DEVIATIONS * self.spread)
+        # Light that takes a probe away from the person's neighbours takes it away from the person as well.
+        camera += self.shift_weight * np.maximum(to_probe - to_person, 0)
         limit += camera * neighbours / (neighbours + 1)
         # On any camera, a stranger is about as near to the runners-up as to the first.
         lead = self.lead + self._margin(rate * (neighbours + 1) / np.minimum(people, neighbours + 1))
