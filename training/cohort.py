@@ -33,10 +33,13 @@ def reference_faces(
 
 def fit_cohort(kinds: Sequence[Floats]) -> Cohort:
     """Return the cohort of the `reference_faces` that have these vectors, each of length 1."""
-    cohort = Cohort(np.array([average for vectors in kinds for average in _averages(vectors)]))
-    ordinary = np.rint(127 * kinds[0][:1000]).astype(np.int8)
-    lookalikes = np.argsort(kinds[0][:1000] @ kinds[0][:1000].T)[:, -2]
-    return cohort._replace(usual=float(np.median(list(map(cohort.crowding, ordinary, ordinary[lookalikes])))))
+    # A face lies near its own average, so what is usual is measured on faces that are in none.
+    held_out, ordinary = np.split(kinds[0], [len(kinds[0]) // 16])
+    cohort = Cohort(
+        np.array([average for vectors in (ordinary, *kinds[1:]) for average in _averages(vectors)])
+    )
+    faces, lookalikes = np.rint(127 * held_out).astype(np.int8), np.argsort(held_out @ held_out.T)[:, -2]
+    return cohort._replace(usual=float(np.median(list(map(cohort.crowding, faces, faces[lookalikes])))))
 
 
 def _averages(vectors: Floats) -> Iterator[Floats]:

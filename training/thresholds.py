@@ -168,7 +168,7 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
             args=(penalty,),
             method="SLSQP",
             bounds=[(0, 1)] * len(bounds),
-            options={"ftol": 1e-5, "maxiter": 50},
+            options={"ftol": 1e-6, "maxiter": 80},
         ).x
     rule = rule_at(shares)
     best = minimize_scalar(
@@ -178,10 +178,10 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
 
 
 def _owner_weight(trial: Trial) -> float:
-    """Knowing people on another day counts most, and under a cover least."""
+    """Knowing people on another day counts most, then in another photo, and under a cover least."""
     if trial.same_day is False:
         return 6
-    return 0.1 if trial.cover else 1
+    return 0.1 if trial.cover else 3 if trial.folder == "lfw" else 1
 
 
 def _loss(rule: Rule, observed: Sequence[Observed], tolerance: float, penalty: float) -> float:
