@@ -146,7 +146,7 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
     base = float(np.quantile(near, 0.1))
     bounds = {
         "base": (base - 3 * spread, base + 3 * spread),
-        "samples_power": (0, 2),
+        "samples_power": (0.5, 2),
         "crowding_weight": (0, 3),
         "between_samples_weight": (0, 1),
         "beyond_nearest_weight": (0, 1),
