@@ -152,7 +152,8 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
         "beyond_nearest_weight": (0, 1),
         "shift_weight": (0, 2),
         "neighbours_weight": (0, 1),
-        "lead": (0, 4 * spread),
+        # No set measured needs much of a lead, but a camera that makes everybody alike does.
+        "lead": (1.3 * spread, 4 * spread),
     }
     low, high = np.array(list(bounds.values())).T
 
