@@ -30,7 +30,7 @@ HELD_OUT_SET, HELD_OUT_OF_NUAA = "caltech", frozenset({"p04", "p06"})
 # The benchmark draws its galleries with another seed.
 SEED = 1
 # Each gallery is held to this many times the default targets. Classic's distances hang more on the camera.
-_TOLERANCE = {"robust": 1.4, "neural": 1.2, "classic": 0.5}
+_TOLERANCE = {"robust": 1.2, "neural": 1.2, "classic": 0.5}
 # The same where strangers all wear one cover.
 _COVERED_TOLERANCE = 3.0
 # One pair of look-alikes makes up this much more of NUAA's strangers when two people are left out.

@@ -1,7 +1,7 @@
 """The questions that are asked of a gallery. The service and the evaluation both ask them here."""
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -144,7 +144,7 @@ class Matcher:
         person: int | None,
         vectors: Sequence[Vector],
         duplicates: bool = True,
-        suspended: Container[int] = (),
+        suspended: Collection[int] = (),
     ) -> list[Screening]:
         """Say whether each of one person's new faces is theirs. `person` is None for somebody new.
 
@@ -170,9 +170,9 @@ class Matcher:
         """Return the distance under which a face is taken to be the first of its `nearest_others`."""
         return self._threshold_of_first(vector, others, DUPLICATE_RATE)
 
-    def mismatch_threshold(self, comparison: Comparison) -> float:
+    def mismatch_threshold(self, comparison: Comparison, people: int = 1) -> float:
         """Return the distance beyond which a face is taken not to be the person it was compared with."""
-        return comparison.scale.distance(float(self.profile.rule.mismatch_limit(comparison.evidence)))
+        return comparison.scale.distance(float(self.profile.rule.mismatch_limit(comparison.evidence, people)))
 
     def base_guard_thresholds(self, vector: Vector) -> tuple[float, float]:
         """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
@@ -197,7 +197,7 @@ class Matcher:
         own: Sequence[Vector],
         others: list[Neighbour],
         duplicates: bool,
-        suspended: Container[int],
+        suspended: Collection[int],
     ) -> Screening:
         other = others[0] if others and duplicates else None
         mine = self.weigh(vector, own, others) if own else None
@@ -209,7 +209,7 @@ class Matcher:
             nearer = mine is None or rival.distance < mine.distance
             if rival.person in suspended and nearer and (theirs := self.gallery.exemplars(rival)):
                 comparison = self.weigh(vector, theirs, _without(rival.person, others))
-                if passes(comparison.distance, self.mismatch_threshold(comparison)):
+                if passes(comparison.distance, self.mismatch_threshold(comparison, len(suspended))):
                     return Screening("resembles_suspended", rival)
         return Screening(None, other)
 

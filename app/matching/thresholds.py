@@ -104,9 +104,9 @@ class Rule(NamedTuple):
         lead = self.lead + self._margin(rate * (neighbours + 1) / np.minimum(people, neighbours + 1))
         return np.minimum(limit, np.where(neighbours, to_probe - np.maximum(lead, 0), np.inf))
 
-    def mismatch_limit(self, evidence: Evidence) -> Any:
+    def mismatch_limit(self, evidence: Evidence, people: int = 1) -> Any:
         """Return the score beyond which a new sample is more likely misfiled than the person's own."""
-        return self.limit(evidence, DUPLICATE_RATE) + self.mismatch
+        return self.limit(evidence, DUPLICATE_RATE, people) + self.mismatch
 
     def _margin(self, rate: Any) -> Any:
         return self.spread * (deviations(rate) - _USUAL_DEVIATIONS)

@@ -13,8 +13,8 @@ from app.errors import Refusal
 from app.evaluation.photos import Presentation
 from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
 from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
-from app.matching.cosine_profile import DIMENSIONS
 from app.lbph.robust.profile import RobustProfile
+from app.matching.cosine_profile import DIMENSIONS
 from harness.data import photos_by_person
 from harness.models import sface_folder
 

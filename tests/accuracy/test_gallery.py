@@ -95,7 +95,7 @@ def test_stricter_targets_and_nearer_neighbours_lower_the_thresholds():
 
     usual = of_first(faces(0, 30))
     assert (of_first(faces(0, 30), identify_target=0.0005, verify_target=0.0001) < usual - 0.02).all()
-    assert (of_first(faces(0, 3000)) < usual).all()
+    assert (of_first(after(faces(0, 30), faces(1, 3000))) < usual).all()
     assert (of_first(faces(0, 30, shared=0.5)) < usual - 0.15).all()
 
 

@@ -46,7 +46,7 @@ def test_robust_turns_a_stored_crop_into_the_same_vector():
     profile = RobustProfile()
     vector = describe(Face(Crop(crop(), Box(24, 24, 97, 97), roll=0.0, detected=True)), profile).vector
     # Processors round the warps a little differently, so a value may move by a step or two.
-    assert (pipeline_version(profile), vector[:16].tolist()) == (
-        "robust-2-427b7ad8668d-1-3dcc4f83359a",
-        pytest.approx([-5, 74, 24, -29, -7, 0, -13, -42, 28, -20, 15, 4, 63, -51, -23, -5], abs=2),
+    assert (pipeline_version(profile), vector[-16:].tolist()) == (
+        "robust-3-6c6bbd64d808-1-3dcc4f83359a",
+        pytest.approx([-42, -12, -67, -24, -50, -62, 51, -92, -111, -9, -16, -61, 55, 6, -72, 75], abs=2),
     )
