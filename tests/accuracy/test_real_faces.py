@@ -44,18 +44,18 @@ def run(profile, label, people, photos=3, draws=None):
 @pytest.mark.parametrize(
     ("profile", "gallery", "floor"),
     [
-        ("robust", ("ORL", 1, 1), 0.65),
-        ("robust", ("ORL", 1), 0.88),
-        ("robust", ("ORL", 20), 0.88),
-        ("robust", ("Caltech", 1, 1, 60), 0.8),
-        ("robust", ("Caltech", 6, 3, 20), 0.92),
-        ("robust", ("LFW", 60), 0.4),
+        ("robust", ("ORL", 1, 1), 0.85),
+        ("robust", ("ORL", 1), 0.95),
+        ("robust", ("ORL", 20), 0.96),
+        ("robust", ("Caltech", 1, 1, 60), 0.92),
+        ("robust", ("Caltech", 6, 3, 20), 0.98),
+        ("robust", ("LFW", 60), 0.7),
         ("robust", ("London", 51, 1), 0.95),
         ("robust", ("NUAA, same day", 1), 0.98),
         ("robust", ("NUAA, same day", 4), 0.98),
-        ("robust", ("NUAA, all enrolled on day 1, another day", 4), 0.15),
-        ("robust", ("Yale B", 9), 0.35),
-        ("robust", ("Yale B, enrolled in any light", 1), 0.5),
+        ("robust", ("NUAA, all enrolled on day 1, another day", 4), 0.3),
+        ("robust", ("Yale B", 9), 0.55),
+        ("robust", ("Yale B, enrolled in any light", 1), 0.7),
         ("robust", ("mask, worn by 1", 10, 1, 2), 0.5),
         ("robust", ("mask, worn by 3", 3, 1), 0.9),
         ("classic", ("ORL", 1), 0.55),
@@ -110,6 +110,11 @@ def test_classic_does_not_compare_two_people_as_one_for_their_sunglasses():
     matcher = Matcher(Gallery(CLASSIC))
     assert len(faces) == 40
     assert np.mean([matcher.compare(*pair)[0].match for pair in combinations(faces, 2)]) <= 0.003
+
+
+@pytest.mark.parametrize(("profile", "floor"), [("robust", 0.45), ("neural", 0.97)])
+def test_a_person_who_is_alone_is_known_on_another_day(profile, floor):
+    assert run(profile, "NUAA, another day", 1).named_rightly.rate >= floor
 
 
 def test_neural_knows_people_on_another_day():
@@ -172,7 +177,7 @@ def test_rank_one(name, profile, detector, plan, floor):
 
 
 def test_lfw_pairs():
-    assert lfw_pair_accuracy(DATA, described(shared("lfw"), ROBUST), ROBUST).rate >= 0.88
+    assert lfw_pair_accuracy(DATA, described(shared("lfw"), ROBUST), ROBUST).rate >= 0.96
 
 
 @pytest.mark.parametrize("name", ["orl", "caltech"])
