@@ -124,6 +124,18 @@ def test_a_version_1_export_still_restores(start, lbph):
         assert (found["person_id"], found["metadata"], found["distance"]) == ("José", {"desk": 7}, 0)
 
 
+def test_a_restore_keeps_liveness_on_and_the_settings_that_its_file_lacks(source, start, lbph):
+    chosen = {"require_liveness": True, "timezone": "Asia/Tokyo", "visit_gap_seconds": 5}
+    http = start(database_url=OTHER)
+    ok(http.patch("/collections/default", json=chosen))
+    assert lbph("import", ROOT / "tests" / "transfer" / "version-1.lbph", database_url=OTHER).status == 0
+    assert ok(http.get("/collections/default")).items() >= chosen.items()
+
+    ok(http.post("/collections", json={"name": "door", **chosen}), 201)
+    assert lbph("import", "backup.lbph", "--collection", "door", database_url=OTHER).status == 0
+    assert [ok(http.get("/collections/door"))[name] for name in chosen] == [True, "UTC", 60]
+
+
 @pytest.mark.parametrize("file_format", ["lbph", "opencv"])
 def test_an_export_that_runs_out_of_space_fails_and_spares_the_last(start, file_format):
     enrol(start(profile="classic"), "ann", 0, photos=range(20))

@@ -109,6 +109,10 @@ def _locked_collection(service: Service, tx: Transaction, record: CollectionReco
         scales = ThresholdScales.read(record.threshold_scales, Scale.of(settings["options"], record.pipeline))
         settings["threshold_scales"] = ThresholdScales.of(row).replaced_by(scales).model_dump()
         settings |= record.model_dump(include={"inactive_options", "created_at"})
+        # Older exports and OpenCV's models do not state these, and no file switches liveness off.
+        for name in {"timezone", "visit_gap_seconds"} - record.settings.model_fields_set:
+            del settings[name]
+        settings["require_liveness"] |= row.require_liveness
         collections.change(tx, row.key, **settings)
         collections.break_feed(tx, row)
     elif record.person_count and profile_for(settings["options"]) != current_profile(row, model_dir):
