@@ -28,7 +28,7 @@ def examples(faces: Sequence[Portrait], bins: Grey, rng: np.random.Generator) ->
     """Return histograms, and a column for each kind of cover that says which of them wear it."""
     counts, worn = [], np.zeros((_EXAMPLES, len(COVERS)), np.float32)
     for row in worn:
-        face = faces[rng.integers(len(faces))]
+        face = faces[int(rng.integers(len(faces)))]
         if rng.random() < _COVERED_SHARE:
             row[kind := rng.integers(len(COVERS))] = 1
             face = wearing(face, COVERS[kind], rng)

@@ -181,6 +181,6 @@ COVERED = [
         draws=DRAWS if people == 10 else 4 * DRAWS
     )
     for kind in COVERS
-    for people in (1, 3, 10)
+    for people in (1, 2, 3, 10)
     for wearers in sorted({1, people})
 ]

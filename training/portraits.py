@@ -81,7 +81,7 @@ def made_up(real: Sequence[Portrait], count: int, rng: np.random.Generator) -> I
         mixed = a + (b - a) * np.clip(0.5 + 1.2 * _symmetric_field(rng, 6), 0, 1)
         across, down = 1.5 * _symmetric_field(rng, 6) * outwards, 1.8 * _symmetric_field(rng, 6)
         mixed = cv2.remap(mixed, columns + across, rows + down, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
-        yield Portrait.near(cv2.convertScaleAbs(mixed), Similarity(1, _MARGIN * (1 + 1j)))
+        yield Portrait.near(cast(Grey, cv2.convertScaleAbs(mixed)), Similarity(1, _MARGIN * (1 + 1j)))
 
 
 def _light(face: Floats) -> Floats:

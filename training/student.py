@@ -60,7 +60,7 @@ class Student(nn.Module):
             *in_bytes(array(self._cell_weights().mT)),
             array(self.cell_biases.view(CELLS, FEATURES)),
             array(self.patch.weight.permute(2, 3, 1, 0).reshape(-1, WIDE)),
-            array(self.patch.bias),
+            array(self.patch.get_parameter("bias")),
             array(self.correction.weight.T),
             *in_bytes(np.vstack([linear, array(self.hidden.weight)])),
             np.concatenate([biases, array(self.hidden.bias)]),

@@ -113,7 +113,7 @@ def _in_a_room(grey: Light, rng: np.random.Generator) -> Light:
 
 
 def _under_one_lamp(grey: Light, rng: np.random.Generator) -> Light:
-    return grey * _hard_light(int(rng.integers(_KEPT))) + rng.uniform(0, 3)
+    return cast(Light, grey * _hard_light(int(rng.integers(_KEPT))) + rng.uniform(0, 3))
 
 
 @cache

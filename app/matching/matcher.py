@@ -18,8 +18,8 @@ from app.search.index import Neighbour
 
 # A rate this generous leaves room for what neighbours and varied samples can add to a threshold.
 _UNRELATED_RATE = 0.3
-# No threshold falls under this share of the base, so that a gallery of near copies still matches those.
-_LOWEST_SHARE = 0.25
+# No threshold falls under this share of the base, so that a copy of an enrolled photo always matches.
+_LOWEST_SHARE = 0.005
 
 
 class Probe(NamedTuple):

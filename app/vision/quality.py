@@ -40,6 +40,7 @@ class Measures(NamedTuple):
     highlights: int
     sharpness: float
     noise: float
+    blockiness: float
 
 
 class _Limits(NamedTuple):
@@ -74,6 +75,8 @@ _TO_JUDGE = _Limits(
 _FEATURELESS_CONTRAST = 3
 # Every camera leaves some grain. Enlarging a face from under about 28 pixels leaves less than this.
 _LEAST_NOISE = 0.0025
+# Real faces stay under 0.5, and those enlarged into blocks are over 1.
+_MOST_BLOCKINESS = 0.7
 _GRID = 40
 
 
@@ -84,6 +87,9 @@ def judge(face: Grey, seen_as_face: bool | None = None) -> Quality:
         exposure = [reason for reason in _TO_ENROL.broken_by(measures) if reason.startswith("too_")]
         return Quality(("featureless", *exposure), judgeable=False, featureless=True)
     reasons = _TO_ENROL.broken_by(measures)
+    # Blocks pass for detail in the other measures, and make everybody alike.
+    if seen_as_face is not None and measures.blockiness > _MOST_BLOCKINESS:
+        return Quality(("enlarged",), judgeable=False, featureless=False)
     # A dark or blurred face fails these checks too, and its own advice is the one that helps.
     if seen_as_face is not None and not reasons:
         if not seen_as_face:
@@ -100,7 +106,21 @@ def measure(face: Grey) -> Measures:
     small = _small_copy(middle)
     levels, fiftieth = np.sort(small, axis=None), small.size // 50
     shadows, highlights = int(levels.item(fiftieth) + 0.5), int(levels.item(-1 - fiftieth) + 0.5)
-    return Measures(min(height, width), shadows, highlights, *_sharpness_and_noise(small))
+    return Measures(
+        min(height, width), shadows, highlights, *_sharpness_and_noise(small), _blockiness(middle)
+    )
+
+
+@kernel(fastmath=True)
+def _blockiness(pixels: Grey) -> float:
+    """Return how unevenly the edges fall on neighbouring columns, or on rows if that is less."""
+    rows, columns = np.zeros(pixels.shape[0]), np.zeros(pixels.shape[1])
+    for y in range(1, len(rows)):
+        for x in range(1, len(columns)):
+            rows[y] += abs(float(pixels[y, x]) - float(pixels[y - 1, x]))
+            columns[x] += abs(float(pixels[y, x]) - float(pixels[y, x - 1]))
+    across, down = np.abs(np.diff(columns[1:])).sum(), np.abs(np.diff(rows[1:])).sum()
+    return float(min(across / (columns.sum() + 1), down / (rows.sum() + 1)))
 
 
 def _small_copy(pixels: Grey) -> NDArray[np.float32]:

@@ -100,7 +100,8 @@ def _regions(profile: Parameters) -> Distances:
     bands = [(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH), (0, 1), (2 / 8, 7 / 8)]
     down = weights(0 if profile.face_size else -_FOREHEAD, profile.grid_y, bands)
     across = weights(0, profile.grid_x, [(0, 1), (0, 1), (0, 1), (0, 1), (2 / 8, 6 / 8), (1 / 8, 7 / 8)])
-    return (down[:, None] * across).reshape(-1, len(bands))
+    regions: Distances = (down[:, None] * across).reshape(-1, len(bands))
+    return regions
 
 
 @kernel(nogil=False, fastmath=True)
