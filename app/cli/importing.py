@@ -98,6 +98,7 @@ def import_(
                 print(f"{'Would suspend' if dry_run else 'Suspending'} {len(ids)} people {why}.", flush=True)
             for person_id in ids:
                 change_person(service, COMMAND, name, person_id, PersonChange(active=False))
+        service.database.scrub_if_due()  # a running server does not know what this process has replaced
     raise typer.Exit(1 if has_failed else 0)
 
 

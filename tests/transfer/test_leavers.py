@@ -1,9 +1,13 @@
 """A roster's `active` column, and `--suspend-missing`."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.calls import everyone, identify, ok
 from tests.pictures import picture
+from tests.services.test_people import sqlite_bytes
 from tests.transfer.test_folder_import import counts, folder_of
 from tests.transfer.test_roster import saved
 
@@ -56,3 +60,17 @@ def test_those_without_a_row_are_suspended_only_when_asked(http, load, lbph):
     done = load(ANN, options=["--suspend-missing"])
     assert (done.status, active(http)) == (0, ["renamed"])
     assert "Suspending 1 people with no row." in done.out
+
+
+def test_what_a_roster_replaces_is_wiped_while_a_server_holds_the_file(lbph):
+    folder = folder_of({"ann.png": picture(0, 0)})
+
+    def load(name):
+        roster = saved([["ID", "Name", "Photo"], [1, name, "ann"]])
+        assert lbph("import", folder, "--cropped", "--force", "--roster", roster).status == 0
+
+    load("Ann Formerly")
+    with closing(sqlite3.connect("lbph.db")) as server:
+        server.execute("SELECT 1 FROM people").fetchall()
+        load("Ann")
+        assert b"Formerly" not in sqlite_bytes()
