@@ -17,6 +17,8 @@ from app.vision.geometry import BOX_CENTRE, Points, as_points
 LEAST_TURN, _FACING_CAMERA, _BEST_TURN, _WIDE_TURN = 0.12, 0.2, 0.22, 0.3
 # From one side to the other, the nose must move this many pixels of the canonical frame against the face.
 _LEAST_RELIEF = 3.5
+# Each side must show a part of that, or the matched picture could stand for one of them.
+_LEAST_SHIFT = 1.5
 # The nose moves about this many of those pixels for a turn of 1.
 _RELIEF_PER_TURN = 35
 
@@ -73,7 +75,8 @@ def find_turns(track: Track, frame_count: int) -> Turns:
 
 def has_relief(ahead: Face, left: Face, right: Face) -> bool:
     """Tell whether the nose stands out. Landmarks cannot, since shearing a picture moves them too."""
-    return _nose_shift(ahead, left) - _nose_shift(ahead, right) >= _LEAST_RELIEF
+    shifts = _nose_shift(ahead, left), -_nose_shift(ahead, right)
+    return sum(shifts) >= _LEAST_RELIEF and min(shifts) >= _LEAST_SHIFT
 
 
 def _nose_shift(ahead: Face, turned: Face) -> float:

@@ -48,6 +48,12 @@ def test_only_the_owners_own_turn_passes(enrolled, turn, profile, tmp_path):
         assert (reply["match"], reply["live"], reply["reason"]) == (False, False, "not_live")
 
 
+def test_the_matched_picture_cannot_stand_for_one_of_the_turns(enrolled, turn):
+    """Or one photo of a turned head would leave an impostor only the other side to supply."""
+    http, (_, left, right) = enrolled(), turn
+    assert check(http, left, right, threshold=1.9)["reason"] == "not_live"
+
+
 @pytest.mark.parametrize("move", MOVES)
 def test_a_picture_fails_however_it_is_held(enrolled, turn, move):
     http = enrolled()
