@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from app.api.access.rules import OPEN, RULES
+from app.api.access.route_roles import OPEN, RULES
 from app.api.images.form_schema import Schema
 from app.api.problems import MEDIA_TYPE
 from app.errors import STATUS

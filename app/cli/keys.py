@@ -29,7 +29,10 @@ def _database(read_only: bool = False) -> Iterator["Database"]:
 
 @keys.command()
 def create(
-    role: Annotated[Role, typer.Option(help="match asks; enroll also enrols; monitor reads /metrics.")],
+    role: Annotated[
+        Role,
+        typer.Option(help="match asks; enroll also enrols; report reads history; monitor reads /metrics."),
+    ],
     collection: Annotated[str | None, typer.Option(help="The only collection that it may use.")] = None,
     name: Annotated[
         str | None, typer.Option(callback=checked_source, help="Its events' default source, such as a door.")

@@ -27,10 +27,6 @@ class Gallery:
         self._exemplars: dict[int, list[int]] = {}  # by person, chosen when first needed
 
     @property
-    def people_count(self) -> int:
-        return len(self._samples_of)
-
-    @property
     def sample_count(self) -> int:
         return len(self._person_of)
 

@@ -124,7 +124,7 @@ def enrolling(
     ready = {digest: described(before, digest) for digest in places if digest not in held}
 
     with (
-        service.throttle.trial(caller, person if ready else None) as trial,
+        service.lockout.trial(caller, person if ready else None) as trial,
         service.galleries.changing(options.collection) as (tx, locked),
     ):
         # Seldom, a rebuild, a first sample or an erasure comes in between, and photos are described here.

@@ -138,7 +138,7 @@ def _check_claim(
     if person is None or person in view.expired:
         raise no_such_person(options.collection)
     question = Question(view, options, override, claimed=person)
-    with service.throttle.trial(caller, person, writes=False) as trial:
+    with service.lockout.trial(caller, person, writes=False) as trial:
         [judgement], _ = pipeline.recognise(service, question, frames)
         _refuse_loosening(service, view, options, judgement.verdict)
         trial.failures = int(judgement.reason not in (None, "suspended"))

@@ -7,8 +7,8 @@ from app.errors import Refusal
 from app.services.fixed_thresholds import fixed_threshold
 from app.services.galleries import Galleries, View
 from app.services.history.journal import Journal
+from app.services.lockout import Lockout
 from app.services.pipeline import FaceReader
-from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage.database import Database
 
@@ -20,7 +20,7 @@ class Service:
         self.settings = settings
         self.database = database
         self.galleries = Galleries(database, settings.model_dir)
-        self.throttle = Throttle(database, settings)
+        self.lockout = Lockout(database, settings)
         self.journal = Journal(database)
         self.faces = FaceReader(settings)
         # This process runs one rebuild of a collection at a time, and breaks it off when `stopping` is set.

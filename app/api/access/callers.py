@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from fastapi import Request
 
-from app.api.access.rules import AccessRule
+from app.api.access.route_roles import AccessRule
 from app.api.access.socket_owner import plain_address, socket_owner
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal

@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from app.api.access.callers import admit
-from app.api.access.rules import OPEN, RULES
+from app.api.access.route_roles import OPEN, RULES
 from app.api.serving.intake import Intake
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal

@@ -25,7 +25,7 @@ class Trial:
     failures: int | None = None
 
 
-class Throttle:
+class Lockout:
     """A lockout whose failures are counted in the database, so that every replica sees them."""
 
     def __init__(self, database: Database, limits: Limits) -> None:
