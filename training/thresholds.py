@@ -173,7 +173,7 @@ def fit(observed: Sequence[Observed], tolerance: float) -> Rule:
         ).x
     rule = rule_at(shares)
     best = minimize_scalar(
-        lambda at: _guard_mistakes(rule._replace(mismatch=at), observed), bounds=(0, 8 * spread)
+        lambda at: _guard_mistakes(rule._replace(mismatch=at), observed), bounds=(0, 5.5 * spread)
     )
     return rule._replace(mismatch=best.x)
 

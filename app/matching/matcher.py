@@ -20,6 +20,8 @@ from app.search.index import Neighbour
 _UNRELATED_RATE = 0.3
 # No threshold falls under this share of the base, so that a copy of an enrolled photo always matches.
 _LOWEST_SHARE = 0.005
+# Neighbours show the true scale, and lift this share of a doubt. More would name strangers in large crops.
+_DOUBT_LIFTED = 0.35
 
 
 class Probe(NamedTuple):
@@ -92,6 +94,9 @@ class Matcher:
     def threshold(self, comparison: Comparison, rate: float, people: int = 1) -> float:
         """Return the distance that `rate` of strangers come under, if they may pass as any of `people`."""
         rule, (_, evidence, scale) = self.profile.rule, comparison
+        if scale.doubt:
+            lifted = _DOUBT_LIFTED * evidence.neighbours / NEIGHBOURS
+            rule = rule._replace(base=rule.base - scale.doubt * (1 - lifted))
         threshold = scale.distance(float(rule.limit(evidence, rate, people)))
         return min(max(threshold, _LOWEST_SHARE * scale.distance(rule.base)), self.profile.max_distance)
 

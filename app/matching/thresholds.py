@@ -27,12 +27,14 @@ _DISTINCT_SAMPLES = 30
 class ScoreScale(NamedTuple):
     """The map from a profile's distances to the scores that its rule works on. By default they are equal.
 
-    Distances that spread in proportion to their size are `logarithmic`.
+    Distances that spread in proportion to their size are `logarithmic`. Where the map is itself an estimate,
+    `doubt` is the score by which the rule's base is lowered for that.
     """
 
     logarithmic: bool = False
     origin: float = 0.0
     unit: float = 1.0
+    doubt: float = 0.0
 
     def score(self, distance: float) -> float:
         if self.logarithmic:

@@ -64,7 +64,7 @@ def run(profile, label, people, photos=3, draws=None):
         ("classic", ("NUAA, same day", 3), 0.8),
         ("classic", ("London", 10, 1), 0.7),
         ("classic", ("scarf, worn by 1", 10, 1, 20), 0.2),
-        ("classic", ("sunglasses, worn by 1", 10, 1, 8), 0.3),
+        ("classic", ("sunglasses, worn by 1", 10, 1, 20), 0.3),
         ("classic", ("glasses, worn by 1", 1, 1), 0.5),
         ("classic", ("sunglasses, worn by 2", 2, 1), 0.2),
         ("neural", ("London", 51, 1), 0.97),
@@ -124,7 +124,7 @@ def test_neural_knows_people_on_another_day():
     assert result.owners_verified.rate >= 0.93
 
 
-@pytest.mark.parametrize("people", [1, 3])
+@pytest.mark.parametrize("people", [1, 3, 6])
 def test_classic_is_safe_on_the_full_size_crops_of_an_opencv_model(people):
     profile, folder = ClassicProfile(face_size=None), shared("caltech")
 

@@ -83,7 +83,10 @@ def test_an_invalid_name_is_never_sent(name):
 def test_an_audit_is_followed_to_its_end():
     pair = {"person_id": "a", "other_person_id": "b", "sample_id": "1", "other_sample_id": "2", "distance": 0}
     page = {"duplicates": [pair], "suspect_samples": [], "samples_checked": 5}
-    script = Script(*(httpx.Response(200, json=page | {"next_cursor": cursor}) for cursor in ("7", None)))
+    script = Script(
+        *(httpx.Response(200, json=page | {"next_cursor": cursor}) for cursor in ("7", None)),
+        collection="staff",
+    )
     audit = script.client.audit()
     assert (len(audit.duplicates), audit.samples_checked) == (2, 10)
     assert script.requests[1].url.params["cursor"] == "7"

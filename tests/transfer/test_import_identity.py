@@ -78,13 +78,13 @@ def test_photos_swapped_between_folders_are_a_conflict(lbph):
 def test_ids_that_pass_to_new_hires_take_no_strangers_photo(start, lbph, name):
     faces = [paths[0].read_bytes() for paths in photos_by_person("caltech").values() if len(paths) > 4]
 
-    def load(name, photos):
+    def load(name, photos, *options):
         folder = folder_of({f"{n}.jpg": photo for n, photo in enumerate(photos)})
-        return lbph(
-            "import", folder, "--roster", saved([["id", "name"], *([n, name] for n in range(len(photos)))])
-        )
+        roster = saved([["id", "name"], *([n, name] for n in range(len(photos)))])
+        return lbph("import", folder, "--roster", roster, *options)
 
-    assert load("Leaver", faces[:9]).status == 0
+    # Two of these people look alike enough to be taken for duplicates.
+    assert load("Leaver", faces[:9], "--force").status == 0
     assert load(name, faces[9:]).status == 1
     assert list(records(start()).values()) == [({"name": "Leaver"}, 1)] * 9
 

@@ -45,7 +45,8 @@ class Law(NamedTuple):
         """Return the scale for these predictors. `strangeness` is the share of the doubt that applies."""
         near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
         doubt = max(strangeness * self.doubt, enlargement(terms) * self.size_doubt)
-        return ScoreScale(logarithmic=True, origin=near - doubt, unit=min(math.exp(log_width), 1.0))
+        unit = min(math.exp(log_width), 1.0)
+        return ScoreScale(logarithmic=True, origin=near, unit=unit, doubt=doubt / unit)
 
 
 def scale_of(profile: Parameters, counts: Vector | None) -> ScoreScale:
