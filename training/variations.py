@@ -109,7 +109,7 @@ def _in_a_room(grey: Light, rng: np.random.Generator) -> Light:
         grey += _behind_head(int(rng.integers(_KEPT))) * (wall - grey)
     if rng.random() < 0.4:
         grey += cv2.blur(grey, (13, 13)) * rng.uniform(0, 0.3)  # glare in the lens
-    return grey
+    return cast(Light, grey)
 
 
 def _under_one_lamp(grey: Light, rng: np.random.Generator) -> Light:

@@ -96,7 +96,8 @@ def _regions(profile: Parameters) -> Distances:
 
     def weights(start: float, cells: int, ends: list[tuple[float, float]]) -> Distances:
         low, high = np.array(ends).T
-        return np.diff(np.linspace(start, 1, cells + 1)[:, None].clip(low, high), axis=0) / (high - low)
+        edges = np.linspace(start, 1, cells + 1)[:, None].clip(low, high)
+        return np.asarray(np.diff(edges, axis=0) / (high - low), np.float64)
 
     bands = [(0, 1), (0, _ABOVE_MOUTH), (0, _ABOVE_LIDS), (_ABOVE_LIDS, _ABOVE_MOUTH), (0, 1), (2 / 8, 7 / 8)]
     down = weights(0 if profile.face_size else -_FOREHEAD, profile.grid_y, bands)
