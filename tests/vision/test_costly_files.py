@@ -6,6 +6,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import PIL
 import pytest
 from PIL import Image
 
@@ -73,8 +74,13 @@ COSTLY = {
 def test_a_costly_file_is_refused_when_it_is_opened(kind):
     with pytest.raises(Refusal) as raised:
         open_photo(COSTLY[kind](), MAX_PIXELS)
-    assert raised.value.code == "too_large"
-    assert "cost too much" in raised.value.detail
+    # From 13.1, Pillow refuses these two by itself, before they have cost anything.
+    by_pillow = {"tiff tile": "too many pixels", "tiff strips": "header is damaged"}
+    if PIL.__version__.startswith("13.0.") or kind not in by_pillow:
+        assert raised.value.code == "too_large"
+        assert "cost too much" in raised.value.detail
+    else:
+        assert by_pillow[kind] in raised.value.detail
     assert np.array_equal(photo_of(noise((9, 9)), "TIFF").grey(), noise((9, 9)))
 
 

@@ -46,6 +46,9 @@ class ImageFile:
     def __init__(self, data: bytes, max_pixels: int) -> None:
         if not data:
             raise Refusal("invalid_image", "The image is empty. Send the bytes of a photo.")
+        if data.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            # Pillow would turn it by XMP's tag, which viewers ignore. A name as long keeps every offset.
+            data = data.replace(b"tiff:Orientation", b"tiff:Disregarded")
         self._data = containers.bare_png(data) if data.startswith(PNG_START) else data
         first_scan = next(containers.jpeg_scans(data), None) if data.startswith(JPEG_START) else None
         image = _open(self._data)
@@ -113,9 +116,7 @@ def _refusing_damage() -> Iterator[None]:
 def _orientation(image: Image.Image) -> int:
     """Return EXIF's orientation alone. `getexif` would fall back on XMP's, which browsers ignore."""
     if isinstance(image, TiffImagePlugin.TiffImageFile):
-        # Pillow turns a TIFF itself as it loads it, so XMP's tag has to go.
-        image.info.pop("xmp", None)
-        return 1
+        return 1  # Pillow turns a TIFF itself as it loads it
     with suppress(Exception):  # viewers show a photo with broken EXIF as it is
         as_text = "".join(image.info.get("Raw profile type exif", "").split("\n")[3:])
         if stored := image.info.get("exif") or bytes.fromhex(as_text):
