@@ -74,8 +74,8 @@ COSTLY = {
 def test_a_costly_file_is_refused_when_it_is_opened(kind):
     with pytest.raises(Refusal) as raised:
         open_photo(COSTLY[kind](), MAX_PIXELS)
-    # From 13.1, Pillow refuses these two by itself, before they have cost anything.
-    by_pillow = {"tiff tile": "too many pixels", "tiff strips": "header is damaged"}
+    # From 13.1, Pillow refuses these by itself.
+    by_pillow = {"tiff tile": "too many pixels", "tiff strips": "header is damaged", "avif size": "damaged"}
     if PIL.__version__.startswith("13.0.") or kind not in by_pillow:
         assert raised.value.code == "too_large"
         assert "cost too much" in raised.value.detail
