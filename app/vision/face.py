@@ -119,7 +119,11 @@ class Face:
 
     @cached_property
     def quality(self) -> Quality:
-        return judge(self.crop.pixels[self.crop.box.slices], self.is_seen if self.must_be_real else None)
+        return judge(
+            self.crop.pixels[self.crop.box.slices],
+            self.is_seen if self.must_be_real else None,
+            self.crop.detected,
+        )
 
     @property
     def pose(self) -> Similarity:

@@ -80,15 +80,18 @@ _MOST_BLOCKINESS = 0.7
 _GRID = 40
 
 
-def judge(face: Grey, seen_as_face: bool | None = None) -> Quality:
-    """Judge a face's box. Without the aligner's opinion of it, only exposure, size and focus count."""
+def judge(face: Grey, seen_as_face: bool | None = None, detected: bool = False) -> Quality:
+    """Judge a face's box. Without the aligner's opinion of it, only exposure, size and focus count.
+
+    A face that was `detected` is checked for blocks even so.
+    """
     measures = measure(face)
     if measures.highlights - measures.shadows < _FEATURELESS_CONTRAST:
         exposure = [reason for reason in _TO_ENROL.broken_by(measures) if reason.startswith("too_")]
         return Quality(("featureless", *exposure), judgeable=False, featureless=True)
     reasons = _TO_ENROL.broken_by(measures)
     # Blocks pass for detail in the other measures, and make everybody alike.
-    if seen_as_face is not None and measures.blockiness > _MOST_BLOCKINESS:
+    if (detected or seen_as_face is not None) and measures.blockiness > _MOST_BLOCKINESS:
         return Quality(("enlarged",), judgeable=False, featureless=False)
     # A dark or blurred face fails these checks too, and its own advice is the one that helps.
     if seen_as_face is not None and not reasons:

@@ -97,6 +97,14 @@ def test_no_stranger_gets_the_name_of_a_blocky_or_covered_face(start, tmp_path, 
         assert reply.get("code") == "no_face" or not reply["match"]
 
 
+@pytest.mark.parametrize("profile", ["robust", "classic"])
+def test_a_face_that_was_enlarged_into_blocks_is_not_enrolled(start, profile):
+    reply = send(
+        start(profile=profile), "/enroll", shared("../cases/blocks/enrol.jpg").read_bytes(), person_id="a"
+    )
+    assert (reply.json().get("code"), reply.json().get("reasons")) == ("low_quality", ["enlarged"])
+
+
 @pytest.mark.parametrize("profile", ["robust", "neural"])
 @pytest.mark.parametrize(("name", "enrolled"), [("orl", 10), ("caltech", 1), ("nuaa", 4)])
 def test_a_suspended_person_cannot_enrol_under_a_new_id(profile, name, enrolled):
