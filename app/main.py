@@ -11,8 +11,8 @@ from fastapi_offline import FastAPIOffline
 from app import __version__
 from app.api.openapi import DESCRIPTION, complete_schema
 from app.api.problems import answer_errors_with_problems
-from app.api.routes import collections, events, faces, people, swagger, system
-from app.api.routes.console import serve_console
+from app.api.routes import collections, events, faces, people, system
+from app.api.routes.pages import serve_pages
 from app.api.serving.intake import Intake
 from app.api.serving.lingering import Lingering
 from app.api.serving.observing import Observed
@@ -42,7 +42,6 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
-        static_url=swagger.FILES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # spans would carry people's ids
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -51,8 +50,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.intake = Intake(settings)
     for resource in (faces, people, events, collections, system):
         app.include_router(resource.router)
-    serve_console(app)
-    swagger.serve_swagger_ui(app)
+    serve_pages(app)
     answer_errors_with_problems(app)
     complete_schema(app)
     app.add_middleware(Shortcut, [route for route in faces.router.routes if isinstance(route, APIRoute)])

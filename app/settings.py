@@ -13,11 +13,11 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretS
 
 from app.errors import Refusal
 from app.host.machine import usable_cores
+from app.host.model_files import DEFAULT_FOLDER
 from app.profiles import ProfileName
 from app.schemas.collections import Metric, ProfileOptions
 from app.schemas.common import Threshold, describe_errors
 from app.schemas.system import Limits
-from app.weights.model_files import DEFAULT_FOLDER
 
 _ENV_FILE = Path(".env")
 # Kubernetes sets these for each service whose name starts with "lbph".

@@ -11,10 +11,10 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
+from app.evaluation.pairs import compare_pairs
 from app.evaluation.photos import People
-from app.evaluation.protocols import MAX_PROBES_PER_DRAW, GalleryPlan, kiosk, pair_distances, rank_one
-from app.evaluation.scores import equal_error_rate, error_curve
 from app.evaluation.summary import percent
+from app.evaluation.trials import MAX_PROBES_PER_DRAW, rank_one
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
 from app.services.pipeline import describe
@@ -33,6 +33,7 @@ from benchmarks.engine_opencv import seconds_each
 from harness.guards import guards, suspensions
 from training.face_sets import described, find_faces, frontal, lfw_pair_accuracy, near_frontal, profiles
 from training.galleries import COVERED, GROUPS, HARD, KIOSKS, OUTSIDERS
+from training.gallery_plan import GalleryPlan, draws, kiosk
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = {"orl": "ORL", "caltech": "Caltech", "yale-b": "Yale B", "lfw": "LFW"}
@@ -58,11 +59,13 @@ def matching(data: Path) -> Table:
         ("Caltech, one photo", "caltech", "haar", GalleryPlan(13, 1)),
         ("Yale B, the frontal photo, `detect=false`", "yale-b", None, GalleryPlan(19, 1, frontal, draws=1)),
     ):
-        rates = (rank_one(*system, plan).rate for system in systems(data, name, detector))
+        rates = (
+            rank_one(draws(people, plan), profile).rate for people, profile in systems(data, name, detector)
+        )
         yield [f"Rank-1: {label}", *map(percent, rates)]
     for name, label in SETS.items():
-        curves = (error_curve(*pair_distances(*system)) for system in systems(data, name))
-        yield [f"Equal error rate: {label}", *(percent(equal_error_rate(curve)) for curve in curves)]
+        curves = (compare_pairs(*system)[0] for system in systems(data, name))
+        yield [f"Equal error rate: {label}", *(percent(curve.equal_error_rate()) for curve in curves)]
 
 
 def opencv_kiosks(data: Path) -> Table:

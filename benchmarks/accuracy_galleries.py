@@ -8,24 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from app.evaluation.protocols import GalleryPlan, draws, run_draws
-from app.evaluation.summary import KIOSK_COLUMNS, kiosk_row, percent
+from app.evaluation.summary import kiosk_row, percent
+from app.evaluation.trials import Kiosk, run_draws
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Override, Probe
 from app.search.index import Entry
 from training.face_sets import CROWD, day, described, profiles
 from training.galleries import KIOSKS, Trial
+from training.gallery_plan import GalleryPlan, draws
 
 Table = Iterator[list[str]]
 
 
 def by_profile(data: Path, trials: Sequence[Trial], slow_probes: int = 60) -> Table:
     """The classic profile is slow to search, so each of its draws takes only `slow_probes` of each kind."""
-    yield ["Profile", "Gallery", *KIOSK_COLUMNS]
+    yield ["Profile", "Gallery", *kiosk_row(Kiosk(0, 0))]
     for name, profile in profiles(data).items():
         for trial in trials:
             sized = trial.with_plan(most_probes=slow_probes) if name == "classic" else trial
-            yield [f"`{name}`", trial.label, *kiosk_row(sized.run(data, profile))]
+            yield [f"`{name}`", trial.label, *kiosk_row(sized.run(data, profile)).values()]
 
 
 def other_targets(data: Path) -> Table:

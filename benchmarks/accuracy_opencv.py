@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from app.evaluation.photos import People, Presentation
-from app.evaluation.protocols import GalleryPlan, draws
-from app.evaluation.scores import Share
+from app.evaluation.trials import Share
 from app.kernels.arrays import Grey
 from app.lbph.classic.profile import ClassicProfile
 from app.vision.face import Face
 from benchmarks import engine_opencv
 from harness import oracle
 from training.face_sets import find_faces
+from training.gallery_plan import GalleryPlan, draws
 
 # OpenCV makes the histograms. Our chi-square on them equals its own, and is much faster.
 OPENCV = ClassicProfile()

@@ -22,7 +22,7 @@ from functools import cache
 from itertools import cycle
 from pathlib import Path
 
-from app.weights import model_files
+from app.host import model_files
 from benchmarks import avx2, engine, service_headline
 from benchmarks.service_headline import Row, Run, compare, enrolments, many_clients, paced, paced_bursts
 from benchmarks.service_inputs import enrol_lfw, fill, formats, photos, save_baseline_crops, save_roster

@@ -4,15 +4,15 @@ import random
 from dataclasses import dataclass
 from itertools import count
 
-from app.evaluation import protocols
 from app.evaluation.photos import People, Presentation
-from app.evaluation.protocols import SEED, GalleryPlan
-from app.evaluation.scores import NO_TRIALS, Share
+from app.evaluation.trials import NO_TRIALS, SEED, Share
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry
+from training import gallery_plan
 from training.face_sets import day
+from training.gallery_plan import GalleryPlan
 
 
 @dataclass
@@ -58,7 +58,7 @@ def suspensions(
     Return the share of that person's that get in, and the share of newcomers' that the suspension keeps out.
     """
     slipped = hindered = NO_TRIALS
-    for draw in protocols.draws(people, GalleryPlan(enrolled, photos_each, draws=draws, occasion=day)):
+    for draw in gallery_plan.draws(people, GalleryPlan(enrolled, photos_each, draws=draws, occasion=day)):
         matcher = Matcher(draw.gallery(profile))
         for owner, photo in draw.probes:
             if owner in (0, None) and photo.vector is not None and photo.enrollable:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from app.weights.model_files import SFACE
+from app.host.model_files import SFACE
 from harness.data import missing, shared
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from app.evaluation.pairs import Curve, distances_to
 from app.evaluation.photos import People, Presentation, presentation_of
-from app.evaluation.protocols import distances_to
-from app.evaluation.scores import NO_TRIALS, Share, best_threshold, error_curve, pair_accuracy
+from app.evaluation.trials import NO_TRIALS, Share
 from app.kernels.arrays import Distances
 from app.lbph.robust.profile import RobustProfile
 from app.matching.profile import Profile
@@ -142,13 +142,20 @@ def repeated_people(folder: Path) -> set[str]:
     }
 
 
+def best_threshold(curve: Curve) -> float:
+    """Return the threshold at which the two error rates have their least sum."""
+    return float(curve.thresholds[(curve.false_match + curve.false_non_match).argmin()])
+
+
 def lfw_pair_accuracy(data: Path, people: People, profile: Profile) -> Share:
     """Each validation fold is judged at the threshold that suits the other."""
     right = NO_TRIALS
     for fold in VALIDATION_FOLDS:
         tuning = _pair_distances(data, people, profile, set(VALIDATION_FOLDS) - {fold})
-        threshold = best_threshold(error_curve(*tuning))
-        right = right.plus(*pair_accuracy(*_pair_distances(data, people, profile, {fold}), threshold))
+        threshold = best_threshold(Curve(*tuning))
+        genuine, impostor = _pair_distances(data, people, profile, {fold})
+        hits = np.count_nonzero(genuine < threshold) + np.count_nonzero(impostor >= threshold)
+        right = right.plus(int(hits), len(genuine) + len(impostor))
     return right
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.evaluation.photos import People, Presentation
-from app.evaluation.protocols import DRAWS, Draw, GalleryPlan, Kiosk, draws, run_draws
+from app.evaluation.trials import DRAWS, Draw, Kiosk, run_draws
 from app.matching.profile import Profile
 from training.covers import COVERS
 from training.face_sets import (
@@ -18,6 +18,7 @@ from training.face_sets import (
     near_frontal,
     repeated_people,
 )
+from training.gallery_plan import GalleryPlan, draws
 
 WHOLE_CROWD = 10_000
 FAIRFACE_GROUPS = (

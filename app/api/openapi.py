@@ -1,4 +1,4 @@
-"""The parts of the OpenAPI schema that FastAPI cannot work out: problems, keys and examples."""
+"""The parts of the OpenAPI schema that FastAPI cannot work out: forms, problems, keys and examples."""
 
 import json
 from http import HTTPStatus
@@ -7,11 +7,14 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from app.api.access.guard import IMAGE_TAG
 from app.api.access.route_roles import OPEN, RULES
-from app.api.images.form_schema import Schema
 from app.api.problems import MEDIA_TYPE
 from app.errors import STATUS
 from app.schemas.common import Problem
+from app.schemas.options import ImageOptions
+
+Schema = dict[str, Any]
 
 DESCRIPTION = """
 Enrol photos under a person's id, then ask who a face is (`/identify`) or whether it is a given person
@@ -36,6 +39,7 @@ curl 'localhost:8000/enroll?person_id=ann' --data-binary @ann.jpg
 
 # This holds real replies by operation, as `python -m tests.api.record_replies` writes them.
 REPLIES_FILE = Path(__file__).with_name("replies.json")
+_IMAGE_ERRORS = ["invalid_request", "invalid_image", "too_large", "model_unavailable"]
 _REQUESTS: dict[str, dict[str, Schema]] = {
     "create_collection": {
         "With the default profile": {"name": "visitors"},
@@ -53,11 +57,36 @@ _REQUESTS: dict[str, dict[str, Schema]] = {
         "Name fewer strangers": {"identify_target": 0.001},
         "Switch to classic LBPH": {"profile": "classic", "radius": 2},
     },
-    "change_person": {
-        "Replace the metadata": {"metadata": {"team": "lab"}},
-        "Rename": {"person_id": "ann.lee"},
-    },
 }
+
+
+def image_body(model: type[ImageOptions]) -> Schema:
+    """Return the `openapi_extra` of a route that takes these options.
+
+    It lists the form alone. Swagger UI garbles a second body type, and openapi-python-client cannot load one.
+    """
+    options = model.model_json_schema()
+    required = [*model.image_fields, *options.get("required", [])]
+    fields = sorted(options["properties"].items(), key=lambda item: item[0] not in required)
+    file = {"type": "string", "format": "binary"}
+    image = {"type": "array", "items": file, "description": model.many_images} if model.many_images else file
+    form = {
+        "type": "object",
+        "properties": dict.fromkeys(model.image_fields, image) | {name: _field(one) for name, one in fields},
+        "required": required,
+        "additionalProperties": False,
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+
+
+def _field(option: Schema) -> Schema:
+    """Describe an option as a form's field, where all but numbers and booleans are text."""
+    kinds = [kind for kind in option.get("anyOf", [option]) if kind.get("type") != "null"]
+    field = {"type": "string"}
+    if len(kinds) == 1 and kinds[0].get("type") in ("boolean", "integer", "number"):
+        field = {key: kinds[0][key] for key in ("type", "minimum", "maximum") if key in kinds[0]}
+    # Without an empty example, Swagger UI would fill the field with 0, true or "string", and send that.
+    return field | {"description": option.get("description", ""), "examples": [""]}
 
 
 def complete_schema(app: FastAPI) -> None:
@@ -107,40 +136,19 @@ def _describe_defaults(model: Schema) -> None:
 
 def _complete_operation(operation: Schema, replies: Schema) -> None:
     name, responses = operation["operationId"], operation["responses"]
-    if RULES[name] is not OPEN:
-        operation["security"] = [{"bearer": []}, {"header": []}]
     if name in _REQUESTS:
         operation["requestBody"]["content"]["application/json"]["examples"] = _examples(_REQUESTS[name])
     own = replies.get(name, {})
-    success = next(iter(responses.values()))
     if "ok" in own:
-        success["content"]["application/json"]["example"] = own["ok"]
-    problems = {code: replies["any"][code] for code in _usual_errors(operation)} | own
-    for status in sorted(set(STATUS.values())):
-        if found := {code: problem for code, problem in problems.items() if STATUS.get(code) == status}:
-            responses[str(status)] = _problem_response(HTTPStatus(status).phrase, found)
-    responses["default"] = _problem_response(
-        "Any other error", {"internal_error": replies["any"]["internal_error"]}
-    )
-
-
-def _usual_errors(operation: Schema) -> list[str]:
-    """List the codes that follow from what an operation takes, whatever it does."""
-    if "security" not in operation:
-        return []
-    codes = ["unauthenticated", "invalid_request", "overloaded", "database_unavailable"]
-    if len(RULES[operation["operationId"]].roles) < len(RULES["info"].roles):
-        codes.append("forbidden")
-    if "requestBody" in operation:
-        codes += ["request_timeout", "too_large", "unsupported_encoding"]
-    takes_images = "multipart/form-data" in operation.get("requestBody", {}).get("content", {})
-    if takes_images:
-        codes.append("invalid_image")
-    if takes_images and operation["operationId"] != "detect":  # which describes no face
-        codes.append("model_unavailable")
-    if takes_images or any(one["name"] in ("collection", "name") for one in operation.get("parameters", [])):
-        codes.append("collection_not_found")
-    return codes
+        next(iter(responses.values()))["content"]["application/json"]["example"] = own.pop("ok")
+    if RULES[name] is not OPEN:
+        operation["security"] = [{"bearer": []}, {"header": []}]
+        codes = _IMAGE_ERRORS if IMAGE_TAG in operation["tags"] else ["invalid_request"]
+        own = {code: replies["any"][code] for code in codes} | own
+    for status in sorted({STATUS[code] for code in own}):
+        problems = {code: problem for code, problem in own.items() if STATUS[code] == status}
+        responses[str(status)] = _problem_response(HTTPStatus(status).phrase, problems)
+    responses["default"] = _problem_response("The errors that many routes share", replies["any"])
 
 
 def _problem_response(description: str, problems: Schema) -> Schema:
@@ -148,5 +156,5 @@ def _problem_response(description: str, problems: Schema) -> Schema:
     return {"description": description, "content": {MEDIA_TYPE: content}}
 
 
-def _examples(values: dict[str, Any]) -> Schema:
+def _examples(values: Schema) -> Schema:
     return {name: {"value": value} for name, value in values.items()}

@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.progress import progress_shown
-from app.cli.terminal import checked_collection, opened_service, printable
+from app.cli.terminal import checked_collection, opened_service, printable, progress_shown
 from app.errors import Refusal
 from app.schemas.common import DEFAULT_COLLECTION
 

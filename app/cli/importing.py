@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.progress import progress_shown
-from app.cli.terminal import checked_collection, opened_service, printable, say
+from app.cli.terminal import checked_collection, opened_service, printable, progress_shown, say
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION

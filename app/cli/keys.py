@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.progress import progress_shown
-from app.cli.terminal import announced_database, checked_source, printable, say
+from app.cli.terminal import announced_database, checked_source, printable, progress_shown, say
 from app.schemas.common import Role
 from app.settings import load_settings
 

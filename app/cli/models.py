@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from app.cli.progress import progress_shown
-from app.cli.terminal import say
+from app.cli.terminal import progress_shown, say
 from app.errors import Refusal
+from app.host.model_files import MODEL_FILES
 from app.settings import load_settings
-from app.weights.model_files import MODEL_FILES
 
 models = typer.Typer(no_args_is_help=True, help="Optional model files.")
 

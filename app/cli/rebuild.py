@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.progress import progress_bar
-from app.cli.terminal import opened_service, say
+from app.cli.terminal import opened_service, progress_bar, say
 from app.profiles import ProfileName
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION

@@ -12,8 +12,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.progress import progress_shown
-from app.cli.terminal import opened_service, say
+from app.cli.terminal import opened_service, progress_shown, say
 from app.host.machine import usable_bytes
 from app.settings import Settings, load_settings
 

@@ -3,13 +3,14 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import typer
 from pydantic import HttpUrl, TypeAdapter, ValidationError
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
 
-from app.cli.progress import progress_bar
 from app.schemas.common import CollectionName, Source, describe_errors
 from app.settings import Settings, load_settings
 
@@ -28,6 +29,26 @@ def printable(text: object) -> str:
 def say(text: str) -> None:
     """Print a line on standard error, which keeps standard output for results."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_shown(description: str | None = None) -> Iterator[Progress]:
+    """Show progress, if there is a terminal. A `description` starts a task whose size is unknown."""
+    console = Console(stderr=True, soft_wrap=True)
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    # A report that is sent to a file must go there, and not to the display.
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal)
+    if description:
+        progress.add_task(description, total=None)
+    with progress if console.is_terminal else nullcontext():
+        yield progress
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that moves the bar, given how much is done and how much there is."""
+    with progress_shown(title) as progress:
+        yield lambda done, total: progress.update(progress.task_ids[0], completed=done, total=total)
 
 
 def checked_as(rule: Any) -> Callable[[str | None], str | None]:

@@ -12,9 +12,10 @@ import httpx
 from app.client.arguments import AnyBox, Image, checked, form_fields, image_bytes
 from app.client.connection import Connection, Model
 from app.matching.targets import VERIFY_RATE
+from app.schemas.attendance import Attendance
 from app.schemas.collections import Audit, Calibration, Collection, CollectionChange, NewCollection
 from app.schemas.common import DEFAULT_COLLECTION, Page
-from app.schemas.events import Action, Attendance, Event, EventOrder
+from app.schemas.events import Action, Event, EventOrder
 from app.schemas.options import Check
 from app.schemas.people import MERGE_PATCH, PeopleOrder, Person, PersonChange, PersonSummary
 from app.schemas.recognition import (

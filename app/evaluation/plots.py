@@ -1,94 +1,60 @@
-"""The report's two charts, as inline SVG."""
+"""The report's two charts, as inline SVG. Places run from 0 to 100 along each axis."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
 
-from app.evaluation.scores import Curve, equal_error_rate
-from app.kernels.arrays import Distances
+from app.evaluation.pairs import Curve
 
-_WIDTH, _HEIGHT = 480, 360
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 462, 28, 310
 _BARS = 50
 _DET_TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 
-# Places run from 0 to 1 along each axis.
-Tick = tuple[float, str]
 
-
-def distance_histograms(genuine: Distances, impostor: Distances) -> str:
-    """Return the SVG of both kinds of distance, each adding up to 100%. Infinite ones are left out."""
-    kinds = {"impostor": impostor[np.isfinite(impostor)], "genuine": genuine[np.isfinite(genuine)]}
-    across = _round_ticks(max(float(distances.max(initial=0)) for distances in kinds.values()))
-    edges = np.linspace(0, across[-1], _BARS + 1)
-    shares = {kind: np.histogram(d, edges)[0] / max(1, len(d)) for kind, d in kinds.items()}
-    up = _round_ticks(max(float(bars.max()) for bars in shares.values()))
+def distance_histograms(curve: Curve) -> str:
+    """Return the chart of both kinds of distance, each adding up to 100%. Infinite ones are left out."""
+    widest = curve.thresholds[:-1].max(initial=0) or 1
+    kinds = {"impostor": curve.impostor, "genuine": curve.genuine}
+    counts = {kind: np.histogram(distances, _BARS, (0, widest))[0] for kind, distances in kinds.items()}
+    shares = {kind: bars / max(1, bars.sum()) for kind, bars in counts.items()}
+    tallest = np.max(list(shares.values())) or 1
     marks = ""
     for kind, bars in shares.items():
-        corners = [
-            ((bar + side) / _BARS, share / up[-1]) for bar, share in enumerate(bars) for side in (0, 1)
-        ]
-        marks += f'<polygon class="{kind}" points="{_points([(0, 0), *corners, (1, 0)])}"/>'
-    for x, kind, label in ((_LEFT, "genuine", "Same person"), (_LEFT + 120, "impostor", "Different people")):
-        marks += f'<rect class="{kind}" x="{x}" y="4" width="12" height="12"/>'
-        marks += f'<text x="{x + 18}" y="14">{label}</text>'
-    x_ticks = [(value / across[-1], f"{value:g}") for value in across]
-    y_ticks = [(value / up[-1], f"{100 * value:g}%") for value in up]
-    return _chart(marks, "Distance", x_ticks, "Share of pairs", y_ticks)
+        corners = zip(
+            np.linspace(0, 100, _BARS + 1).repeat(2), [0, *bars.repeat(2) * 100 / tallest, 0], strict=True
+        )
+        marks += _line(kind, corners)
+    across = {place: f"{widest * place / 100:.3g}" for place in range(0, 101, 20)}
+    up = {place: f"{tallest * place / 100:.0%}" for place in range(0, 101, 20)}
+    return _chart(marks, "Distance", across, "Share of pairs", up)
 
 
 def det_curve(curve: Curve) -> str:
-    """Return the SVG of the DET curve, on axes of normal deviates. The dot is the equal error rate."""
-    rates = np.column_stack([curve.false_match, curve.false_non_match]).tolist()
-    # Rounding to about half a pixel leaves a few hundred of the curve's many points.
-    places = dict.fromkeys((round(_deviate(x), 3), round(_deviate(y), 3)) for x, y in rates)
-    equal = _deviate(equal_error_rate(curve))
-    marks = f'<polyline class="curve" points="{_points(places)}"/>'
-    marks += f'<circle class="dot" cx="{_x(equal):.1f}" cy="{_y(equal):.1f}" r="4"/>'
-    ticks = [(_deviate(rate), f"{100 * rate:g}%") for rate in _DET_TICKS]
+    """Return the chart of the DET curve, on axes of normal deviates. The dot is the equal error rate."""
+    places = zip(map(_deviate, curve.false_match), map(_deviate, curve.false_non_match), strict=True)
+    equal = _deviate(curve.equal_error_rate())
+    marks = _line("curve", places) + f'<circle class="genuine" cx="{equal:.1f}" cy="{-equal:.1f}" r="1.5"/>'
+    ticks = {round(_deviate(rate)): f"{100 * rate:g}%" for rate in _DET_TICKS}
     return _chart(marks, "False match rate", ticks, "False non-match rate", ticks)
 
 
 def _deviate(rate: float) -> float:
     lowest, highest = _DET_TICKS[0], _DET_TICKS[-1]
     start, value, end = map(NormalDist().inv_cdf, (lowest, min(max(rate, lowest), highest), highest))
-    return (value - start) / (end - start)
+    return 100 * (value - start) / (end - start)
 
 
-def _round_ticks(highest: float) -> list[float]:
-    """Return up to seven equal, round steps from 0 that reach `highest`."""
-    highest = highest or 1.0
-    unit = 10.0 ** math.floor(math.log10(highest / 7))
-    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if 7 * unit * factor >= highest)
-    return [step * count for count in range(math.ceil(highest / step) + 1)]
+def _line(kind: str, places: Iterable[tuple[float, float]]) -> str:
+    # Rounding leaves a few hundred of a curve's many points. SVG's y axis points down.
+    points = " ".join(dict.fromkeys(f"{x:.1f},{-y:.1f}" for x, y in places))
+    return f'<polyline class="{kind}" points="{points}"/>'
 
 
-def _x(place: float) -> float:
-    return _LEFT + place * (_RIGHT - _LEFT)
-
-
-def _y(place: float) -> float:
-    return _BOTTOM - place * (_BOTTOM - _TOP)
-
-
-def _points(places: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"{_x(x):.1f},{_y(y):.1f}" for x, y in places)
-
-
-def _chart(marks: str, x_name: str, x_ticks: Sequence[Tick], y_name: str, y_ticks: Sequence[Tick]) -> str:
-    parts = [
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{y_name} against {x_name.lower()}">'
-    ]
-    for place, label in x_ticks:
-        parts.append(f'<polyline class="grid" points="{_points([(place, 0), (place, 1)])}"/>')
-        parts.append(f'<text x="{_x(place):.1f}" y="{_BOTTOM + 18}" text-anchor="middle">{label}</text>')
-    for place, label in y_ticks:
-        parts.append(f'<polyline class="grid" points="{_points([(0, place), (1, place)])}"/>')
-        parts.append(f'<text x="{_LEFT - 6}" y="{_y(place) + 4:.1f}" text-anchor="end">{label}</text>')
-    parts.append(f'<text x="{_x(0.5)}" y="{_HEIGHT - 8}" text-anchor="middle">{x_name}</text>')
-    parts.append(
-        f'<text transform="translate(12 {_y(0.5)}) rotate(-90)" text-anchor="middle">{y_name}</text>'
-    )
-    return "".join([*parts, marks, "</svg>"])
+def _chart(marks: str, x_name: str, x_ticks: dict[int, str], y_name: str, y_ticks: dict[int, str]) -> str:
+    axes = f'<text x="50" y="12">{x_name}</text><text transform="rotate(-90)" x="50" y="-15">{y_name}</text>'
+    for x, label in x_ticks.items():
+        axes += _line("grid", [(x, 0), (x, 100)]) + f'<text x="{x}" y="6">{label}</text>'
+    for y, label in y_ticks.items():
+        axes += _line("grid", [(0, y), (100, y)]) + f'<text x="-7" y="{1 - y}">{label}</text>'
+    label = f"{y_name} against {x_name.lower()}"
+    return f'<svg viewBox="-20 -104 128 120" role="img" aria-label="{label}">{axes}{marks}</svg>'

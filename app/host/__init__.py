@@ -1,1 +1,1 @@
-"""The machine that the service runs on: its cores, its memory and its log."""
+"""The machine that the service runs on: its cores, its memory, its log and its model files."""

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from app.errors import Refusal
+from app.host.model_files import DEFAULT_FOLDER, SFACE
 from app.kernels.arrays import Grey, Histograms, Vector
 from app.matching.cosine_profile import CosineProfile, as_vector
 from app.vision.face import Face
-from app.weights.model_files import DEFAULT_FOLDER, SFACE
 
 if TYPE_CHECKING:
     from app.neural.network import SFace

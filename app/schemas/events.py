@@ -1,7 +1,7 @@
 """The events of a collection's history."""
 
 from datetime import date, datetime, time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -73,21 +73,6 @@ class EventFilter(VisitFilter):
     outcome: Outcome | None = None
     has_face: bool | None = Field(None, description="True lists the kept near misses.")
     sort: EventOrder = Field("newest", description="Which come first.")
-
-
-class AttendanceFilter(VisitFilter):
-    absent: bool = Field(False, description="True lists the active people who did not come, and no others.")
-
-
-class Attendance(BaseModel):
-    """One person on one day of the collection's time zone. A visit counts for the day on which it began."""
-
-    date: date
-    person_id: str
-    first_time: datetime | None = Field(description="In the collection's zone. Null for somebody absent.")
-    last_time: datetime | None = Field(description="When the day's last visit ended.")
-    visits: int
-    metadata: dict[str, Any] = Field(description="The person's, as it is now.")
 
 
 class EventEnrolment(Strict):

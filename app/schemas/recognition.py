@@ -1,7 +1,7 @@
 """The replies of the image routes."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,17 +9,6 @@ from app.schemas.common import Box
 
 Outcome = Literal["match", "no_match", "ambiguous"]
 Reason = Literal["unknown", "ambiguous", "low_quality", "suspended", "not_live"]
-WhyNot = Annotated[Reason | None, Field(description="Why it is no match. Null on a match.")]
-Hint = Annotated[str | None, Field(description="After a near miss, or with `not_live`: what would help.")]
-Live = Annotated[bool | None, Field(description="Whether the matched head turned. Null unless asked for.")]
-Frame = Annotated[int, Field(description="The image, from 0, that gave `box`, `quality` and `distance`.")]
-OwnEvent = Annotated[str | None, Field(description="This face's event. Null with history off.")]
-EventTime = Annotated[datetime | None, Field(description="When its visit began. Null with history off.")]
-VisitGap = Annotated[int, Field(description="The collection's: a face that is away for longer arrives anew.")]
-Repeat = Annotated[
-    bool | None,
-    Field(description="False for a visit's first frame, true for the rest. Null with history off."),
-]
 
 
 class Quality(BaseModel):
@@ -50,47 +39,40 @@ class Candidate(BaseModel):
     active: bool = Field(description="False for somebody suspended, who never matches.")
 
 
-class IdentifiedFace(BaseModel):
+class JudgedFace(BaseModel):
+    """What `/identify` and `/verify` both say of a face."""
+
     match: bool
-    outcome: Outcome = Field(description="`ambiguous`: two people pass and are too close to tell apart.")
     person_id: str | None = Field(description="Null unless it is a match.", examples=["ann"])
-    distance: float | None = Field(description="To the nearest person; lower is closer.", examples=[0.21])
+    distance: float | None = Field(description="To the nearest sample; lower is closer.", examples=[0.21])
     threshold: float = Field(examples=[0.5])
-    metadata: dict[str, Any] | None = Field(description="The matched person's.", examples=[{}])
-    frame: Frame = 0
+    reason: Reason | None = Field(None, description="Why it is no match. Null on a match.")
+    hint: str | None = Field(None, description="After a near miss, or with `not_live`: what would help.")
+    live: bool | None = Field(None, description="Whether the matched head turned. Null unless asked for.")
+    frame: int = Field(0, description="The image, from 0, that gave `box`, `quality` and `distance`.")
     box: Box
     quality: Quality
-    reason: WhyNot = None
-    live: Live = None
-    hint: Hint = None
-    event_id: OwnEvent = None
-    event_time: EventTime = None
-    repeat: Repeat = None
+    event_id: str | None = Field(None, description="This face's event. Null with history off.")
+    event_time: datetime | None = Field(None, description="When its visit began. Null with history off.")
+    repeat: bool | None = Field(None, description="False for a visit's first frame. Null with history off.")
+
+
+class IdentifiedFace(JudgedFace):
+    outcome: Outcome = Field(description="`ambiguous`: two people pass and are too close to tell apart.")
+    metadata: dict[str, Any] | None = Field(description="The matched person's.", examples=[{}])
     candidates: list[Candidate] = Field(description="The nearest people, whether or not they pass.")
 
 
 class Identification(IdentifiedFace):
     face_count: int = Field(description="The faces found, with those past `max_faces`.", examples=[1])
     other_faces: list[IdentifiedFace] = Field(examples=[[]])
-    visit_gap_seconds: VisitGap = 60
+    visit_gap_seconds: int = Field(60, description="A face that is away for longer arrives anew.")
 
 
-class Verification(BaseModel):
-    match: bool
-    person_id: str = Field(examples=["ann"])
+class Verification(JudgedFace):
+    person_id: str = Field(description="Who was claimed.", examples=["ann"])
     sample_id: str | None = Field(description="The person's nearest sample; null when they have none.")
-    distance: float | None = Field(examples=[0.21])
-    threshold: float = Field(examples=[0.5])
-    frame: Frame = 0
-    box: Box
-    quality: Quality
-    reason: WhyNot = None
-    live: Live = None
-    hint: Hint = None
-    event_id: OwnEvent = None
-    event_time: EventTime = None
-    repeat: Repeat = None
-    visit_gap_seconds: VisitGap = 60
+    visit_gap_seconds: int = Field(60, description="A face that is away for longer arrives anew.")
 
 
 class Explanation(Verification):

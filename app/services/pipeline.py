@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
+from app.host.model_files import weights_digest
 from app.matching.decision import Verdict
 from app.matching.matcher import Override, Probe
 from app.matching.profile import KEPT_SIDE, Description, Profile
@@ -35,7 +36,6 @@ from app.vision.finding.finder import FaceFinder, rivals
 from app.vision.finding.following import Track, follow, joined, tracks_of
 from app.vision.geometry import Box
 from app.vision.liveness import facing_camera, find_turns, has_relief, turn_of
-from app.weights.digests import weights_digest
 
 if TYPE_CHECKING:
     from app.services.galleries import View

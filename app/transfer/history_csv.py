@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cache, partial
 
+from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import Item, Page
-from app.schemas.events import Attendance, AttendanceFilter, Event, EventFilter
+from app.schemas.events import Event, EventFilter
 from app.services.history.attendance import list_attendance, metadata_keys
 from app.services.history.reading import list_events
 from app.services.service import Service

@@ -10,25 +10,27 @@ from typer.testing import CliRunner
 
 from app.cli.main import cli
 from app.errors import Refusal
+from app.evaluation.pairs import Curve
 from app.evaluation.photos import Presentation
-from app.evaluation.protocols import GalleryPlan, kiosk, rank_one
-from app.evaluation.scores import Share, best_threshold, equal_error_rate, error_curve, match_rate_at
+from app.evaluation.trials import Share, rank_one
 from app.lbph.robust.profile import RobustProfile
 from app.matching.cosine_profile import DIMENSIONS
 from harness.data import photos_by_person
 from harness.models import sface_folder
+from training.face_sets import best_threshold
+from training.gallery_plan import GalleryPlan, draws, kiosk
 
 
 def test_rates_of_a_small_example():
-    curve = error_curve(np.array([1, 2, 3, 6.0]), np.array([4, 5, 7, 8.0]))
-    assert equal_error_rate(curve) == 0.25
-    assert match_rate_at(curve, 0) == 0.75
-    assert match_rate_at(curve, 0.5) == 1
+    curve = Curve(np.array([1, 2, 3, 6.0]), np.array([4, 5, 7, 8.0]))
+    assert curve.equal_error_rate() == 0.25
+    assert curve.match_rate_at(0) == 0.75
+    assert curve.match_rate_at(0.5) == 1
     assert best_threshold(curve) == 4
 
 
 def test_a_pair_without_a_face_never_matches():
-    assert match_rate_at(error_curve(np.array([1, np.inf]), np.array([2, np.inf])), 1) == 0.5
+    assert Curve(np.array([1, np.inf]), np.array([2, np.inf])).match_rate_at(1) == 0.5
 
 
 def test_a_missing_face_is_a_miss_and_a_poor_one_is_only_a_candidate():
@@ -47,7 +49,7 @@ def test_a_missing_face_is_a_miss_and_a_poor_one_is_only_a_candidate():
     result = kiosk(people, profile, plan)
     assert result.named_rightly == result.owners_verified == Share(1, 3)
     assert result.strangers_named == result.impostors_verified == Share(1, 2)
-    assert rank_one(people, profile, plan) == Share(2, 3)
+    assert rank_one(draws(people, plan), profile) == Share(2, 3)
 
 
 @pytest.mark.parametrize("options", [[], ["--profile", "classic", "--cropped"]])

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from app.evaluation.photos import Presentation
-from app.evaluation.protocols import GalleryPlan, kiosk, rank_one, run_draws
+from app.evaluation.trials import rank_one, run_draws
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.matching.gallery import Gallery
@@ -25,6 +25,7 @@ from training.face_sets import (
     profiles,
 )
 from training.galleries import COVERED, GROUPS, HARD, KIOSKS
+from training.gallery_plan import GalleryPlan, draws, kiosk
 
 ROBUST, CLASSIC = RobustProfile(), ClassicProfile()
 TRIALS = {(trial.label, *trial.plan[:2]): trial for trial in (*KIOSKS, *HARD, *GROUPS, *COVERED)}
@@ -182,7 +183,7 @@ def test_classic_is_safe_and_usable_away_from_its_defaults(options):
 )
 def test_rank_one(name, profile, detector, plan, floor):
     people = described(shared(name), profile, detector)
-    assert rank_one(people, profile, plan).rate >= floor
+    assert rank_one(draws(people, plan), profile).rate >= floor
 
 
 def test_lfw_pairs():

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from app.api.routes import system
 from tests.calls import enrol, everyone, ok, refused, send
 from tests.pictures import blank, declaring, encoded, picture, texture
 
@@ -233,7 +232,6 @@ def test_a_405_lists_every_method_of_the_path(http):
 
 def test_info_needs_no_particular_distribution(http, monkeypatch):
     monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **_: iter(()))
-    system._versions.cache_clear()
     assert ok(http.get("/info"))["versions"]["opencv"] == cv2.__version__
 
 

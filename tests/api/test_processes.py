@@ -102,8 +102,8 @@ def test_workers_share_a_gallery_their_metrics_and_a_clean_log(tmp_path):
     assert 'lbph_stage_seconds_count{stage="describe"} 25.0' in metrics
     assert 'lbph_gallery_people{collection="default"} 1.0' in metrics
     log = server.log.read_text()
-    # Until the server starts, the command speaks plainly, and adds lines of progress if it is slow.
-    plain = re.compile(r"Database: |Starting\. |(Opening the database|Compiling): ")
+    # Until the server starts, the command speaks plainly.
+    plain = re.compile(r"Database: |Starting\. ")
     entries = [json.loads(line) for line in dropwhile(plain.match, log.splitlines())]
     assert sum(entry.get("request_id") == "trace-1" for entry in entries) == 34
     assert not re.search("secret|hush", log + metrics)

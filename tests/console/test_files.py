@@ -1,7 +1,7 @@
 import mimetypes
 import re
 
-from app.api.routes.console import FOLDER
+from app.api.routes.pages import CONSOLE
 from tests.calls import ok, refused
 
 
@@ -24,6 +24,6 @@ def test_files_are_open_guarded_and_typed_whatever_the_system_guesses(start, mon
 
 
 def test_no_script_writes_markup_or_keeps_anything_beyond_the_tab():
-    for script in FOLDER.rglob("*.js"):
+    for script in CONSOLE.rglob("*.js"):
         source = script.read_text(encoding="utf-8")
         assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|localStorage|cookie", source), script

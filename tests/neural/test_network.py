@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from app.host.model_files import SFACE
 from app.neural.kernels import LEVELS, quantise
 from app.neural.profile import NeuralProfile
 from app.vision.decoding.photo import open_photo
 from app.vision.finding.finder import FaceFinder
-from app.weights.model_files import SFACE
 from harness.data import ROOT, photos_by_person
 
 

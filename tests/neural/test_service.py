@@ -3,8 +3,8 @@
 import pytest
 
 from app.errors import Refusal
+from app.host.model_files import SFACE
 from app.neural import profile
-from app.weights.model_files import SFACE
 from harness.data import photos_by_person
 from tests.calls import everyone, ok, refused, send
 from tests.upgrade.test_releases import contents

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 
 from app.api.access.guard import Call, guarded_router
-from app.api.routes.parameters import After, Limit, NamedCollection, Precondition
+from app.api.routes.parameters import Cursor, Limit, NamedCollection, Precondition
 from app.api.serving.runtime import Lane
 from app.schemas.collections import (
     Audit,
@@ -35,11 +35,10 @@ async def create_collection(call: Call, collection: NewCollection) -> Collection
 
 
 @router.get("/collections")
-async def list_collections(call: Call, after: After, limit: Limit = 100) -> Page[Collection]:
+async def list_collections(call: Call, cursor: Cursor = "", limit: Limit = 100) -> Page[Collection]:
     """List the collections that this key may use, a page at a time."""
-    return await call.runtime.run(
-        "read", collections.list_collections, call.service, call.caller, after, limit
-    )
+    runtime, service, caller, *_ = call
+    return await runtime.run("read", collections.list_collections, service, caller, int(cursor or 0), limit)
 
 
 @router.get("/collections/{name}")
@@ -77,8 +76,8 @@ async def calibrate(collection: NamedCollection, asked: CalibrationRequest | Non
 
 
 @router.get("/collections/{name}/audit")
-async def audit(collection: NamedCollection, after: After, limit: SampleLimit = 10_000) -> Audit:
+async def audit(collection: NamedCollection, cursor: Cursor = "", limit: SampleLimit = 10_000) -> Audit:
     """List people who seem to be enrolled twice, and samples that seem to be somebody else's."""
     return await collection.run(
-        "report", lambda service, _, name: auditing.audit(service, name, after, limit)
+        "report", lambda service, _, name: auditing.audit(service, name, int(cursor or 0), limit)
     )

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from app.api.access.guard import Admitted, Call, guarded_router
 from app.api.routes.parameters import QueriedCollection
+from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import CollectionName, Page, Strict
-from app.schemas.events import Attendance, AttendanceFilter, Event, EventEnrolment, EventFilter, EventId
+from app.schemas.events import Event, EventEnrolment, EventFilter, EventId
 from app.schemas.recognition import Enrolment
 from app.services.history import attendance, near_misses, reading
 from app.transfer import history_csv

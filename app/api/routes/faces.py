@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from app.api.access.guard import IMAGE_TAG, Admitted, Call, guarded_router
-from app.api.images.form_schema import image_body
 from app.api.images.uploads import Options, read_upload
+from app.api.openapi import image_body
 from app.api.serving.runtime import Lane
 from app.schemas.options import (
     ClaimOptions,

@@ -47,14 +47,6 @@ async def _from_path(call: Call, response: Response, name: CollectionName) -> Co
     return CollectionCall(call, call.caller.collection_for(name), response)
 
 
-async def _after(
-    cursor: Annotated[
-        str, Query(pattern=r"^[0-9]{0,18}$", description="The last page's `next_cursor`.")
-    ] = "",
-) -> int:
-    return int(cursor or 0)
-
-
 async def _if_match(
     if_match: Annotated[
         list[str] | None, Header(description="The `ETag` that you read. If it has changed, the reply is 412.")
@@ -66,5 +58,5 @@ async def _if_match(
 Precondition = Annotated[IfMatch, Depends(_if_match)]
 QueriedCollection = Annotated[CollectionCall, Depends(_from_query)]
 NamedCollection = Annotated[CollectionCall, Depends(_from_path)]
-After = Annotated[int, Depends(_after)]
+Cursor = Annotated[str, Query(pattern=r"^[0-9]{0,18}$", description="The last page's `next_cursor`.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -1,6 +1,5 @@
 """Probes, metrics and facts about the service."""
 
-from functools import cache
 from importlib import import_module
 
 from fastapi import Request, Response
@@ -58,17 +57,12 @@ async def metrics(call: Call) -> Response:
 @router.get("/info")
 async def info(call: Call) -> Info:
     """Show the versions, the detector in use, the limits, and what this caller may do."""
+    pipelines = {name: pipeline_version(profile_class(name)()) for name in PROFILES}
     return Info(
         version=__version__,
-        versions=_versions(),
+        versions=pipelines | {name: import_module(module).__version__ for name, module in _LIBRARIES.items()},
         detector=call.service.faces.detector,
         database=call.service.database.kind,
         limits=Limits(**call.service.settings.model_dump(include=set(Limits.model_fields))),
         caller=Caller(role=call.caller.role, collection=call.caller.collection, name=call.caller.name),
     )
-
-
-@cache
-def _versions() -> dict[str, str]:
-    pipelines = {name: pipeline_version(profile_class(name)()) for name in PROFILES}
-    return pipelines | {name: import_module(module).__version__ for name, module in _LIBRARIES.items()}

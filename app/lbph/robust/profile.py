@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.host.model_files import weights_digest
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import ADVICE_WHEN_STRUGGLING
 from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
@@ -17,7 +18,6 @@ from app.matching.cosine_profile import CosineProfile, as_vector
 from app.matching.profile import DistanceMap
 from app.vision.face import Face
 from app.vision.geometry import as_points
-from app.weights.digests import weights_digest
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.

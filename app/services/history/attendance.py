@@ -5,8 +5,9 @@ from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 from app.errors import Refusal
+from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import Page
-from app.schemas.events import Attendance, AttendanceFilter, EventFilter, VisitFilter, start_of
+from app.schemas.events import EventFilter, VisitFilter, start_of
 from app.services.history.reading import up_to_date
 from app.services.service import Service
 from app.storage import people

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from app.host.model_files import YUNET
 from app.vision.aligning.aligner import PATCH_STEP, Sighting, load_aligner
 from app.vision.decoding.photo import Photo, TurnedPhoto
 from app.vision.face import NEAR_ENOUGH, Face, cut_face
 from app.vision.finding.detectors import Detector, Haar, Proposal, YuNet
 from app.vision.geometry import CANONICAL, Box, Similarity
 from app.vision.warp import warp
-from app.weights.model_files import YUNET
 
 # With this overlap a face is plainly the one that a caller's box means.
 _SAME_BOX = 0.5

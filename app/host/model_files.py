@@ -1,13 +1,20 @@
-"""Optional model files. They are fetched only on request, and never trusted without their checksum."""
+"""Model files. The optional ones are fetched only on request, and never trusted without their checksum."""
 
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from app.errors import Refusal
 
 DEFAULT_FOLDER = Path("models")
+
+
+@cache
+def weights_digest(weights: Path) -> str:
+    """Return twelve hex digits that change whenever the file does."""
+    return hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from app.errors import Refusal
+from app.host.model_files import MODEL_FILES, SFACE, YUNET
 from app.vision.finding.finder import FaceFinder
-from app.weights.model_files import MODEL_FILES, SFACE, YUNET
 from harness.data import shared
 
 

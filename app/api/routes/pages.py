@@ -1,12 +1,14 @@
-"""The web console: static files that use the public API."""
+"""The web console and Swagger UI: static files that use the public API."""
 
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-FOLDER = Path(__file__).parents[2] / "console"
+CONSOLE = Path(__file__).parents[2] / "console"
+_SWAGGER_UI = Path(__file__).parents[1] / "swagger.html"
 _PAGE = "index.html"
 # Python's own guess comes from the registry on Windows, which may call a module plain text.
 _MEDIA_TYPES = {
@@ -39,12 +41,13 @@ class _ConsoleFiles(StaticFiles):
         return response
 
 
-def serve_console(app: FastAPI) -> None:
-    """Add the console's routes. The files hold no data, so they need no key."""
-    files = _ConsoleFiles(directory=FOLDER)
+def serve_pages(app: FastAPI) -> None:
+    """Add the pages' routes. The files hold no data, so they need no key."""
+    files, swagger_ui = _ConsoleFiles(directory=CONSOLE), _SWAGGER_UI.read_bytes()
 
     async def console(request: Request) -> Response:
         return await files.guarded(_PAGE, request.scope)
 
     app.add_route("/", console, methods=["GET"], include_in_schema=False)
+    app.add_route("/docs", lambda _: HTMLResponse(swagger_ui), methods=["GET"], include_in_schema=False)
     app.mount("/console", files)

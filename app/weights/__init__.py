@@ -1,1 +1,0 @@
-"""Files of learned weights: their versions, and fetching the optional ones."""
