@@ -63,7 +63,7 @@ def import_(
     ] = False,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
-    from app.services.access import COMMAND
+    from app.services.api_keys import COMMAND
     from app.services.collections import ensure_collection
     from app.services.people import change_person
     from app.transfer.photos.importing import FolderImport

@@ -38,7 +38,7 @@ def create(
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
-    from app.services.access import create_key
+    from app.services.api_keys import create_key
 
     with _database() as database:
         print(create_key(database, role, collection, name))
@@ -47,7 +47,7 @@ def create(
 @keys.command("list")
 def list_() -> None:
     """Show each key's id, role, collection and name."""
-    from app.services.access import list_keys
+    from app.services.api_keys import list_keys
 
     with _database(read_only=True) as database:
         rows = list_keys(database)
@@ -62,7 +62,7 @@ def list_() -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="The key, or its id from `lbph keys list`.")]) -> None:
     """Refuse a key from now on, on every server."""
-    from app.services.access import revoke_key
+    from app.services.api_keys import revoke_key
 
     with _database() as database:
         say(f"Revoked {revoke_key(database, key)}.")

@@ -19,7 +19,7 @@ def rebuild(
 
     If it is interrupted, nothing has changed, and running it again carries on from there.
     """
-    from app.services.access import COMMAND
+    from app.services.api_keys import COMMAND
     from app.services.collections import change_collection
 
     settings = load_settings()

@@ -58,7 +58,7 @@ def _prepare(settings: Settings, host: str) -> None:
     It is dropped afterwards, with any gallery that a rebuild has loaded, which no erasure would reach.
     """
     from app.api.access.callers import is_loopback
-    from app.services.access import create_first_key
+    from app.services.api_keys import create_first_key
     from app.services.lifecycle.warm_up import warm_up
 
     with opened_service(settings=settings) as service:

@@ -11,10 +11,10 @@ from app.schemas.collections import (
     ProfileOptions,
 )
 from app.schemas.common import DEFAULT_COLLECTION, Page
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
 from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
-from app.services.history.retention import already_expired, check_retention, expire
+from app.services.history.retention import expire
 from app.services.lifecycle.rebuild import Progress, changing_with_rebuild, rebuild_progress
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import (
@@ -30,7 +30,7 @@ from app.services.service import Service
 from app.storage import collections, keys, people, rebuilds, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.storage.history import erasing, events
+from app.storage.history import events
 
 _PROFILE_FIELDS = set(ProfileOptions.model_fields)
 _PERIODS = {"history_days", "keep_misses_hours"}
@@ -40,11 +40,8 @@ _EXPIRY_WAIT_SECONDS = 10
 
 def stored_settings(asked: CollectionChange) -> dict[str, Any]:
     """Check a new collection's settings, and return them as its columns."""
-    options = settle_options(asked.model_dump(include=_PROFILE_FIELDS, exclude_unset=True))
-    profile = profile_for(options)
-    check_threshold(asked.threshold, profile)
-    check_retention(asked)
-    made_by = made_by_this_release(profile)
+    options = _checked_options(asked, {}, history_days=0)
+    made_by = made_by_this_release(profile_for(options))
     return {
         "options": options,
         **made_by,
@@ -52,6 +49,17 @@ def stored_settings(asked: CollectionChange) -> dict[str, Any]:
         **asked.model_dump(include=PLAIN_SETTINGS - _PERIODS),
         **_periods(asked),
     }
+
+
+def _checked_options(change: CollectionChange, current: Options, history_days: int) -> Options:
+    """Check a change against a collection's present settings, and return the options that it will have."""
+    options = settle_options(change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True), current)
+    check_threshold(change.threshold, profile_for(options))
+    if change.keep_misses_hours and not _periods(change).get("history_days", history_days):
+        raise Refusal(
+            "invalid_request", "keep_misses_hours: near misses are events, so set history_days too."
+        )
+    return options
 
 
 def _periods(change: CollectionChange) -> dict[str, int]:
@@ -114,10 +122,8 @@ def _check_etag(tx: Transaction, row: CollectionRow, if_match: IfMatch) -> None:
 def list_collections(service: Service, caller: Caller, after: int, limit: int) -> Page[Collection]:
     """Return a page of the collections that the caller may use, past the key `after`."""
     with service.database.connect() as tx:
-        rows = [
-            row for row in collections.every(tx) if row.key > after and caller.collection in (None, row.name)
-        ]
-    items = []
+        later = [row for row in collections.every(tx) if row.key > after]
+    rows, items = [row for row in later if caller.collection in (None, row.name)], []
     for row in rows[:limit]:
         try:
             items.append(get_collection(service, row.name))
@@ -143,24 +149,22 @@ def change_collection(
     if_match: IfMatch = None,
 ) -> Collection:
     """Return the collection once the change is in force, after a rebuild if it needs one."""
-    asked = change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True)
-    columns = change.model_dump(include=PLAIN_SETTINGS, exclude_unset=True) | _periods(change)
+    sets_profile, periods = change.model_fields_set & _PROFILE_FIELDS, _periods(change)
+    columns = change.model_dump(include=PLAIN_SETTINGS, exclude_unset=True) | periods
 
     def wanted(tx: Transaction, row: CollectionRow) -> Options:
         _check_etag(tx, row, if_match)
-        options = settle_options(asked, _every_option(row))
-        if asked:
+        options = _checked_options(change, _every_option(row), row.history_days)
+        if sets_profile:
             check_settings_agree(service.settings, name, options)
-        check_threshold(change.threshold, profile_for(options))
-        check_retention(change, row.history_days)
         return options
 
     with changing_with_rebuild(service, name, wanted, progress) as (tx, row):
-        options = settle_options(asked, _every_option(row))
+        options = _checked_options(change, _every_option(row), row.history_days)
         profile = profile_for(options)
         if profile != profile_for(row.options):
             columns.setdefault("threshold", None)
-        if asked:  # the latest word on the profile stands
+        if sets_profile:  # the latest word on the profile stands
             rebuilds.end(tx, row.key, adopt=False)
         if "threshold" in columns:
             chosen = {"own": Scale.of(options, pipeline_version(profile))}
@@ -168,15 +172,16 @@ def change_collection(
         drops_faces = row.options["keep_faces"] and not options["keep_faces"]
         if drops_faces:
             samples.drop_faces(tx, row.key)
-            erasing.erase_faces(tx, row.key)
-        if _periods(change):
-            columns |= already_expired(row)
+            events.erase_faces(tx, row.key)
+        if periods:  # What has expired stays hidden under a longer period, until it is erased.
+            columns["history_expired_before"] = events.kept_since(row)
+            columns["faces_expired_before"] = events.faces_kept_since(row)
         inactive = {option: value for option, value in _every_option(row).items() if option not in options}
         collections.change(tx, row.key, options=options, inactive_options=inactive or None, **columns)
         events.add(tx, row, "change_collection", caller.origin())
-    if _periods(change):
+    if periods:
         expire(service, row, _EXPIRY_WAIT_SECONDS)
-    if drops_faces or any(period < getattr(row, name) for name, period in _periods(change).items()):
+    if drops_faces or any(period < getattr(row, name) for name, period in periods.items()):
         service.finish_erasure()
     return get_collection(service, name)
 
@@ -193,7 +198,7 @@ def erase_collection(service: Service, caller: Caller, name: str, confirm: str, 
             detail = f"The collection holds {count} people. To erase them all, add ?confirm={name}."
             raise Refusal("not_empty", detail)
         if name == DEFAULT_COLLECTION:
-            erasing.erase_all(tx, row.key)
+            events.erase_all(tx, row.key)
             collections.empty(tx, row)
             events.add(tx, row, "erase", caller.origin())
         else:

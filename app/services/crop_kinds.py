@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
-from app.storage import crop_kinds
+from app.storage import samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Database
 from app.vision.cropping import as_detected, as_ready_made
@@ -47,7 +47,7 @@ def other_kind(
         return None
     # The collection may have been emptied, and an import that is filling it again holds an older row.
     with database.connect() as tx:
-        if crop_kinds.in_force(tx, row.key) != other:
+        if samples.crop_kind(tx, row.key) != other:
             return None
     any_size = detect and not profile.crop_side
     return OtherKind(_range_of_sides(database, row.key, row.stamp, profile) if any_size else None, gallery)
@@ -75,6 +75,6 @@ def _range_of_sides(
     database: Database, collection: int, _stamp: object, profile: Profile
 ) -> tuple[int, int] | None:
     with database.connect() as tx:
-        stored = crop_kinds.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
+        stored = samples.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
     sides = [side for each in stored if (side := profile.side_behind(each))]
     return (min(sides), max(sides)) if sides else None

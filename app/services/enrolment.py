@@ -12,7 +12,7 @@ from app.kernels.arrays import Vector
 from app.schemas.options import EnrollOptions
 from app.schemas.recognition import EnrolledSample, Enrolment
 from app.services import metrics
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.crop_kinds import other_kind
 from app.services.people import check_metadata, check_new_id
 from app.services.pipeline import about_image, describe, naming_image

@@ -7,11 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 from app.errors import Refusal
 from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
 from app.schemas.people import Merge, PeopleOrder, Person, PersonChange, PersonSummary, Sample
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
-from app.services.history.reading import up_to_date
 from app.services.service import Service
-from app.storage import people, samples
+from app.storage import feed, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history import events, reading
@@ -35,32 +34,22 @@ def check_new_id(person_id: str) -> None:
 
 def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
     """Refuse metadata that nests deeper than the settings allow."""
-    level: list[Any] = [metadata]
-    for _ in range(service.settings.max_metadata_depth):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        level = [
-            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
-        ]
-    if any(isinstance(item, dict | list) for item in level):
-        limit = service.settings.max_metadata_depth
+    limit, level = service.settings.max_metadata_depth, [metadata or {}]
+    for _ in range(limit):
+        inner = (value for item in level for value in (item.values() if isinstance(item, dict) else item))
+        level = [value for value in inner if isinstance(value, dict | list)]
+    if level:
         raise Refusal("invalid_request", f"metadata may nest {limit} levels deep at most. Flatten it.")
 
 
-def patched_metadata(stored: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
+def patched_metadata(stored: object, patch: dict[str, Any]) -> dict[str, Any]:
     """Apply a JSON merge patch (RFC 7396). Refuse a result that is too large to store."""
-    return _storable(_patched(stored, patch))
-
-
-def _patched(target: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    merged = dict(target) if isinstance(target, dict) else {}
+    merged = dict(stored) if isinstance(stored, dict) else {}
     for key, value in patch.items():
+        merged[key] = patched_metadata(merged.get(key), value) if isinstance(value, dict) else value
         if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = _patched(merged.get(key), value)
-    return merged
+            del merged[key]
+    return _storable(merged)
 
 
 def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +85,7 @@ def list_people(
 
 def get_person(service: Service, caller: Caller, name: str, person_id: str) -> Person:
     """Return a person with their samples, and record the read."""
-    collection = up_to_date(service, name)
+    collection = service.with_repeats_saved(name)
     with service.database.snapshot() as tx:
         row = find_person(tx, collection, person_id)
         person = _person(tx, collection, row)
@@ -116,14 +105,14 @@ def change_person(
     """Change the fields that `change` sets. With `merge_metadata`, its metadata is a merge patch."""
     check_metadata(service, change.metadata)
     new_id = change.person_id or person_id
-    if new_id != person_id:
-        check_new_id(new_id)
     with service.galleries.changing(name) as (tx, collection):
         stored = find_person(tx, collection, person_id, if_match)
-        if new_id != person_id and people.key_of(tx, collection.key, new_id) is not None:
-            raise Refusal(
-                "already_exists", "Somebody in this collection already has that id. Choose another."
-            )
+        if new_id != person_id:
+            check_new_id(new_id)
+            if people.key_of(tx, collection.key, new_id):
+                raise Refusal(
+                    "already_exists", "Somebody in this collection already has that id. Choose another."
+                )
         values = change.model_dump(exclude_unset=True)
         if merge_metadata and change.metadata is not None:
             values["metadata"] = patched_metadata(stored.metadata, change.metadata)
@@ -159,8 +148,7 @@ def merge_person(
             active=target.active and source.active,
         )
         samples.move(tx, collection, source.key, target.key)
-        events.move(tx, source.key, target.key)
-        people.erase(tx, collection, [source.key])
+        people.merge(tx, collection, source.key, target.key)
         events.add(tx, collection, "merge", caller.origin(), target.key)
         return _person(tx, collection, find_person(tx, collection, person_id))
 
@@ -182,7 +170,7 @@ def erase_sample(service: Service, caller: Caller, name: str, sample_id: str) ->
     """Erase one sample and wipe its bytes. Its person stays."""
     with service.galleries.changing(name) as (tx, collection):
         sample, person = _sample_keys(tx, collection, sample_id)
-        samples.erase(tx, collection, sample)
+        feed.remove_samples(tx, collection, key=sample)
         events.add(tx, collection, "erase_sample", caller.origin(), person)
     service.finish_erasure()
 
@@ -219,17 +207,8 @@ def _etag(tx: Transaction, row: PersonRow) -> str:
 
 def _person(tx: Transaction, collection: CollectionRow, row: PersonRow) -> Person:
     theirs = [Sample(**sample._asdict()) for sample in samples.of_person(tx, row.key)]
-    matched, misses = (
-        reading.last_match_and_misses(tx, collection, row.key) if collection.history_days else (None, None)
-    )
-    return Person(
-        **row._asdict(),
-        collection=collection.name,
-        samples=theirs,
-        last_matched_at=matched,
-        miss_count=misses,
-        etag=_etag(tx, row),
-    )
+    history = reading.last_match_and_misses(tx, collection, row.key) if collection.history_days else {}
+    return Person(**row._asdict(), **history, collection=collection.name, samples=theirs, etag=_etag(tx, row))
 
 
 def _sample_keys(tx: Transaction, collection: CollectionRow, sample_id: str) -> tuple[int, int]:

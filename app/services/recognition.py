@@ -26,7 +26,7 @@ from app.schemas.recognition import (
     Verification,
 )
 from app.services import metrics, pipeline
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.fixed_thresholds import fixed_threshold
 from app.services.galleries import View
 from app.services.people import no_such_person

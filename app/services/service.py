@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from contextlib import suppress
 
 from app.errors import Refusal
 from app.services.fixed_thresholds import fixed_threshold
@@ -10,6 +11,7 @@ from app.services.history.journal import Journal
 from app.services.lockout import Lockout
 from app.services.pipeline import FaceReader
 from app.settings import Settings
+from app.storage.collections import CollectionRow
 from app.storage.database import Database
 
 
@@ -29,11 +31,15 @@ class Service:
 
     def thresholds(self, view: View) -> tuple[float, float]:
         """Return the thresholds that the collection shows for identify and for verify."""
-        override, (identify, verify) = (
-            fixed_threshold(view.row, self.settings).override,
-            view.base_thresholds(),
-        )
+        override = fixed_threshold(view.row, self.settings).override
+        identify, verify = view.base_thresholds()
         return override.threshold(lambda: identify), override.threshold(lambda: verify)
+
+    def with_repeats_saved(self, name: str) -> CollectionRow:
+        """Return the collection, once the repeats that this process has counted can be read."""
+        with suppress(Refusal):  # a full disk must not hide what is stored
+            self.journal.save(name)
+        return self.galleries.row(name)
 
     def finish_erasure(self) -> None:
         """Wipe erased bytes from the database's files, or raise `wipe_pending`."""

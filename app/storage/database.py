@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Insert, Select, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql as postgres_dialect
 from sqlalchemy.dialects import sqlite as sqlite_dialect
 
@@ -90,6 +90,16 @@ def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> in
     keys = tx.execute(statement, values).inserted_primary_key
     assert keys
     return int(keys[0])
+
+
+def in_batches(tx: Transaction, query: Select[Any], size: int, after: int = 0) -> Iterator[Sequence[Any]]:
+    """Yield the rows whose first column, a key, lies past `after`, in its order and `size` at a time."""
+    key = query.selected_columns[0]
+    while rows := tx.execute(query.where(key > after).order_by(key).limit(size)).all():
+        yield rows
+        if len(rows) < size:
+            return
+        after = rows[-1][0]
 
 
 def insert_or_conflict(tx: Transaction, table: Table) -> sqlite_dialect.Insert | postgres_dialect.Insert:

@@ -2,40 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import lru_cache
 
 from anyascii import anyascii
 
-_APOSTROPHES = re.compile("['`]")
-
 
 def searchable(value: object) -> str:
     """Return the text in which to search for an id, or for any string or number inside a JSON value."""
-    return " ".join(map(_folded, _texts(value)))
+    if isinstance(value, dict | list):
+        return " ".join(map(searchable, value.values() if isinstance(value, dict) else value))
+    if value is None or isinstance(value, bool):
+        return ""
+    # The acute accent often stands in for an apostrophe, and would decompose into a space.
+    decomposed = unicodedata.normalize("NFKD", str(value).replace("\xb4", "'").casefold())
+    return re.sub("['`]", "", "".join(map(_plain, decomposed)).lower())
 
 
 def search_words(query: str) -> list[str]:
     """Return the words of a query, all of which must be found."""
-    words = _folded(query).replace(",", " ").split()
+    words = searchable(query).replace(",", " ").split()
     return list(dict.fromkeys(words or query.split()))
-
-
-def _texts(value: object) -> Iterator[str]:
-    waiting = [value]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, dict | list):
-            waiting += reversed(item.values() if isinstance(item, dict) else item)
-        elif item is not None and not isinstance(item, bool):
-            yield str(item)
-
-
-def _folded(text: str) -> str:
-    if not (text.isascii() and text.isprintable()):
-        # The acute accent often stands in for an apostrophe, and would decompose into a space.
-        text = "".join(map(_plain, unicodedata.normalize("NFKD", text.replace("\xb4", "'").casefold())))
-    return _APOSTROPHES.sub("", text.lower())
 
 
 @lru_cache(maxsize=4096)

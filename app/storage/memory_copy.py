@@ -5,13 +5,12 @@ from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Select, Table, case, event, insert, literal, null, select
+from sqlalchemy import case, event, insert, null, select
 
-from app.storage.database import Database, Transaction
+from app.storage.database import Database, Transaction, in_batches
 from app.storage.migrate import migrate
 from app.storage.tables import collections, people, samples, templates
 
-_ROWS_AT_ONCE = 500
 # Matching needs only the vector, which is a small part of a sample.
 _KEEP_ONLY_VECTORS = """
 CREATE TRIGGER keep_only_vectors AFTER INSERT ON templates BEGIN
@@ -38,29 +37,20 @@ class MemoryCopy(Database):
 
     def fill(self, source: Transaction | None, to_rebuild: Collection[int] = ()) -> None:
         """Copy the galleries, if there is a source. Only the collections `to_rebuild` keep their crops."""
-        rebuilt = samples.c.collection_key.in_(to_rebuild)
         slim = select(
             *templates.c["sample_key", "vector", "framing"],
-            case((templates.c.vector.is_(None), templates.c.histograms), else_=literal(b"")).label(
-                "histograms"
-            ),
-            case((rebuilt, templates.c.face), else_=null()).label("face"),
+            case((templates.c.vector.is_(None), templates.c.histograms), else_=b"").label("histograms"),
+            case((samples.c.collection_key.in_(to_rebuild), templates.c.face)).label("face"),
+            null().label("padding"),
         ).join(samples)
         with self.write() as tx:
-            if source:
-                for table in (collections, people, samples):
-                    _copy(source, select(table), tx, table)
-                _copy(source, slim.add_columns(null().label("padding")), tx, templates)
+            for table in (collections, people, samples, templates):
+                query = slim if table is templates else select(table)
+                for rows in in_batches(source, query, 500) if source else ():
+                    tx.execute(insert(table), [row._asdict() for row in rows])
             tx.exec_driver_sql(_KEEP_ONLY_VECTORS)
 
     def _connect(self, *_: Any) -> sqlite3.Connection:
         connection = sqlite3.connect(self._address, uri=True, check_same_thread=False)
         connection.execute("PRAGMA read_uncommitted = ON")  # or a write would lock its own readers out
         return connection
-
-
-def _copy(source: Transaction, rows: Select[Any], target: Transaction, table: Table) -> None:
-    [key], after = table.primary_key, 0
-    while page := source.execute(rows.where(key > after).order_by(key).limit(_ROWS_AT_ONCE)).mappings().all():
-        target.execute(insert(table), [dict(row) for row in page])
-        after = page[-1][key.name]

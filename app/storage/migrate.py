@@ -1,8 +1,5 @@
 """Bringing a database up to this release's schema, safely beside others doing the same."""
 
-import sqlite3
-import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +10,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Column, DefaultClause, Table, cast, exc, inspect, literal, null, select
 
 from app.errors import Refusal
-from app.storage import WRITE_WAIT_SECONDS, postgres
+from app.storage import postgres, sqlite
 from app.storage.database import Database, Transaction
-from app.storage.tables import SQLITE_PAGE_BYTES, schema
+from app.storage.tables import schema
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The scripts lie inside the package in a wheel, and beside it in a checkout.
@@ -25,11 +22,10 @@ _ADVISORY_LOCK = int.from_bytes(b"lbph")
 
 def migrate(database: Database) -> str:
     """Create the database or bring it up to date, and return its schema version."""
-    config = _config()
-    scripts = ScriptDirectory.from_config(config)
+    scripts = ScriptDirectory(_SCRIPTS)
     head = str(scripts.get_current_head())
     if database.is_sqlite and not database.in_memory:
-        _create_sqlite_file(Path(str(database.url.database)))
+        sqlite.create_file(Path(str(database.url.database)))
     with database.connect() as connection:
         if _known_version(connection, scripts) == head:
             return head
@@ -40,7 +36,8 @@ def migrate(database: Database) -> str:
             postgres.lift_deadline(connection)  # a migration, ours or another server's, may take long
             connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
         _known_version(connection, scripts)
-        config.attributes["connection"] = connection
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
         try:
             command.upgrade(config, head)
         except (exc.ProgrammingError, exc.OperationalError) as error:  # such as another program's tables
@@ -58,7 +55,7 @@ def open_unmigrated(database: Database) -> None:
     absent = Refusal("not_found", "There is no such database. Check the folder and LBPH_DATABASE_URL.")
     if database.is_sqlite and not Path(str(database.url.database)).exists():
         raise absent
-    scripts = ScriptDirectory.from_config(_config())
+    scripts = ScriptDirectory(_SCRIPTS)
     with database.connect() as connection:
         version = _known_version(connection, scripts)
         if version is None:
@@ -89,12 +86,6 @@ def _default_of(column: Column[Any]) -> Any:
     return cast(literal(default) if isinstance(default, str) else default, column.type).label(column.name)
 
 
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
-    return config
-
-
 def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | None:
     version = MigrationContext.configure(connection).get_current_revision()
     if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
@@ -104,24 +95,3 @@ def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | N
             f"release knows up to {scripts.get_current_head()}. Upgrade it, or use another database.",
         )
     return version
-
-
-def _create_sqlite_file(path: Path) -> None:
-    deadline = time.monotonic() + WRITE_WAIT_SECONDS
-    while True:
-        try:
-            if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.touch(mode=0o600)
-            with closing(sqlite3.connect(path)) as connection:
-                connection.execute(f"PRAGMA page_size = {SQLITE_PAGE_BYTES}")
-                connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except (OSError, sqlite3.DatabaseError) as error:
-            # Switching to WAL does not wait for another process that is doing the same.
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                advice = "Point LBPH_DATABASE_URL at a writable SQLite file."
-                if "locked" in str(error):
-                    advice = "If a backup is being restored into it, wait for that to end."
-                raise Refusal("invalid_request", f"Cannot open {path}: {error}. {advice}") from None
-            time.sleep(0.05)

@@ -1,32 +1,20 @@
 """Queries on people."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    bindparam,
-    delete,
-    false,
-    func,
-    insert,
-    literal,
-    select,
-    tuple_,
-    update,
-)
+from sqlalchemy import bindparam, delete, false, func, insert, literal, select, tuple_, update
 
 from app.schemas.common import metadata_text
 from app.storage import feed, tables
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, insert_row, look_up, read_json
+from app.storage.database import Transaction, in_batches, insert_row, look_up, read_json
 from app.storage.folding import search_words, searchable
-from app.storage.history import erasing, events
+from app.storage.history import events
 from app.storage.lookups import Lookup
-from app.storage.tables import Key, failed_verifies, people, samples
+from app.storage.tables import Key, digest_of, failed_verifies, people, samples
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +46,9 @@ _KEY_BY_ID = Lookup(_BY_ID.with_only_columns(people.c.key))
 _SUSPENDED = select(people.c.key).where(_IN_COLLECTION, people.c.active == false())
 
 
-def _digest(person_id: str) -> bytes:
-    return hashlib.sha256(person_id.encode()).digest()
-
-
 def _columns(values: dict[str, Any]) -> dict[str, Any]:
     if "person_id" in values:
-        values |= {"id_digest": _digest(values["person_id"]), "folded_id": searchable(values["person_id"])}
+        values |= {"id_digest": digest_of(values["person_id"]), "folded_id": searchable(values["person_id"])}
     if "metadata" in values:
         values["folded_metadata"] = searchable(values["metadata"])
         values["metadata"] = metadata_text(values["metadata"] or {})
@@ -87,13 +71,13 @@ def _person(row: Sequence[Any]) -> PersonRow:
 
 def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
     """Return the person who has this id, or None."""
-    row = tx.execute(_BY_ID, {"collection": collection, "digest": _digest(person_id)}).first()
+    row = tx.execute(_BY_ID, {"collection": collection, "digest": digest_of(person_id)}).first()
     return _person(row) if row else None
 
 
 def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
     """Return the key of the person who has this id, or None."""
-    rows = look_up(tx, _KEY_BY_ID, collection=collection, digest=_digest(person_id))
+    rows = look_up(tx, _KEY_BY_ID, collection=collection, digest=digest_of(person_id))
     return rows[0][0] if rows else None
 
 
@@ -115,13 +99,13 @@ def page(
     With `after_id`, that key's id, they are in the order of their ids, whatever the case and accents. No
     index holds a name, so each such page reads the whole collection, as a search does.
     """
-    last: dict[str, ColumnElement[Any]] = {"key": literal(after, Key)}
+    order, last = [people.c.key], [literal(after, Key)]
     if after_id is not None:
-        last = {"folded_id": literal(searchable(after_id))} | last
-    order, text = people.c[tuple(last)], people.c.folded_id + " " + people.c.folded_metadata
+        order, last = [people.c.folded_id, *order], [literal(searchable(after_id)), *last]
+    text = people.c.folded_id + " " + people.c.folded_metadata
     keys = select(people.c.key).where(
         people.c.collection_key == collection,
-        tuple_(*order) > tuple_(*last.values()),
+        tuple_(*order) > tuple_(*last),
         *(text.contains(word, autoescape=True) for word in search_words(search)),
     )
     query = _ROWS.where(people.c.key.in_(keys.order_by(*order).limit(limit).correlate(None)))
@@ -130,10 +114,8 @@ def page(
 
 def every(tx: Transaction, collection: int) -> Iterator[PersonRow]:
     """Yield all of a collection's people, oldest first and a few in memory at a time."""
-    after = 0
-    while rows := page(tx, collection, after, 500):
-        yield from rows
-        after = rows[-1].key
+    for rows in in_batches(tx, _ROWS.where(people.c.collection_key == collection), 500):
+        yield from map(_person, rows)
 
 
 def count(tx: Transaction, collection: int) -> int:
@@ -171,13 +153,19 @@ def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
     return [dict(row) for row in tx.execute(query.where(failed_verifies.c.person_key == key)).mappings()]
 
 
+def merge(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:
+    """Give one person's events to another, and erase the first with whatever else is still theirs."""
+    tx.execute(update(tables.events).filter_by(person_key=source).values(person_key=target))
+    erase(tx, collection, [source])
+
+
 def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:
     """Erase these people of a locked collection, with their samples and events."""
     for key in keys:
-        feed.remove_samples(tx, collection, samples.c.person_key == key)
+        feed.remove_samples(tx, collection, person_key=key)
         # With history off, the foreign key takes whatever expiry has not reached yet.
         if collection.history_days:
-            erasing.erase(tx, collection.key, tables.events.c.person_key == key)
+            events.erase(tx, collection.key, person_key=key)
         tx.execute(delete(people).where(people.c.key == key))
 
 

@@ -1,18 +1,18 @@
-"""Queries on samples and their templates."""
+"""Queries on samples, their templates and their kind of crop."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import bindparam, exists, func, insert, select, update
 
-from app.storage import crop_kinds, feed
-from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, look_up
+from app.storage import feed
+from app.storage.collections import CollectionRow, CropKind
+from app.storage.database import Transaction, in_batches, look_up
 from app.storage.lookups import Lookup
 from app.storage.people import read_metadata
-from app.storage.tables import Key, people, samples, templates
+from app.storage.tables import Key, collections, people, samples, templates
 
 
 class SampleRow(NamedTuple):
@@ -55,17 +55,11 @@ class Label(NamedTuple):
 
 _ROW = samples.c[SampleRow._fields]
 _TEMPLATE = templates.c[Template._fields]
-_IN_COLLECTION = samples.c.collection_key == bindparam("collection")
+_HAS_SAMPLES = exists().where(samples.c.collection_key == collections.c.key)
 _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).order_by(samples.c.key + 0)
-_KEY_BY_ID = select(samples.c.key, samples.c.person_key).where(
-    _IN_COLLECTION, samples.c.sample_id == bindparam("sample_id")
-)
 _LABELS = select(
     samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"]
 ).join(people)
-_INSERT_TEMPLATE = insert(templates).values(
-    sample_key=_KEY_BY_ID.with_only_columns(samples.c.key).scalar_subquery()
-)
 _KEYS_PER_QUERY = 512
 
 
@@ -76,7 +70,8 @@ def of_person(tx: Transaction, person: int) -> list[SampleRow]:
 
 def keys_of(tx: Transaction, collection: int, sample_id: str) -> tuple[int, int] | None:
     """Return the keys of the sample and of its person."""
-    return tx.execute(_KEY_BY_ID, {"collection": collection, "sample_id": sample_id}).first()
+    query = select(*samples.c["key", "person_key"]).filter_by(collection_key=collection, sample_id=sample_id)
+    return tx.execute(query).first()
 
 
 def template(tx: Transaction, key: int) -> Template | None:
@@ -104,10 +99,8 @@ def _labels_of(count: int) -> Lookup:
 
 def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:
     """Yield each sample's id, the digest of its photo, and its person's id."""
-    query = (
-        select(samples.c.sample_id, samples.c.digest, people.c.person_id).join(people).where(_IN_COLLECTION)
-    )
-    yield from tx.execute(query, {"collection": collection})
+    query = select(samples.c.sample_id, samples.c.digest, people.c.person_id).join(people)
+    yield from tx.execute(query.where(samples.c.collection_key == collection))
 
 
 def stream(tx: Transaction, collection: int, after: int = 0) -> Iterator[WholeSample]:
@@ -115,10 +108,9 @@ def stream(tx: Transaction, collection: int, after: int = 0) -> Iterator[WholeSa
     split = len(SampleRow._fields)
     whole = select(samples.c.key, people.c.person_id, *_ROW, *_TEMPLATE).join_from(samples, people)
     whole = whole.outerjoin_from(samples, templates).where(samples.c.collection_key == collection)
-    while rows := tx.execute(whole.where(samples.c.key > after).order_by(samples.c.key).limit(128)).all():
+    for rows in in_batches(tx, whole, 128, after):
         for key, person_id, *columns in rows:
             yield WholeSample(key, person_id, SampleRow(*columns[:split]), Template(*columns[split:]))
-        after = rows[-1].key
 
 
 def count(tx: Transaction, collection: int, **values: bool) -> int:
@@ -134,17 +126,17 @@ def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Te
     """
     if new:
         _, first, stored = new[0]
-        crop_kinds.settle(tx, collection, crop_kinds.kind_of(stored.framing, first.box))
+        is_classic = collections.c.options["profile"].as_string() == "classic"
+        settle = update(collections).filter_by(key=collection).where(is_classic, ~_HAS_SAMPLES)
+        tx.execute(settle, {"crop_kind": kind_of(stored.framing, first.box)})
         _insert(tx, collection, new)
 
 
 def _insert(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
     rows = [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
-    tx.execute(insert(samples), rows)
-    rows = [
-        {"collection": collection, "sample_id": row.sample_id, **stored._asdict()} for _, row, stored in new
-    ]
-    tx.execute(_INSERT_TEMPLATE, rows)
+    keys = dict(tx.execute(insert(samples).returning(samples.c.sample_id, samples.c.key), rows).all())
+    rows = [{"sample_key": keys[row.sample_id], **stored._asdict()} for _, row, stored in new]
+    tx.execute(insert(templates), rows)
 
 
 def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:
@@ -153,12 +145,10 @@ def move(tx: Transaction, collection: CollectionRow, source: int, target: int) -
     The samples keep their ids and get new keys, which is how the feed tells every process.
     """
     held = {row.digest for row in of_person(tx, target)}
-    for key, *columns in tx.execute(
-        _OF_PERSON.with_only_columns(samples.c.key, *_ROW), {"person": source}
-    ).all():
+    for *columns, key in tx.execute(_OF_PERSON.add_columns(samples.c.key), {"person": source}).all():
         row, stored = SampleRow(*columns), template(tx, key)
         if stored and row.digest not in held:
-            erase(tx, collection, key)
+            feed.remove_samples(tx, collection, key=key)
             _insert(tx, collection.key, [(target, row, stored)])
 
 
@@ -170,6 +160,29 @@ def drop_faces(tx: Transaction, collection: int) -> None:
     tx.execute(update(samples).where(theirs).values(has_face=False))
 
 
-def erase(tx: Transaction, collection: CollectionRow, key: int) -> None:
-    """Erase one sample of a locked collection, and log that in the change feed."""
-    feed.remove_samples(tx, collection, samples.c.key == key)
+def kind_of(framing: dict[str, Any] | None, box: dict[str, int] | None) -> CropKind:
+    """Return one sample's kind of crop.
+
+    Releases up to 0.2.0 kept no framing without a crop, so there only the box tells: a ready-made crop's
+    starts at the corner, and OpenCV's samples have none.
+    """
+    detected = framing.get("detected") if framing else box and (box.get("x") or box.get("y"))
+    return "detected" if detected else "ready_made"
+
+
+def crop_kind(tx: Transaction, collection: int) -> CropKind | None:
+    """Return the collection's kind of crop, or None while it has no samples."""
+    return tx.scalar(select(collections.c.crop_kind).filter_by(key=collection).where(_HAS_SAMPLES))
+
+
+def kind_suiting_all(tx: Transaction, collection: int) -> CropKind:
+    """Return the kind for samples of any kinds. Only ready-made crops alone stay so, as they match worse."""
+    framings = tx.scalars(select(templates.c.framing).join(samples).filter_by(collection_key=collection))
+    return "ready_made" if {kind_of(framing, None) for framing in framings} == {"ready_made"} else "detected"
+
+
+def spread_of_histograms(tx: Transaction, collection: int, most: int) -> list[bytes]:
+    """Return the histograms of up to `most` samples, from all over the collection."""
+    keys = sorted(tx.scalars(select(samples.c.key).filter_by(collection_key=collection)))
+    chosen = templates.c.sample_key.in_(keys[:: len(keys) // most + 1])
+    return list(tx.scalars(select(templates.c.histograms).where(chosen)))

@@ -4,11 +4,14 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, exc
 
+from app.errors import Refusal
 from app.storage import WRITE_WAIT_SECONDS
+from app.storage.tables import SQLITE_PAGE_BYTES
 
 _PRAGMAS = (
     "foreign_keys = ON",
@@ -18,18 +21,29 @@ _PRAGMAS = (
     f"busy_timeout = {WRITE_WAIT_SECONDS * 1000}",
 )
 # These errors tell of the database's state. Any other is a fault in this program.
-_OUTAGES = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_CORRUPT,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_NOTADB,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
-}
+_OUTAGES = ("BUSY", "CANTOPEN", "CORRUPT", "FULL", "IOERR", "NOMEM", "NOTADB", "PERM", "PROTOCOL", "READONLY")
+
+
+def create_file(path: Path) -> None:
+    """Make the file if need be, for its owner alone, and switch on the write-ahead log."""
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    while True:
+        try:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            with closing(sqlite3.connect(path)) as connection:
+                connection.execute(f"PRAGMA page_size = {SQLITE_PAGE_BYTES}")
+                connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except (OSError, sqlite3.DatabaseError) as error:
+            # Switching to WAL does not wait for another process that is doing the same.
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                advice = "Point LBPH_DATABASE_URL at a writable SQLite file."
+                if "locked" in str(error):
+                    advice = "If a backup is being restored into it, wait for that to end."
+                raise Refusal("invalid_request", f"Cannot open {path}: {error}. {advice}") from None
+            time.sleep(0.05)
 
 
 def prepare(connection: Any, _record: Any) -> None:
@@ -53,11 +67,10 @@ def begin_write(connection: Connection) -> None:
         while True:
             try:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            except exc.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-            else:
                 return
+            except exc.OperationalError as error:
+                if _code(error) != "BUSY" or time.monotonic() > deadline:
+                    raise
 
 
 def truncate_log(connection: Connection) -> bool:
@@ -75,8 +88,9 @@ def set_journal(path: str, mode: str) -> None:
             connection.execute(f"PRAGMA journal_mode = {mode}")
 
 
-def _code(error: exc.DBAPIError) -> int:
-    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+def _code(error: exc.DBAPIError) -> str:
+    """Return the error's primary code, such as IOERR for SQLITE_IOERR_WRITE."""
+    return getattr(error.orig, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The tables. `migrations/` creates them, and a test keeps the two in step."""
 
+import hashlib
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -53,12 +54,11 @@ class UtcTime(TypeDecorator[datetime]):
         self.if_damaged = if_damaged
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
-        parse = super().result_processor(dialect, coltype)
-        assert parse
+        parse = self.impl_instance.result_processor(dialect, coltype) or (lambda moment: moment)
 
         def read(stored: Any) -> datetime | None:
             try:
-                return parse(stored)
+                return None if stored is None else parse(stored).replace(tzinfo=UTC)
             except (ValueError, TypeError):
                 log.error(f"a stored time is damaged, and is shown as {self.if_damaged.date()}")
                 return self.if_damaged
@@ -67,9 +67,6 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
 
 
 def _padding() -> Column[Any]:
@@ -84,6 +81,11 @@ def _padding() -> Column[Any]:
         return bytes(SQLITE_PAGE_BYTES) if context.dialect.name == "sqlite" else None
 
     return Column("padding", LargeBinary, default=fill)
+
+
+def digest_of(name: str) -> bytes:
+    """Return the hash by which a person or a source is indexed in place of their name."""
+    return hashlib.sha256(name.encode()).digest()
 
 
 def _owner(name: str, table: str, **options: Any) -> Column[int]:

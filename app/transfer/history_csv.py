@@ -12,7 +12,7 @@ from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import Item, Page
 from app.schemas.events import Event, EventFilter
 from app.services.history.attendance import list_attendance, metadata_keys
-from app.services.history.reading import list_events
+from app.services.history.events import list_events
 from app.services.service import Service
 
 _SHEET_COLUMNS = ("date", "person_id", "first_time", "last_time", "visits")

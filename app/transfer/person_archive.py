@@ -5,8 +5,7 @@ import zipfile
 
 from pydantic_core import to_json
 
-from app.services.access import Caller
-from app.services.history.reading import event_of, up_to_date
+from app.services.api_keys import Caller
 from app.services.people import find_person
 from app.services.service import Service
 from app.storage import people, samples
@@ -15,7 +14,7 @@ from app.storage.history import reading
 
 def person_archive(service: Service, caller: Caller, name: str, person_id: str) -> bytes:
     """Return a zip of `person.json`, the samples' files and the history. No name in it is users' text."""
-    collection = up_to_date(service, name)
+    collection = service.with_repeats_saved(name)
     file = io.BytesIO()
     with (
         service.database.snapshot() as tx,
@@ -44,7 +43,7 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         archive.writestr("person.json", to_json(record, indent=2))
         if collection.history_days:
             # A near miss's crop stays out. It may show a colleague or a stranger, and the zip is handed over.
-            theirs = [event_of(row) for row in reading.stream(tx, collection, person_id)]
+            theirs = list(reading.stream(tx, collection, person_id))
             archive.writestr("events.json", to_json(theirs, indent=2))
     service.journal.note_read(collection, "export", caller.origin(), person.key)
     return file.getvalue()

@@ -7,7 +7,7 @@ a database that has not been migrated.
 import sqlalchemy as sa
 from alembic import op
 
-from app.storage.crop_kinds import kind_of
+from app.storage.samples import kind_of
 
 revision = "0003"
 down_revision = "0002"

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from app.api.openapi import REPLIES_FILE
 from app.main import create_app
 from app.schemas.collections import CollectionChange
-from app.services.access import ADMIN, create_key
+from app.services.api_keys import ADMIN, create_key
 from app.services.collections import change_collection
 from app.settings import Settings
 from app.storage.database import Database

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from app.api.access.guard import guarded_router
-from app.services import access
+from app.services import api_keys
 from tests.calls import enrol, identify, ok, refused, send
 from tests.pictures import picture
 
@@ -39,7 +39,7 @@ STATIC = {"/", "/console", "/docs", "/openapi.json", "/static-offline-docs"}
 
 
 def key_for(http, role, collection=None):
-    return {"X-API-Key": access.create_key(http.app.state.runtime.service.database, role, collection)}
+    return {"X-API-Key": api_keys.create_key(http.app.state.runtime.service.database, role, collection)}
 
 
 def routes(http):
@@ -119,7 +119,7 @@ def test_revoking_works_at_once_everywhere_and_does_not_reopen(database_url, sta
     one, other = start(database_url=database_url), start(database_url=database_url)
     key = key_for(one, "admin")
     ok(other.get("/people", headers=key))
-    access.revoke_key(one.app.state.runtime.service.database, key["X-API-Key"])
+    api_keys.revoke_key(one.app.state.runtime.service.database, key["X-API-Key"])
     refused(other.get("/people", headers=key), 401, "unauthenticated")
     refused(other.get("/people"), 401, "unauthenticated")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from app.services.access import create_key, revoke_key
+from app.services.api_keys import create_key, revoke_key
 from app.storage.database import Database
 from harness.servers import Server
 from tests.calls import ok, send

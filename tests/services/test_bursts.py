@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from app.client import Client
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from harness.pictures import encode
 from harness.portraits import portrait
 from tests.calls import ok, refused, send

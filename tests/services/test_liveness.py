@@ -3,7 +3,7 @@
 import pytest
 
 from app.client import Client
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from harness.bursts import MOVES, held_up, moved_prints, turning_head
 from harness.models import sface_folder
 from tests.calls import ok, refused, send

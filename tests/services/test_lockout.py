@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import event
 
 from app.services import pipeline
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from tests.calls import enrol, ok, refused, send
 from tests.pictures import picture
 

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.services import enrolment
-from app.services.access import ADMIN
+from app.services.api_keys import ADMIN
 from app.services.collections import change_collection
 from app.services.lifecycle import rebuild
 from app.storage.tables import rebuilds, staged_templates

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from app.storage.database import Database
 from harness.servers import Server
 from tests.calls import enrol, everyone, identify, ok, refused, send

@@ -11,7 +11,7 @@ from app.api.access.route_roles import AccessRule
 from app.api.access.socket_owner import plain_address, socket_owner
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal
-from app.services.access import ADMIN, Caller, authenticate, is_configured_key
+from app.services.api_keys import ADMIN, Caller, authenticate, is_configured_key
 
 _FORWARDING = re.compile(r"forwarded|via|x-forwarded-.*|x-original-.*|.*(real|client|connecting)-ip")
 _HOST = re.compile(r"(?:\[(?P<bracketed>.+)\]|(?P<plain>[^:]+))(?::\d+)?")

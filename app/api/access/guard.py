@@ -14,7 +14,7 @@ from app.api.serving.intake import Intake
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal
 from app.schemas.json_text import parse_json
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.service import Service
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]

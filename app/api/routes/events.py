@@ -13,7 +13,7 @@ from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import CollectionName, Page, Strict
 from app.schemas.events import Event, EventEnrolment, EventFilter, EventId
 from app.schemas.recognition import Enrolment
-from app.services.history import attendance, near_misses, reading
+from app.services.history import attendance, events
 from app.transfer import history_csv
 
 router = guarded_router("History")
@@ -41,7 +41,7 @@ async def list_events(call: Call, wanted: Annotated[EventQuery, Query()]) -> Pag
     name, after = call.caller.collection_for(wanted.collection), int(wanted.cursor or 0)
     if wanted.format == "json":
         return await call.runtime.run(
-            "read", reading.list_events, call.service, name, wanted, after, wanted.limit
+            "read", events.list_events, call.service, name, wanted, after, wanted.limit
         )
     return await _download(
         call, f"events-{name}.csv", history_csv.events_file(call.service, name, wanted, after)
@@ -78,7 +78,7 @@ async def _download(call: Admitted, filename: str, parts: Iterator[bytes]) -> Re
 )
 async def get_event_face(collection: QueriedCollection, event_id: PathEventId) -> Response:
     """Get the grey crop of a near miss, which is kept for the collection's `keep_misses_hours`."""
-    png = await collection.run("read", near_misses.event_face, event_id)
+    png = await collection.run("read", events.event_face, event_id)
     return Response(png, media_type="image/png")
 
 
@@ -87,4 +87,4 @@ async def enroll_event(
     collection: QueriedCollection, event_id: PathEventId, asked: EventEnrolment
 ) -> Enrolment:
     """Add a near miss's crop to the person whom you name, under the checks of `/enroll`. It needs `force`."""
-    return await collection.run("write", near_misses.enrol_event, event_id, asked)
+    return await collection.run("write", events.enrol_event, event_id, asked)

@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Query, Response
 from app.api.access.guard import Admitted, Call
 from app.api.serving.runtime import Arguments, Lane, Result
 from app.schemas.common import CollectionName, Tagged
-from app.services.access import Caller
+from app.services.api_keys import Caller
 from app.services.etags import IfMatch
 from app.services.service import Service
 

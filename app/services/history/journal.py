@@ -17,7 +17,7 @@ from app.schemas.recognition import Outcome
 from app.storage import collections, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
-from app.storage.history import erasing, events
+from app.storage.history import events
 from app.storage.history.events import KeptFace, Origin, Repeat
 from app.vision.face import Face
 
@@ -79,37 +79,33 @@ class Journal:
                 known = self._open.get(one.kind(collection))
                 if not known or known.trusted_until < now or (one.near_miss and not known.near_miss):
                     return None
-                repeats.append(Repeat(known.event, now, one.distance))
+                repeats.append((known.event, now, one.distance))
             self._unsaved[collection.name, collection.key] += repeats
-        return [Receipt(repeat.event, repeat=True) for repeat in repeats]
+        return [Receipt(event, repeat=True) for event, _, _ in repeats]
 
     def commit(self, collection: CollectionRow, occurrences: Sequence[Occurrence]) -> list[Receipt] | None:
         """Store the occurrences. Return None, storing none, if a person or the history has gone meanwhile."""
         with self._saving(collection.name, collection.key) as (tx, latest):
-            if not (latest and latest.history_days):
+            persons = {one.person for one in occurrences if one.person}
+            if not (latest and latest.history_days and people.all_exist(tx, persons)):
                 return None
-            if not people.all_exist(tx, {one.person for one in occurrences if one.person}):
-                return None
-            stored = [_store(tx, latest, one) for one in occurrences]
+            stored = [(one.kind(latest), *_store(tx, latest, one)) for one in occurrences]
         with self._lock:
-            self._open |= {
-                one.kind(latest): known for one, (known, _) in zip(occurrences, stored, strict=True)
-            }
-        return [Receipt(known.event, repeat) for known, repeat in stored]
+            self._open |= {kind: known for kind, known, _ in stored}
+        return [Receipt(known.event, repeat) for _, known, repeat in stored]
 
     def note_read(self, collection: CollectionRow, action: Action, origin: Origin, person: int) -> None:
         """Record a read before its reply is given. With history off, do nothing."""
-        if collection.history_days:
-            read = [Occurrence(action, origin, person)]
-            if not self.repeat(collection, read):
-                self.commit(collection, read)
+        read = [Occurrence(action, origin, person)]
+        if collection.history_days and not self.repeat(collection, read):
+            self.commit(collection, read)
 
     def require_writable(self, collection: CollectionRow) -> None:
         """Refuse as a visit's first frame would be refused."""
         if time.monotonic() > self._writable_until:
             with self._saving(collection.name, collection.key) as (tx, latest):
-                if latest:
-                    erasing.check_writable(tx, latest)
+                if latest:  # A write that changes no page would succeed even on a full disk.
+                    events.erase(tx, latest.key, time=events.add(tx, latest, "read", Origin()))
             self._writable_until = time.monotonic() + _WRITABLE_SECONDS
 
     def save(self, name: str | None = None) -> None:
@@ -146,23 +142,16 @@ class Journal:
 def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple[_OpenEvent, bool]:
     """Extend the event that this repeats, or begin one. Return the event, and whether it was extended."""
     now, found = events.now(), events.continued(tx, collection, **one.shared())
-    result = {"outcome": one.outcome, "reason": one.reason, "distance": one.distance}
-    event, near_miss = found or (
-        events.add(tx, collection, one.action, one.origin, one.person, **result),
-        False,
-    )
-    assert event
     if found:
-        events.extend(tx, collection.key, [Repeat(event, now, one.distance)])
+        event, near_miss = found
+        events.extend(tx, collection.key, [(event, now, one.distance)])
+    else:
+        result = {"outcome": one.outcome, "reason": one.reason, "distance": one.distance}
+        event, near_miss = events.add(tx, collection, one.action, one.origin, one.person, **result), False
     # The first crop is never replaced, so what an admin has looked at is what they enrol.
-    if one.near_miss and not near_miss:
-        events.mark_near_miss(tx, collection.key, event, _kept(collection, one.near_miss))
+    if (face := one.near_miss) and not near_miss:
+        kept = KeptFace(face.crop.to_png(), face.crop.framing, face.box._asdict())
+        events.mark_near_miss(tx, collection, event, kept)
     # After this a repeat is committed too, so no replica can take a live event for one that has ended.
     trusted_until = now + (collection.visit_gap_seconds * events.SECOND - _SAVED_WITHIN) // 2
     return _OpenEvent(event, near_miss or bool(one.near_miss), trusted_until), bool(found)
-
-
-def _kept(collection: CollectionRow, face: Face) -> KeptFace | None:
-    if not (collection.keep_misses_hours and collection.options["keep_faces"]):
-        return None
-    return KeptFace(face.crop.to_png(), face.crop.framing, face.box._asdict())

@@ -19,7 +19,7 @@ from app.services.profile_options import Options, profile_for, require_installed
 from app.services.releases import is_outdated, made_by_this_release
 from app.services.service import Service
 from app.services.templates import described_again, report_damage
-from app.storage import collections, crop_kinds, rebuilds, samples
+from app.storage import collections, rebuilds, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.samples import Template, WholeSample
@@ -101,7 +101,7 @@ class _Rebuild:
             rebuilds.begin(tx, self._key, self._options, self._pipeline)
             if profile_for(locked.options).aligns_every_face and not self._profile.aligns_every_face:
                 # It is stored now, so that whoever carries the rebuild on cuts the rest in the same way.
-                self._crop_kind = crop_kinds.suiting_all(tx, self._key)
+                self._crop_kind = samples.kind_suiting_all(tx, self._key)
                 collections.change(tx, self._key, crop_kind=self._crop_kind)
         rebuilds.mark(tx, self._key, active=True)
 

@@ -1,26 +1,23 @@
-"""An event's time and shape, and the queries that store events."""
+"""An event's time, and the queries that store and erase events."""
 
-import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, func, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, case, delete, exists, func, insert, select, update
 
 from app.schemas.events import Action
+from app.storage import collections, tables
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction, insert_or_conflict, insert_row
-from app.storage.tables import event_faces, events, sources
+from app.storage.tables import digest_of, event_faces, events, sources
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 # A visit ends after this long at the latest, which bounds the search for it.
 _LONGEST_EVENT = 23 * HOUR
 # A restored event whose time is taken moves on by this much, which clears the events that followed it.
@@ -44,26 +41,8 @@ class KeptFace(NamedTuple):
     box: dict[str, int]
 
 
-class Repeat(NamedTuple):
-    """One more occurrence of the event that began at `event`."""
-
-    event: int
-    time: int
-    distance: float | None
-
-
-_LAST, _NEARER = bindparam("last", type_=events.c.time.type), bindparam("least", type_=events.c.distance.type)
-_EXTEND = (
-    update(events)
-    .where(events.c.collection_key == bindparam("collection"), events.c.time == bindparam("event"))
-    .values(
-        occurrences=events.c.occurrences + bindparam("more"),
-        last_time=case((events.c.last_time < _LAST, _LAST), else_=events.c.last_time),
-        distance=case(
-            (events.c.distance > _NEARER, _NEARER), else_=func.coalesce(events.c.distance, _NEARER)
-        ),
-    )
-)
+# This is one more occurrence of an event: the event's time, its own time, and its distance.
+Repeat = tuple[int, int, float | None]
 
 
 def now() -> int:
@@ -73,12 +52,12 @@ def now() -> int:
 
 def microseconds(moment: datetime) -> int:
     """Convert a moment with a time zone to an event's time."""
-    return (moment - _EPOCH) // _MICROSECOND
+    return (moment - _EPOCH) // timedelta.resolution
 
 
 def moment_of(event_time: int) -> datetime:
     """Convert an event's time to a moment in UTC."""
-    return _EPOCH + event_time * _MICROSECOND
+    return _EPOCH + event_time * timedelta.resolution
 
 
 def kept_since(collection: CollectionRow) -> int:
@@ -92,115 +71,157 @@ def faces_kept_since(collection: CollectionRow) -> int:
     return max(kept_since(collection), collection.faces_expired_before, by_period)
 
 
-def _digest(source: str) -> bytes:
-    return hashlib.sha256(source.encode()).digest()
+def find_source(tx: Transaction, collection: int, source: str) -> int:
+    """Return the key of the source that has this name, or 0, which no row has."""
+    query = select(sources.c.key).filter_by(collection_key=collection, digest=digest_of(source))
+    return tx.scalar(query) or 0
 
 
-def find_source(tx: Transaction, collection: int, source: str) -> int | None:
-    """Return the key of the source that has this name, or None."""
-    named = sources.c.collection_key == collection, sources.c.digest == _digest(source)
-    return tx.execute(select(sources.c.key).where(*named)).scalar()
-
-
-def _source_key(tx: Transaction, collection: int, source: str | None) -> int | None:
+def _stored_source(tx: Transaction, collection: int, source: str) -> int:
     """Return the source's key, and store its name if that is new."""
-    if source is None:
-        return None
-    values = {"collection_key": collection, "digest": _digest(source), "name": source}
+    values = {"collection_key": collection, "digest": digest_of(source), "name": source}
     return find_source(tx, collection, source) or insert_row(tx, insert(sources), values)
 
 
 def add(
     tx: Transaction,
-    collection: CollectionRow,
+    held: CollectionRow,
     action: Action,
     origin: Origin,
     person: int | None = None,
-    **columns: Any,
-) -> int | None:
-    """Store an event and return its time. With history off, do nothing."""
-    if not collection.history_days:
-        return None
-    values = {
-        "collection_key": collection.key,
-        "occurrences": 1,
-        "action": action,
-        "near_miss": False,
-        "key_id": origin.key_id,
-        "person_key": person,
-        "source_key": _source_key(tx, collection.key, origin.source),
-        **columns,
-    }
-    statement = (
-        insert_or_conflict(tx, events).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
-    )
+    **more: Any,
+) -> int:
+    """Store an event, with any `more` columns, and return its time. With history off, do nothing."""
     event = now()
-    while not tx.execute(statement, values | {"time": event, "last_time": event}).rowcount:
-        event += 1
+    if held.history_days:
+        values = {
+            "collection_key": held.key,
+            "occurrences": 1,
+            "action": action,
+            "near_miss": False,
+            "key_id": origin.key_id,
+            "person_key": person,
+            "source_key": origin.source and _stored_source(tx, held.key, origin.source),
+        }
+        unless_taken = insert_or_conflict(tx, events).on_conflict_do_nothing().returning(events.c.time)
+        while not tx.scalar(unless_taken, values | more | {"time": event, "last_time": event}):
+            event += 1
     return event
 
 
 def continued(
-    tx: Transaction, collection: CollectionRow, source: str | None, **columns: Any
+    tx: Transaction, held: CollectionRow, source: str | None, **values: Any
 ) -> tuple[int, bool] | None:
     """Find the event with these values whose visit is not over. Return its time and its `near_miss`."""
-    source_key = None if source is None else find_source(tx, collection.key, source) or 0
-    since = now() - collection.visit_gap_seconds * SECOND
-    query = select(events.c.time, events.c.near_miss).filter_by(collection_key=collection.key, **columns)
+    since = now() - held.visit_gap_seconds * SECOND
+    query = select(events.c.time, events.c.near_miss).filter_by(collection_key=held.key, **values)
     query = query.where(
-        events.c.source_key + 0 == source_key,  # the sum keeps planners to the index by person
-        events.c.time >= max(since - _LONGEST_EVENT, collection.history_expired_before),
+        # The sum keeps planners to the index by person.
+        events.c.source_key + 0 == (source and find_source(tx, held.key, source)),
+        events.c.time >= max(since - _LONGEST_EVENT, held.history_expired_before),
         events.c.last_time >= since,
     )
     return tx.execute(query.order_by(events.c.time.desc()).limit(1)).first()
 
 
-def extend(tx: Transaction, collection: int, repeats: Iterable[Repeat]) -> None:
+def extend(tx: Transaction, collection: int, repeats: Sequence[Repeat]) -> None:
     """Add the repeats to their events, if those still exist."""
-    for event, group in groupby(sorted(repeats, key=itemgetter(0)), itemgetter(0)):
-        _, times, distances = zip(*group, strict=True)
-        least = min(set(distances) - {None}, default=None)
-        values = {"event": event, "more": len(times), "last": max(times), "least": least}
-        tx.execute(_EXTEND, {"collection": collection, **values})
+    if repeats:
+        last_time, least = events.c["last_time", "distance"]
+        seen, near = bindparam("seen", type_=last_time.type), bindparam("near", type_=least.type)
+        statement = update(events).values(
+            occurrences=events.c.occurrences + 1,
+            last_time=case((last_time < seen, seen), else_=last_time),
+            distance=case((least > near, near), else_=func.coalesce(least, near)),
+        )
+        values = [dict(zip(("event", "seen", "near"), repeat, strict=True)) for repeat in repeats]
+        tx.execute(statement.filter_by(collection_key=collection, time=bindparam("event")), values)
 
 
-def mark_near_miss(tx: Transaction, collection: int, event: int, kept: KeptFace | None) -> None:
-    """Mark the event as a near miss, and store its crop if one is given."""
-    place = {"collection_key": collection, "time": event}
+def mark_near_miss(tx: Transaction, held: CollectionRow, event: int, kept: KeptFace) -> None:
+    """Mark the event as a near miss, and store its crop if the collection keeps those."""
+    place = {"collection_key": held.key, "time": event}
     tx.execute(update(events).filter_by(**place).values(near_miss=True))
-    if kept:
+    if held.keep_misses_hours and held.options["keep_faces"]:
         tx.execute(insert(event_faces), place | kept._asdict())
-
-
-def move(tx: Transaction, source: int, target: int) -> None:
-    """Give one person's events to another."""
-    tx.execute(update(events).where(events.c.person_key == source).values(person_key=target))
 
 
 def restore(
     tx: Transaction, collection: int, batch: Sequence[tuple[dict[str, Any], str | None, KeptFace | None]]
 ) -> int:
     """Store exported events, each given as its columns, source and crop. Return how many were not there."""
-    source_key = cache(partial(_source_key, tx, collection))
-    held = _signatures(tx, collection, [columns["time"] for columns, _, _ in batch])
-    new, faces = [], []
+
+    def signatures(*times: int) -> dict[int, list[Any]]:
+        query = select(*events.c["time", *_SIGNATURE]).filter_by(collection_key=collection)
+        return {event: rest for event, *rest in tx.execute(query.where(events.c.time.in_(times)))}
+
+    source_key = cache(partial(_stored_source, tx, collection))
+    taken, new, faces = signatures(*(columns["time"] for columns, _, _ in batch)), [], []
     for columns, source, kept in batch:
-        event, signature = columns["time"], itemgetter(*_SIGNATURE)(columns)
-        while held.get(event, signature) != signature:  # another event began in the same microsecond
+        event, signature = columns["time"], [columns[name] for name in _SIGNATURE]
+        while taken.get(event, signature) != signature:  # another event began in the same microsecond
             event += _DISPLACEMENT
-            held = _signatures(tx, collection, [event]) | held
-        if event not in held:
-            held[event] = signature
-            place = {"collection_key": collection, "time": event}
-            new.append(columns | place | {"source_key": source_key(source)})
-            if kept:
-                faces.append(place | kept._asdict())
+            taken = signatures(event) | taken
+        if event not in taken:
+            taken[event], place = signature, {"collection_key": collection, "time": event}
+            new.append(columns | place | {"source_key": source and source_key(source)})
+            faces += [place | kept._asdict()] if kept else []
     for table, rows in ((events, new), (event_faces, faces)):
         if rows:
             tx.execute(insert(table), rows)
     return len(new)
 
 
-def _signatures(tx: Transaction, collection: int, times: list[int]) -> dict[int, tuple[Any, ...]]:
-    query = select(events.c.time, *events.c[_SIGNATURE]).filter_by(collection_key=collection)
-    return {event: tuple(rest) for event, *rest in tx.execute(query.where(events.c.time.in_(times)))}
+def erase(tx: Transaction, collection: int, *which: ColumnElement[bool], **values: int) -> int:
+    """Erase events with their crops, and the sources that no other event has. Return how many events."""
+    statement = delete(events).filter_by(collection_key=collection, **values).where(*which)
+    their_sources = tx.scalars(statement.returning(events.c.source_key)).all()
+    if used := [{"source": key} for key in set(their_sources) if key]:
+        unused = ~exists().where(events.c.source_key == sources.c.key)
+        tx.execute(delete(sources).where(sources.c.key == bindparam("source"), unused), used)
+    return len(their_sources)
+
+
+def erase_faces(tx: Transaction, collection: int, *which: ColumnElement[bool], **values: int) -> int:
+    """Erase the crops of near misses, and keep their events. Return how many there were."""
+    statement = delete(event_faces).filter_by(collection_key=collection, **values).where(*which)
+    return tx.execute(statement).rowcount
+
+
+def with_expired(tx: Transaction) -> set[int]:
+    """Return the keys of the collections in which `erase_expired` has something to do."""
+    each = tables.collections.c
+
+    def oldest(table: Table) -> ColumnElement[int]:
+        # With EXISTS, PostgreSQL would read the whole table in the hope of an early match.
+        return select(func.min(table.c.time)).where(table.c.collection_key == each.key).scalar_subquery()
+
+    due = (
+        ((now() - oldest(events)) // DAY >= each.history_days)
+        | ((now() - oldest(event_faces)) // HOUR >= each.keep_misses_hours)
+        | exists().where(sources.c.collection_key == each.key, each.history_days == 0)
+        | (each.history_expired_before > 0)
+    )
+    return set(tx.scalars(select(each.key).where(due)))
+
+
+def erase_expired(tx: Transaction, held: CollectionRow, limit: int) -> int:
+    """Erase up to `limit` expired events, or first a tenth as many crops, and return how many."""
+
+    def oldest(table: Table, before: int, most: int) -> ColumnElement[bool]:
+        times = select(table.c.time).filter_by(collection_key=held.key).where(table.c.time < before)
+        return table.c.time.in_(times.order_by(table.c.time).limit(most).correlate(None))
+
+    erased = erase_faces(tx, held.key, oldest(event_faces, faces_kept_since(held), limit // 10))
+    erased = erased or erase(tx, held.key, oldest(events, kept_since(held), limit))
+    if not erased:
+        collections.change(tx, held.key, history_expired_before=0, faces_expired_before=0)
+        if not held.history_days:
+            erase_all(tx, held.key)
+    return erased
+
+
+def erase_all(tx: Transaction, collection: int) -> None:
+    """Erase a collection's whole history."""
+    for table in (events, sources):
+        tx.execute(delete(table).filter_by(collection_key=collection))

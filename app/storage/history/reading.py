@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, exists, func, select
 
-from app.schemas.events import Action, Barrier, EventFilter
-from app.schemas.recognition import Outcome
+from app.schemas.events import Event, EventFilter, event_id
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history.events import (
@@ -21,30 +20,26 @@ from app.storage.history.events import (
 from app.storage.people import key_of
 from app.storage.tables import event_faces, events, people, sources
 
-_PAGE = 1000
 _NEVER = 2**62
-
-
-class EventRow(NamedTuple):
-    time: datetime
-    last_time: datetime
-    occurrences: int
-    action: Action
-    outcome: Outcome | None
-    reason: Barrier | None
-    distance: float | None
-    near_miss: bool
-    key_id: str | None
-    person_id: str | None
-    source: str | None
-    has_face: bool
-
-
 _ROWS = select(
-    *events.c[EventRow._fields[:-3]],
-    select(people.c.person_id).where(people.c.key == events.c.person_key).scalar_subquery(),
-    select(sources.c.name).where(sources.c.key == events.c.source_key).scalar_subquery(),
+    events,
+    select(people.c.person_id).where(people.c.key == events.c.person_key).label("person_id"),
+    select(sources.c.name).where(sources.c.key == events.c.source_key).label("source"),
 )
+
+
+def _event(row: dict[str, Any]) -> Event:
+    """A refused face may be a stranger's, so it gets no `person_id`."""
+    is_named = row["action"] != "identify" or row["outcome"] == "match" or row["reason"]
+    shown = {
+        "event_id": event_id(row["time"]),
+        "time": moment_of(row["time"]),
+        "last_time": moment_of(row["last_time"]),
+        "count": row["occurrences"],
+        "person_id": row["person_id"] if is_named else None,
+        "nearest_person_id": row["person_id"] if row["near_miss"] else None,
+    }
+    return Event.model_validate(row | shown)
 
 
 def _has_face(collection: CollectionRow) -> ColumnElement[bool]:
@@ -61,7 +56,7 @@ def _matching(
     """Return the conditions for the wanted events that began from `start` to `end`, and have not expired."""
     # No row has the key 0, so an unknown name matches nothing.
     person = wanted.person_id and (key_of(tx, collection.key, wanted.person_id) or 0)
-    source = wanted.source and (find_source(tx, collection.key, wanted.source) or 0)
+    source = wanted.source and find_source(tx, collection.key, wanted.source)
     # SQLite's index search takes only one bound at each end, so the bounds are combined here.
     since, until = wanted.period(collection.timezone)
     start = max(start, microseconds(since), (faces_kept_since if wanted.has_face else kept_since)(collection))
@@ -82,26 +77,22 @@ def _matching(
 
 def page(
     tx: Transaction, collection: CollectionRow, wanted: EventFilter, after: int, limit: int
-) -> list[EventRow]:
+) -> list[Event]:
     """Return the events that follow the time `after` in the wanted order. With 0, they are the first."""
     newest = wanted.sort == "newest"
     bounds = (0, after or _NEVER) if newest else (after + 1, _NEVER)
-    query = _ROWS.add_columns(_has_face(collection)).where(*_matching(tx, collection, wanted, *bounds))
-    rows = tx.execute(query.order_by(events.c.time.desc() if newest else events.c.time).limit(limit)).all()
-    return [EventRow(moment_of(time), moment_of(last_time), *rest) for time, last_time, *rest in rows]
+    query = _ROWS.add_columns(_has_face(collection).label("has_face"))
+    query = query.where(*_matching(tx, collection, wanted, *bounds)).limit(limit)
+    rows = tx.execute(query.order_by(events.c.time.desc() if newest else events.c.time))
+    return [_event(row._asdict()) for row in rows]
 
 
-def stream(tx: Transaction, collection: CollectionRow, person_id: str | None = None) -> Iterator[EventRow]:
+def stream(tx: Transaction, collection: CollectionRow, person_id: str | None = None) -> Iterator[Event]:
     """Yield a collection's events, or one person's, oldest first and a few in memory at a time."""
     after, wanted = 0, EventFilter(person_id=person_id, sort="oldest")
-    while collection.history_days and (rows := page(tx, collection, wanted, after, _PAGE)):
-        yield from rows
-        after = microseconds(rows[-1].time)
-
-
-def oldest(tx: Transaction, collection: CollectionRow) -> datetime | None:
-    """Return when the oldest event began, or None if there is none."""
-    return next((row.time for row in page(tx, collection, EventFilter(sort="oldest"), 0, 1)), None)
+    while collection.history_days and (found := page(tx, collection, wanted, after, 1000)):
+        yield from found
+        after = microseconds(found[-1].time)
 
 
 def visits_by_person(
@@ -115,17 +106,14 @@ def visits_by_person(
     return {key: (moment_of(first), moment_of(last), visits) for key, first, last, visits in rows}
 
 
-def last_match_and_misses(
-    tx: Transaction, collection: CollectionRow, person: int
-) -> tuple[datetime | None, int]:
-    """Return when the person last matched, and how many visits ended in a miss."""
+def last_match_and_misses(tx: Transaction, collection: CollectionRow, person: int) -> dict[str, Any]:
+    """Return when the person last matched and how many visits ended in a miss, as their record's fields."""
     theirs = (*_matching(tx, collection, EventFilter()), events.c.person_key == person)
     # The visit that ended last is among the last few to begin, and the index alone can count the misses.
     matches = select(events.c.last_time).where(*theirs, events.c.outcome == "match")
-    latest = matches.order_by(events.c.time.desc()).limit(20).subquery()
-    missed = select(func.count()).where(*theirs, events.c.outcome == "no_match")
-    matched, misses = tx.execute(select(func.max(latest.c.last_time), missed.scalar_subquery())).one()
-    return matched and moment_of(matched), misses
+    matched = max(tx.scalars(matches.order_by(events.c.time.desc()).limit(20)), default=None)
+    misses = tx.scalar(select(func.count()).where(*theirs, events.c.outcome == "no_match"))
+    return {"last_matched_at": matched and moment_of(matched), "miss_count": misses}
 
 
 def kept_face(tx: Transaction, collection: CollectionRow, event: int) -> tuple[KeptFace, int] | None:

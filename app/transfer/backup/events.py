@@ -22,10 +22,12 @@ def event_records(
     tx: Transaction, collection: CollectionRow, person_ids: Container[str]
 ) -> Iterator[EventRecord]:
     """Yield the events of these people, and those that name nobody."""
-    for row in reading.stream(tx, collection):
-        if row.person_id is None or row.person_id in person_ids:
-            crop = _crop(tx, collection, events.microseconds(row.time)) if row.has_face else None
-            yield EventRecord(**row._asdict(), count=row.occurrences, crop=crop)
+    for event in reading.stream(tx, collection):
+        person_id = event.person_id or event.nearest_person_id
+        if person_id is None or person_id in person_ids:
+            crop = _crop(tx, collection, events.microseconds(event.time)) if event.has_face else None
+            fields = vars(event) | {"person_id": person_id}
+            yield EventRecord(**fields, near_miss=bool(event.nearest_person_id), crop=crop)
 
 
 def _crop(tx: Transaction, collection: CollectionRow, event: int) -> KeptCrop | None:

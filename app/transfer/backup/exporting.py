@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from app.errors import Refusal
 from app.schemas.collections import PLAIN_SETTINGS, CollectionChange
-from app.services.access import COMMAND
+from app.services.api_keys import COMMAND
 from app.services.releases import stored_profile
 from app.services.service import Service
 from app.services.templates import report_damage

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 from app.errors import ErrorCode, Refusal
 from app.host.parallel import batched, in_order
 from app.kernels.arrays import Histograms, Vector
-from app.services.access import COMMAND
+from app.services.api_keys import COMMAND
 from app.services.collections import stored_settings
 from app.services.fixed_thresholds import Scale, ThresholdScales
 from app.services.pipeline import pipeline_version
@@ -18,7 +18,7 @@ from app.services.releases import current_profile, is_outdated
 from app.services.screening import FORCE_ALL, Screen
 from app.services.service import Service
 from app.services.templates import described_again, report_damage, template_of
-from app.storage import collections, crop_kinds, people, samples
+from app.storage import collections, people, samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history import events
@@ -135,7 +135,7 @@ class _Target:
         self._counts, self._enrolled = done
         self._profile = profile_for(row.options).with_models(service.settings.model_dir)
         self._outdated = record.pipeline != pipeline_version(self._profile)
-        self._kind = crop_kinds.in_force(tx, row.key)
+        self._kind = samples.crop_kind(tx, row.key)
         self._keys = people.keys_by_id(tx, row.key)
         self._known = KnownPhotos(tx, row.key)
         self._screen = Screen(service.galleries, tx, row)
@@ -196,7 +196,7 @@ class _Target:
     def _settle_crop_kind(self, first: SampleRecord) -> None:
         """Take on the file's kind, which older formats do not state, or refuse to mix it with another."""
         sample = first.model_dump(include={"framing", "box"})
-        self._file.crop_kind = self._file.crop_kind or crop_kinds.kind_of(**sample)
+        self._file.crop_kind = self._file.crop_kind or samples.kind_of(**sample)
         self._kind = self._kind or self._file.crop_kind
         if self._kind != self._file.crop_kind:
             if not first.face:

@@ -11,7 +11,7 @@ from app.host.parallel import in_order
 from app.kernels.arrays import Vector
 from app.matching.matcher import Probe
 from app.schemas.options import EnrollOptions
-from app.services.access import COMMAND
+from app.services.api_keys import COMMAND
 from app.services.enrolment import NewSample, digest_of, enrolled, new_sample, store
 from app.services.galleries import View
 from app.services.people import patched_metadata

@@ -10,7 +10,7 @@ import pytest
 from app.client import ApiError
 from app.schemas.collections import CollectionChange, NewCollection
 from app.schemas.people import PersonChange
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from app.storage.history import events
 from tests.calls import enrol, ok, refused
 from tests.services.history.conftest import client_of, facts, service_of, show

@@ -9,7 +9,7 @@ from sqlalchemy import event as hooks
 from app.client import ApiError
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange, NewCollection
-from app.services.access import create_key
+from app.services.api_keys import create_key
 from app.storage import collections
 from tests.calls import enrol
 from tests.console.photos import photo

@@ -1,4 +1,4 @@
-"""API keys, and what their holders may do."""
+"""API keys, and the callers who hold them."""
 
 import hashlib
 import hmac
