@@ -14,8 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from app.errors import Refusal
 from app.host.machine import usable_cores
 from app.host.model_files import DEFAULT_FOLDER
-from app.profiles import ProfileName
-from app.schemas.collections import Metric, ProfileOptions
+from app.schemas.collections import ProfileOptions
 from app.schemas.common import Threshold, describe_errors
 
 _ENV_FILE = Path(".env")
@@ -48,23 +47,14 @@ class Limits(BaseModel):
     lockout_seconds: int = Field(60, ge=1)
 
 
-class Settings(Limits):
+class Settings(Limits, ProfileOptions):
     # A secret that was made with `echo` ends in a line break.
-    model_config = ConfigDict(str_strip_whitespace=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="ignore", str_strip_whitespace=True, hide_input_in_errors=True)
 
     database_url: str = Field("sqlite:///lbph.db", repr=False)
     model_dir: Annotated[Path, AfterValidator(Path.expanduser)] = DEFAULT_FOLDER
     min_face_fraction: float = Field(1 / 6, gt=0, le=1)
     threads: int = Field(default_factory=usable_cores, ge=1)
-
-    profile: ProfileName | None = None
-    radius: int | None = None
-    neighbors: int | None = None
-    grid_x: int | None = None
-    grid_y: int | None = None
-    metric: Metric | None = None
-    face_size: int | None = None
-    keep_faces: bool | None = None
     threshold: Threshold | None = None
 
     api_key: SecretStr | None = None
@@ -76,7 +66,9 @@ class Settings(Limits):
     @property
     def default_profile_options(self) -> dict[str, Any]:
         """Return the profile options that the settings give the collection `default`."""
-        return self.model_dump(include=set(ProfileOptions.model_fields), exclude_none=True)
+        return self.model_dump(
+            include=set(ProfileOptions.model_fields), exclude_unset=True, exclude_none=True
+        )
 
 
 def _refuse_unknown(name: str, where: str = "") -> None:

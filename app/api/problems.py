@@ -38,7 +38,6 @@ async def refused(request: Request, refusal: Refusal) -> Response:
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     """Make the app answer every refusal and framework error as a problem."""
-
     app.exception_handler(Refusal)(refused)
 
     @app.exception_handler(RequestValidationError)
@@ -58,7 +57,6 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         if error.status_code == 405:
             refusal = Refusal("method_not_allowed", "This route does not take that method. See /docs.")
         response = await refused(request, refusal)
-        response.headers.update(error.headers or {})
         if error.status_code == 405:
             response.headers["Allow"] = ", ".join(_allowed_methods(request))
         return response

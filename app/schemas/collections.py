@@ -14,25 +14,19 @@ ThresholdSource = Literal["automatic", "collection", "setting"]
 Parameter = Annotated[int, NotBoolean]
 
 
-def _from_one_to(most: int) -> dict[str, Any]:
+def _parameter(default: int, most: int, description: str) -> Any:
     """State a range in the OpenAPI schema. The profile checks it, together with the other parameters."""
-    return {"minimum": 1, "maximum": most}
+    return Field(default, description=description, json_schema_extra={"minimum": 1, "maximum": most})
 
 
 class ProfileOptions(Strict):
     """All but `profile` belong to the classic profile."""
 
     profile: ProfileName = "robust"
-    radius: Parameter = Field(
-        1, description="Pixels from a centre to its neighbours.", json_schema_extra=_from_one_to(16)
-    )
-    neighbors: Parameter = Field(
-        8,
-        description="Points on the circle. A face has 2^neighbors bins in each cell, and 2^20 at most.",
-        json_schema_extra=_from_one_to(16),
-    )
-    grid_x: Parameter = Field(8, description="Cells across the face.", json_schema_extra=_from_one_to(64))
-    grid_y: Parameter = Field(8, description="Cells down the face.", json_schema_extra=_from_one_to(64))
+    radius: Parameter = _parameter(1, 16, "Pixels from a centre to its neighbours.")
+    neighbors: Parameter = _parameter(8, 16, "Points on the circle. Cells x 2^neighbors may be 2^20 at most.")
+    grid_x: Parameter = _parameter(8, 64, "Cells across the face.")
+    grid_y: Parameter = _parameter(8, 64, "Cells down the face.")
     metric: Metric = Field("chi_square", description="How two faces' histograms are compared.")
     face_size: Parameter | None = Field(100, description="Null leaves crops at their own size.")
     keep_faces: bool = Field(True, description="False stores histograms only, so nothing can be rebuilt.")

@@ -10,7 +10,7 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _DATA_URL = re.compile(rb"\s*data:[^,]{0,200},", re.IGNORECASE)
 # No image format starts with this many of base64's characters.
 _BASE64_START = re.compile(rb"[\w+/-]{60}")
-_LONGEST_PATH = 1024
+_FILE_NAME = re.compile(rb"[^\x00-\x1f]{0,1024}\.\w{2,5}")
 
 
 def image_from_json(name: str, text: object) -> bytes:
@@ -24,7 +24,7 @@ def image_from_bytes(name: str, sent: bytes) -> bytes:
     """Return the image in a form's field or a raw body, which may hold text in place of a file."""
     if _DATA_URL.match(sent):
         return _decoded(name, sent)
-    if len(sent) <= _LONGEST_PATH and _is_file_name(sent.decode(errors="replace")):
+    if _FILE_NAME.fullmatch(sent):
         detail = f"{name} is a file's name, not its bytes. With curl, put @ before it: -F {name}=@photo.jpg."
         raise Refusal("invalid_image", detail)
     return _decoded(name, sent) if _BASE64_START.match(sent) else sent
@@ -37,10 +37,6 @@ def may_be_image(value: object) -> bool:
     return isinstance(sent, bytes) and bool(
         b"\0" in sent or _DATA_URL.match(sent) or _BASE64_START.match(sent)
     )
-
-
-def _is_file_name(text: str) -> bool:
-    return text.isprintable() and bool(re.search(r"\.\w{2,5}$", text))
 
 
 def _decoded(name: str, text: bytes) -> bytes:
