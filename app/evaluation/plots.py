@@ -25,7 +25,7 @@ def distance_histograms(curve: Curve) -> str:
         )
         marks += _line(kind, corners)
     across = {place: f"{widest * place / 100:.3g}" for place in range(0, 101, 20)}
-    up = {place: f"{tallest * place / 100:.0%}" for place in range(0, 101, 20)}
+    up = {place: f"{tallest * place / 100:.1%}" for place in range(0, 101, 20)}
     return _chart(marks, "Distance", across, "Share of pairs", up)
 
 
