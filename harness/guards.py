@@ -7,6 +7,7 @@ from itertools import count
 from app.evaluation.photos import People, Presentation
 from app.evaluation.trials import NO_TRIALS, SEED, Share
 from app.matching.gallery import Gallery
+from app.matching.guards import screen
 from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry
@@ -62,7 +63,7 @@ def suspensions(
         matcher = Matcher(draw.gallery(profile))
         for owner, photo in draw.probes:
             if owner in (0, None) and photo.vector is not None and photo.enrollable:
-                [(objection, _)] = matcher.screen(None, [photo.vector], suspended={0})
+                [(objection, _)] = screen(matcher, None, [photo.vector], suspended={0})
                 if owner is None:
                     hindered = hindered.plus(objection == "resembles_suspended")
                 else:
@@ -73,4 +74,4 @@ def suspensions(
 def _refused(gallery: Gallery, photo: Presentation, person: int) -> bool:
     if photo.vector is None or not photo.enrollable:
         return True
-    return Matcher(gallery).screen(person, [photo.vector])[0].objection is not None
+    return screen(Matcher(gallery), person, [photo.vector])[0].objection is not None

@@ -1,15 +1,15 @@
 """What the face check learns to reject: places where the aligner settles although no face is there."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from app.kernels.arrays import Grey
 from app.vision.aligning.aligner import Aligner, cut_patch
-from app.vision.finding.detectors import Haar
-from app.vision.geometry import CANONICAL, Similarity
-from app.vision.warp import halve
+from app.vision.finding.haar import Haar
+from app.vision.geometry import CANONICAL, Similarity, halve
 from training.aligner_scenes import Scene
 from training.augment import degrade
 
@@ -46,7 +46,7 @@ def _from_detector(aligner: Aligner, photo: Scene, rng: np.random.Generator) -> 
     """Yield the detector's mistakes, in the photo as it is and turned so that no face is upright."""
     for quarter_turns in (0, int(rng.integers(1, 4))):
         pixels = np.ascontiguousarray(np.rot90(photo.pixels, quarter_turns))
-        for proposal in _EAGER_HAAR.propose(halve(pixels), np.inf)[:_PROPOSALS_PER_PHOTO]:
+        for proposal in islice(_EAGER_HAAR.propose(halve(pixels), np.inf).proposals, _PROPOSALS_PER_PHOTO):
             if not quarter_turns and proposal.support > -1:
                 continue  # the labelled face, or a bystander's
             start = proposal.pose.then(Similarity.of_grid(2))

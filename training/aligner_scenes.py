@@ -9,8 +9,7 @@ import numpy as np
 
 from app.kernels.arrays import Grey
 from app.vision.decoding.photo import open_photo
-from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_points
-from app.vision.warp import warp
+from app.vision.geometry import BOX_CENTRE, Box, Points, Similarity, as_points, warp
 from training.augment import degrade
 from training.photos import labelled_photos
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
-from app.lbph.robust.channels import CHANNELS, channel_codes
-from app.lbph.robust.soft_grid import BINS, GRID_PLACES
+from app.lbph.robust.histograms import BINS, CHANNELS, GRID_PLACES, channel_codes
 
 
 def learn_bins(faces: Iterable[Grey]) -> Grey:

@@ -35,7 +35,7 @@ def fit_cohort(kinds: Sequence[Floats]) -> Cohort:
     """Return the cohort of the `reference_faces` that have these vectors, each of length 1."""
     # A face lies near its own average, so what is usual is measured on faces that are in none.
     held_out, ordinary = np.split(kinds[0], [len(kinds[0]) // 16])
-    cohort = Cohort(
+    cohort = Cohort.of(
         np.array([average for vectors in (ordinary, *kinds[1:]) for average in _averages(vectors)])
     )
     faces, lookalikes = np.rint(127 * held_out).astype(np.int8), np.argsort(held_out @ held_out.T)[:, -2]

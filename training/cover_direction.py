@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.kernels.arrays import Floats, Grey
+from app.lbph.robust.histograms import face_histograms
 from app.lbph.robust.network import Bytes, Network
-from app.lbph.robust.soft_grid import face_histograms
 from training.covers import COVERS
 from training.portraits import Portrait
 from training.variations import photographed, wearing

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from app.kernels.arrays import Floats, Grey
+from app.lbph.robust.histograms import face_histograms
 from app.lbph.robust.profile import Weights
-from app.lbph.robust.soft_grid import face_histograms
 from training.bins import learn_bins
 from training.portraits import Portrait
 from training.student import Student

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from app.kernels.arrays import Floats, Grey
-from app.lbph.robust.channels import COLUMNS, ROWS
+from app.lbph.robust.histograms import CELL_BINS, CELLS, COLUMNS, ROWS
 from app.lbph.robust.network import NORM_FLOOR, Network, deviations
-from app.lbph.robust.soft_grid import CELL_BINS, CELLS
 from training.cover_direction import in_bytes
 
 FEATURES, WIDE, HIDDEN = 48, 96, 512

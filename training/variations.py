@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from app.kernels.arrays import Grey
-from app.lbph.robust.channels import FACE_CORNER, FACE_SHAPE, GREY_OF_TONE, TONE_OF_GREY, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.histograms import FACE_CORNER, FACE_SHAPE, GREY_OF_TONE, TONE_OF_GREY, UNSEEN
 from app.vision.geometry import BOX_CENTRE, Similarity
 from training.augment import Light, blur, cast_shadows, frame_places, shadow_edge, side_light
 from training.covers import FIRST_TRAINING_STYLE, covered

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.kernels.arrays import Distances, Floats, Vector
+from app.kernels.jit import kernel
+from app.kernels.simd import dot
 from app.matching.profile import Profile
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
@@ -17,7 +20,9 @@ DIMENSIONS = 128
 # The higher this is, the more the nearest of the cohort count.
 _SHARPNESS = 50
 # Who is enrolled says more about how many strangers will fit than the probe does.
-_PROBE_AND_SAMPLE = np.array([0.25, 0.75], np.float32)
+_SHARE_OF_PROBE = 0.25
+# Averages are held in whole numbers of this part of 1, which halves the bytes that each request reads.
+_ONE = 2**15 - 1
 
 
 class Cohort(NamedTuple):
@@ -26,17 +31,33 @@ class Cohort(NamedTuple):
     Each is an average of several people, so that nobody's own vector ships.
     """
 
-    averages: Floats  # (count, dimensions)
+    averages: NDArray[np.int16]  # (count, dimensions)
     usual: float = 0.0  # the raw crowding of two ordinary faces that look alike
+
+    @classmethod
+    def of(cls, averages: Floats, usual: float = 0.0) -> "Cohort":
+        return cls(np.rint(averages.astype(np.float32) * _ONE).astype(np.int16), usual)
 
     def crowding(self, probe: Vector, sample: Vector) -> float:
         """Return how much nearer than usual a point between two faces lies to the cohort."""
-        pair = np.array([probe, sample], np.float32)
-        middle = _PROBE_AND_SAMPLE / np.maximum(np.linalg.norm(pair, axis=1), 1) @ pair
-        return math.log(np.exp(self.averages @ (_SHARPNESS * middle)).mean()) / _SHARPNESS - self.usual
+        # Vectors that were read from storage are read-only, for which the kernel would be compiled again.
+        return _soft_nearest(self.averages, probe.copy(), sample.copy()) - self.usual
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, averages=self.averages.astype(np.float16), usual=self.usual)
+        np.savez_compressed(path, averages=(self.averages / _ONE).astype(np.float16), usual=self.usual)
+
+
+@kernel(nogil=False)
+def _soft_nearest(averages: NDArray[np.int16], probe: Vector, sample: Vector) -> float:
+    """Return a soft maximum of the averages' products with the point between two vectors."""
+    of_probe = _SHARE_OF_PROBE / math.sqrt(max(dot(probe, probe), 1))
+    of_sample = (1 - _SHARE_OF_PROBE) / math.sqrt(max(dot(sample, sample), 1))
+    middle, total = np.empty(len(probe), np.int16), 0.0
+    for at in range(len(middle)):
+        middle[at] = round(_ONE * (of_probe * probe[at] + of_sample * sample[at]))
+    for row in range(len(averages)):
+        total += math.exp(dot(middle, averages[row]) * (_SHARPNESS / _ONE**2))
+    return math.log(total / len(averages)) / _SHARPNESS
 
 
 class CosineProfile(Profile):
@@ -68,7 +89,7 @@ class CosineProfile(Profile):
 @cache
 def _cohort_of(profile: type[CosineProfile]) -> Cohort:
     with np.load(profile.file("cohort.npz")) as arrays:
-        return Cohort(arrays["averages"].astype(np.float32), float(arrays["usual"]))
+        return Cohort.of(arrays["averages"], float(arrays["usual"]))
 
 
 def as_vector(features: Floats) -> Vector:

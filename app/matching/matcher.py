@@ -1,21 +1,23 @@
-"""The questions that are asked of a gallery. The service and the evaluation both ask them here."""
+"""Who a face is: the search, the threshold and the verdict. The service and the evaluation both ask here."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, Literal, NamedTuple
 
 from app.kernels.arrays import Vector
-from app.matching.decision import Objection, Verdict, decide, guard, passes
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
 from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, POOLED_SAMPLES, Evidence, ScoreScale
 from app.search.index import Neighbour
 
+Outcome = Literal["match", "no_match", "ambiguous"]
+
+# Both are shares of the threshold, so that they hold for every metric.
+AMBIGUITY_MARGIN = 0.03
+NEAR_MISS_MARGIN = 0.2
 # A rate this generous leaves room for what neighbours and varied samples can add to a threshold.
 _UNRELATED_RATE = 0.3
 # No threshold falls under this share of the base, so that a copy of an enrolled photo always matches.
@@ -52,11 +54,38 @@ class Comparison(NamedTuple):
     scale: ScoreScale
 
 
-class Screening(NamedTuple):
-    """Why a face may not be enrolled, if there is a reason, and the nearest other person."""
+class Verdict(NamedTuple):
+    """`near_miss` says that a refusal was close enough for more enrolled photos to be likely to help."""
 
-    objection: Objection | None
-    nearest_other: Neighbour | None
+    outcome: Outcome
+    threshold: float
+    near_miss: bool = False
+
+    @property
+    def match(self) -> bool:
+        return self.outcome == "match"
+
+
+def passes(distances: Any, threshold: float) -> Any:
+    """Say whether a distance, or each of an array of them, is near enough to match."""
+    return distances < threshold
+
+
+def decide(distances: Sequence[float], threshold: float, judgeable: bool = True) -> Verdict:
+    """Judge a probe by its distances to the people it may be, nearest first.
+
+    A verification has one distance. An identification needs the nearest two to see an ambiguity. A probe
+    that is not `judgeable` is too poor to match anybody.
+    """
+    if not (distances and judgeable):
+        return Verdict("no_match", threshold)
+    nearest, *rivals = distances[:2]
+    if not passes(nearest, threshold):
+        return Verdict("no_match", threshold, near_miss=nearest < threshold * (1 + NEAR_MISS_MARGIN))
+    close = any(
+        passes(rival, threshold) and rival - nearest < AMBIGUITY_MARGIN * threshold for rival in rivals
+    )
+    return Verdict("ambiguous" if close else "match", threshold)
 
 
 @dataclass(frozen=True)
@@ -75,7 +104,8 @@ class Matcher:
 
     def nearest(self, probe: Vector, count: int = NEIGHBOURS + 1) -> list[Neighbour]:
         """Return up to `count` distinct people, nearest first."""
-        return self._unexpired(self.gallery.nearest(probe, count + len(self.expired)), count)
+        found = self.gallery.nearest(probe, count + len(self.expired))
+        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
 
     def nearest_others(self, probe: Vector, person: int | None) -> list[Neighbour]:
         """Return the nearest people but this one: enough to judge the first of them by the rest."""
@@ -144,33 +174,6 @@ class Matcher:
 
         return decide([distance], override.threshold(automatic), a.judgeable and b.judgeable), distance
 
-    def screen(
-        self,
-        person: int | None,
-        vectors: Sequence[Vector],
-        duplicates: bool = True,
-        suspended: Collection[int] = (),
-    ) -> list[Screening]:
-        """Say whether each of one person's new faces is theirs. `person` is None for somebody new.
-
-        Faces are judged nearest first, and each one accepted vouches for the rest, so that the result does
-        not hang on the order of the photos. A new person starts from their most typical face.
-        Without `duplicates`, a face may also be another person's, and only a mismatch is an objection.
-        A face that enrolment would accept as a `suspended` person's own may be theirs, and is refused.
-        """
-        own = [] if person is None else list(self.gallery.vectors_of(person).values())
-        between = [self.profile.distances(vector, vectors) for vector in vectors]
-        nearest = np.array([self.profile.distances(vector, own).min(initial=math.inf) for vector in vectors])
-        results: dict[int, Screening] = {}
-        while waiting := [index for index in range(len(vectors)) if index not in results]:
-            turn = min(waiting, key=lambda index: (nearest[index], between[index].sum()))
-            others = self.nearest_others(vectors[turn], person)
-            results[turn] = self._screen_one(vectors[turn], own, others, duplicates, suspended)
-            if results[turn].objection is None:
-                own.append(vectors[turn])
-                np.minimum(nearest, between[turn], out=nearest)
-        return [results[index] for index in range(len(vectors))]
-
     def duplicate_threshold(self, vector: Vector, others: list[Neighbour]) -> float:
         """Return the distance under which a face is taken to be the first of its `nearest_others`."""
         return self._threshold_of_first(vector, others, DUPLICATE_RATE)
@@ -193,51 +196,28 @@ class Matcher:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""
         return self._weigh(probe, own, self.profile.distances(probe, own).tolist(), others)
 
-    def _unexpired(self, found: list[Neighbour], count: int) -> list[Neighbour]:
-        return [neighbour for neighbour in found if neighbour.person not in self.expired][:count]
-
-    def _screen_one(
-        self,
-        vector: Vector,
-        own: Sequence[Vector],
-        others: list[Neighbour],
-        duplicates: bool,
-        suspended: Collection[int],
-    ) -> Screening:
-        other = others[0] if others and duplicates else None
-        mine = self.weigh(vector, own, others) if own else None
-        mismatch = self.mismatch_threshold(mine) if mine else math.inf
-        duplicate = self.duplicate_threshold(vector, others)
-        if objection := guard(mine.distance if mine else None, other, duplicate, mismatch):
-            return Screening(objection, other)
-        for rival in others:
-            nearer = mine is None or rival.distance < mine.distance
-            if rival.person in suspended and nearer and (theirs := self.gallery.exemplars(rival)):
-                comparison = self.weigh(vector, theirs, _without(rival.person, others))
-                if passes(comparison.distance, self.mismatch_threshold(comparison, len(suspended))):
-                    return Screening("resembles_suspended", rival)
-        return Screening(None, other)
-
     def _weigh(
         self, probe: Vector, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
     ) -> Comparison:
-        pooled = sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
-        samples = [own[at] for at in pooled]
-        scale = self.profile.scale(samples[0])
+        profile, pooled = self.profile, sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
+        nearest, *siblings = (own[at] for at in pooled)
+        scale = profile.scale(nearest)
 
         def scores(vector: Vector, vectors: Sequence[Vector]) -> list[float]:
-            return list(map(scale.score, self.profile.distances(vector, vectors).tolist())) if vectors else []
+            return list(map(scale.score, profile.distances(vector, vectors).tolist())) if vectors else []
 
         to_samples = [scale.score(distances[at]) for at in pooled]
-        between = [score for at, sample in enumerate(samples) for score in scores(sample, samples[:at])]
         to_probe = {other.sample: scale.score(other.distance) for other in others[:NEIGHBOURS]}
         theirs = self.gallery.vectors(to_probe)
-        neighbours = sorted(zip(scores(samples[0], list(theirs.values())), theirs, strict=True))
+        from_nearest = scores(nearest, [*theirs.values(), *siblings])
+        neighbours, between = sorted(zip(from_nearest, theirs, strict=False)), from_nearest[len(theirs) :]
+        for at in range(1, len(siblings)):
+            between += scores(siblings[at], siblings[:at])
         # One neighbour who matches the person is their second id, and says nothing about strangers.
-        if neighbours and neighbours[0][0] < self.profile.rule.base:
+        if neighbours and neighbours[0][0] < profile.rule.base:
             del neighbours[0]
         evidence = Evidence(
-            crowding=self.profile.crowding(probe, samples[0]),
+            crowding=profile.crowding(probe, nearest),
             samples=len(own),
             between_samples=fmean(between or [0]),
             beyond_nearest=fmean(to_samples) - to_samples[0],

@@ -116,7 +116,7 @@ class Rule(NamedTuple):
 
 def deviations(rate: Any) -> Any:
     """Return a bound on the standard deviations beyond which this share of a normal distribution lies."""
-    return np.sqrt(-2 * np.log(np.clip(rate, 1e-300, 1)))
+    return np.sqrt(-2 * np.log(np.minimum(rate + 1e-300, 1)))
 
 
 _USUAL_DEVIATIONS = deviations(IDENTIFY_RATE)

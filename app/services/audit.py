@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.kernels.arrays import Vector
-from app.matching.decision import passes
+from app.matching.matcher import passes
 from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
 from app.search.index import Neighbour
 from app.services.galleries import View

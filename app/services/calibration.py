@@ -7,7 +7,7 @@ import numpy as np
 
 from app.kernels.arrays import Distances, Vector
 from app.matching.caveats import ERRORS_EXPECTED, struggling, too_alike, too_few
-from app.matching.decision import passes
+from app.matching.matcher import passes
 from app.schemas.collections import Calibration, CalibrationRow
 from app.search.index import Neighbour
 from app.services.galleries import View

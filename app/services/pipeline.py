@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
 from app.host.model_files import weights_digest
-from app.matching.decision import Verdict
-from app.matching.matcher import Override, Probe
+from app.matching.matcher import Override, Probe, Verdict
 from app.matching.profile import KEPT_SIDE, Description, Profile
 from app.schemas import common
 from app.schemas.events import event_id

@@ -8,8 +8,7 @@ import pybase64
 
 from app.errors import Refusal
 from app.kernels.arrays import Grey
-from app.matching.decision import Verdict
-from app.matching.matcher import Override
+from app.matching.matcher import Override, Verdict
 from app.schemas.common import Box
 from app.schemas.options import ClaimOptions, CompareOptions, IdentifyOptions, ImageOptions, VerifyOptions
 from app.schemas.recognition import (

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from app.errors import Refusal
 from app.kernels.arrays import Vector
-from app.matching.matcher import Screening
+from app.matching.guards import Screening, screen
 from app.schemas.options import CHECKS, Check
 from app.services import metrics
 from app.services.galleries import Galleries
@@ -66,10 +66,10 @@ class Screen:
             raise Suspension("person_suspended", f"This person is suspended. {advice}")
         view = self._galleries.view(self._name)
         with metrics.Timed("search"):
-            found = list(map(self._refusal, view.screen(person, vectors, suspended=self.suspended)))
+            found = list(map(self._refusal, screen(view, person, vectors, suspended=self.suspended)))
             if "face_already_enrolled" in force and "face_mismatch" not in force:
                 # A face has one objection, so a duplicate that is let through could hide a mismatch.
-                mismatches = map(self._refusal, view.screen(person, vectors, duplicates=False))
+                mismatches = map(self._refusal, screen(view, person, vectors, duplicates=False))
                 found = [mismatch or first for mismatch, first in zip(mismatches, found, strict=True)]
         return found
 

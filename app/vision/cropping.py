@@ -11,8 +11,7 @@ import cv2.data
 from app.kernels.arrays import Grey
 from app.vision.decoding.photo import Photo
 from app.vision.face import Crop, Face, cut_area, cut_face
-from app.vision.geometry import FRAME_SIDE, Box, Similarity
-from app.vision.warp import warp
+from app.vision.geometry import FRAME_SIDE, Box, Similarity, warp
 
 # The size of OpenCV's box varies by this much with its settings.
 _BOX_SCALES = (1.0, 0.95, 1.05)

@@ -13,9 +13,8 @@ from app.kernels.arrays import Grey
 from app.vision.aligning.aligner import Sighting, load_aligner
 from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import Photo, open_photo
-from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points
+from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points, warp
 from app.vision.quality import Quality, judge
-from app.vision.warp import warp
 
 # Real crops nearly all score over 3, and scenery and turned faces under 1.
 _LEAST_FACE_SCORE = 2.0

@@ -1,15 +1,17 @@
-"""Boxes, and the canonical frame in which every face has the same place, size and tilt.
+"""Boxes, poses and warps, and the canonical frame in which every face has the same place, size and tilt.
 
 Points are complex numbers, x + yj, with whole numbers at the centres of pixels.
 """
 
 import cmath
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
 
 Points = NDArray[np.complex128]
@@ -25,6 +27,10 @@ BOX_SIDE = 92
 _CANONICAL_MEAN = complex(CANONICAL.mean())
 _CENTRED = CANONICAL - _CANONICAL_MEAN
 _LEAST_SQUARES = np.array([_CENTRED.conj() / np.vdot(_CENTRED, _CENTRED).real, np.full(5, 1 / 5)])
+# A sharp image already has this much blur, in pixels, and a shrunken one is given the same.
+_PIXEL_BLUR = 0.45
+# From this step on, halving first is cheaper than a wide blur and looks the same.
+_HALVE_FROM = 2.5
 
 
 class Box(NamedTuple):
@@ -152,3 +158,39 @@ def as_points(coordinates: NDArray[np.float64]) -> Points:
 def as_coordinates(points: Points) -> NDArray[np.float64]:
     """Convert complex numbers with shape (...) to (x, y) with shape (..., 2)."""
     return np.ascontiguousarray(points)[..., None].view(np.float64)
+
+
+def halve(pixels: Grey) -> Grey:
+    """Return the mean of each 2x2 block. An odd last row or column is dropped."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    return cast(
+        Grey, cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    )
+
+
+def warp(pixels: Grey, to_source: Similarity, size: tuple[int, int], stretch: float = 1.0) -> Grey:
+    """Return an image of `size` (width, height) whose pixel (x, y) shows `to_source` of (x, y * stretch).
+
+    It is free of aliasing. Beyond its edge, the source repeats its last pixel.
+    """
+    factor, shift = to_source
+    step = abs(factor) * min(1.0, stretch)
+    if step > 1.1:
+        # Only the part that the warp reads needs smoothing.
+        width, height = size[0], size[1] * stretch
+        centre, margin = complex(width - 1, height - 1) / 2 * factor + shift, 2 * abs(factor)
+        reach_x = (abs(factor.real) * width + abs(factor.imag) * height) / 2 + margin
+        reach_y = (abs(factor.imag) * width + abs(factor.real) * height) / 2 + margin
+        left = min(max(0, int(centre.real - reach_x)), pixels.shape[1] - 1)
+        top = min(max(0, int(centre.imag - reach_y)), pixels.shape[0] - 1)
+        right, bottom = max(left, int(centre.real + reach_x)) + 1, max(top, int(centre.imag + reach_y)) + 1
+        pixels, shift = pixels[top:bottom, left:right], shift - complex(left, top)
+        while step >= _HALVE_FROM and min(pixels.shape) > 1:
+            pixels, step, factor, shift = halve(pixels), step / 2, factor / 2, shift / 2 - (0.25 + 0.25j)
+        blur = _PIXEL_BLUR * math.sqrt(min(step, _HALVE_FROM) ** 2 - 1)
+        taps = 3 if blur < 0.75 else 5
+        pixels = cast(Grey, cv2.GaussianBlur(pixels, (taps, taps), blur, borderType=cv2.BORDER_REPLICATE))
+    down = factor * stretch
+    matrix = np.array([[factor.real, -down.imag, shift.real], [factor.imag, down.real, shift.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cast(Grey, cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))

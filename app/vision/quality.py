@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
-from app.vision.warp import halve
+from app.vision.geometry import halve
 
 ADVICE = {
     "too_small": "Move closer to the camera.",

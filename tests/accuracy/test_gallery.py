@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.matching.cosine_profile import DIMENSIONS
-from app.matching.decision import decide, guard
 from app.matching.gallery import Gallery
-from app.matching.matcher import Matcher, Override, Probe
+from app.matching.guards import guard, screen
+from app.matching.matcher import Matcher, Override, Probe, decide
 from app.matching.thresholds import Evidence
 from app.neural.profile import NeuralProfile
 from app.search.index import Entry, Neighbour
@@ -141,7 +141,7 @@ def test_a_face_that_may_be_a_suspended_persons_is_refused():
     ]
 
     def objections(suspended):
-        return [matcher.screen(None, [face], suspended=suspended)[0].objection for face in blurred]
+        return [screen(matcher, None, [face], suspended=suspended)[0].objection for face in blurred]
 
     assert set(objections(())) == {None, "face_already_enrolled"}
     assert set(objections({0})) == {None, "face_already_enrolled", "resembles_suspended"}

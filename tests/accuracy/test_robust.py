@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
-from app.lbph.robust.channels import CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.histograms import BINS, CELL_BINS, CELLS, CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
-from app.lbph.robust.soft_grid import BINS, CELL_BINS, CELLS
 from app.matching.cosine_profile import DIMENSIONS, as_vector
 from app.services.pipeline import describe
 from app.vision.face import Face
@@ -103,7 +102,7 @@ def test_the_cohort_holds_nobodys_vector():
     kinds = rng.standard_normal((4, DIMENSIONS))
     people = unit(0.4 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, DIMENSIONS)))
     cohort = fit_cohort([people])
-    assert (cohort.averages @ people.T).max() < 0.8
+    assert (unit(cohort.averages) @ people.T).max() < 0.8
     typical, unusual = as_vector(kinds[0]), as_vector(rng.standard_normal(DIMENSIONS))
     assert cohort.crowding(typical, typical) > 0 > cohort.crowding(unusual, unusual)
 

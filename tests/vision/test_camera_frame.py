@@ -5,9 +5,8 @@ import pytest
 from PIL import Image
 
 from app.errors import Refusal
-from app.vision.decoding.camera_frame import CameraFrame
 from app.vision.decoding.image_file import ImageFile
-from app.vision.decoding.photo import Photo, open_photo
+from app.vision.decoding.photo import CameraFrame, Photo, open_photo
 from harness.pictures import MAX_PIXELS, encode, noise
 
 COLOUR = noise((37, 50, 3))

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from app.lbph import textbook
 from app.vision.aligning.network import BIN_OF_CODE, UNIFORM_BINS, uniform_histograms
-from app.vision.finding import cascade
-from app.vision.finding.cascade import STAGES, WINDOW, find_windows
-from app.vision.geometry import CANONICAL, Box, Similarity
-from app.vision.warp import warp
+from app.vision.finding import haar
+from app.vision.finding.haar import STAGES, WINDOW, find_windows
+from app.vision.geometry import CANONICAL, Box, Similarity, warp
 from harness.pictures import noise, paths, read, scaled
 
 boxes = st.builds(Box, st.integers(0, 20), st.integers(0, 20), st.integers(0, 20), st.integers(0, 20))
@@ -35,7 +34,7 @@ def test_the_cascade_accepts_what_opencv_accepts():
     ours, theirs = set(), set()
     for path in paths("lfw", every=90):
         pixels = scaled(read(path).grey(), 0.18)
-        ours |= {(path, x, y) for x, y, *_ in find_windows([pixels], [STAGES]).tolist()}
+        ours |= {(path, x, y) for x, y, *_ in find_windows([pixels], [STAGES])[0].tolist()}
         hits = opencv.detectMultiScale(pixels, 2, minNeighbors=0, maxSize=(WINDOW, WINDOW))
         theirs |= {(path, x, y) for x, y, _, _ in hits}
     assert len(theirs) > 100
@@ -46,17 +45,17 @@ def test_the_cascade_accepts_what_opencv_accepts():
 def test_sums_of_16_bits_change_no_answer_in_black_and_white(monkeypatch):
     pictures = [scaled(read(path).grey(), 0.18) for path in paths("lfw", every=90)]
     pictures = [np.where(pixels > np.median(pixels), 255, 0).astype(np.uint8) for pixels in pictures]
-    narrow = find_windows(pictures, [1] * len(pictures))
-    wide = cascade._load_cascade.__wrapped__()
+    narrow, _ = find_windows(pictures, [1] * len(pictures))
+    wide = haar._load_cascade.__wrapped__()
     wide.trees["is_narrow"] = False
-    monkeypatch.setattr(cascade, "_load_cascade", lambda: wide)
+    monkeypatch.setattr(haar, "_load_cascade", lambda: wide)
     assert narrow[:, 2].max() == STAGES
-    assert np.array_equal(narrow, find_windows(pictures, [1] * len(pictures)))
+    assert np.array_equal(narrow, find_windows(pictures, [1] * len(pictures))[0])
 
 
 @given(st.integers(1, 70), st.integers(1, 70))
 def test_the_cascades_windows_lie_inside_the_image(height, width):
-    for x, y, *_ in find_windows([noise((height, width))], least_stages=[5]):
+    for x, y, *_ in find_windows([noise((height, width))], least_stages=[5])[0]:
         assert x + WINDOW <= width
         assert y + WINDOW <= height
 

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from functools import lru_cache
 
 from fastapi import Request
 
@@ -35,7 +34,6 @@ async def admit(runtime: Runtime, request: Request, rule: AccessRule) -> Caller:
     return caller
 
 
-@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     """Tell whether a host name or address means this machine."""
     try:

@@ -6,6 +6,7 @@ as that of reading /proc/net/tcp does.
 
 import socket
 import struct
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 Endpoint = tuple[str, int]
@@ -20,6 +21,7 @@ _QUESTION = struct.Struct("=IHH8x BB2xI 4s16s16s4xII")
 _ANSWER = struct.Struct("=4xH10x 4x 4s44x 12xII")
 
 
+@lru_cache(maxsize=64)
 def plain_address(host: str) -> IPv4Address | IPv6Address:
     """Parse an IP address, and turn `::ffff:a.b.c.d` into the IPv4 address that it stands for."""
     address = ip_address(host)

@@ -10,9 +10,8 @@ import numpy as np
 
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
-from app.lbph.robust.channels import FACE_CORNER, FACE_SHAPE, TONE_OF_GREY, UNSEEN
-from app.vision.geometry import CANONICAL, Points, Similarity
-from app.vision.warp import warp
+from app.lbph.robust.histograms import FACE_CORNER, FACE_SHAPE, TONE_OF_GREY, UNSEEN
+from app.vision.geometry import CANONICAL, Points, Similarity, warp
 
 # Landmarks are noisy and noses differ, so only part of the turn that they suggest is undone.
 _TURN_DAMPING = 30.0
@@ -56,7 +55,7 @@ class Head(NamedTuple):
 
 
 def frontal_face(pixels: Grey, head: Head) -> Grey:
-    """Return the face in a grey crop as `channels` takes it: of `FACE_SHAPE`, in its tones."""
+    """Return the face in a grey crop as `histograms` takes it: of `FACE_SHAPE`, in its tones."""
     to_pixels = Similarity(1, FACE_CORNER - _PADDING * (1 + 1j)).then(head.pose)
     size = (FACE_SHAPE[1] + 2 * _PADDING, FACE_SHAPE[0] + 2 * _PADDING)
     upright = warp(cast(Grey, cv2.LUT(pixels, TONE_OF_GREY)), to_pixels, size)

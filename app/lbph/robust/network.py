@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
+from app.kernels.lanes import LANES, load, store
 from app.kernels.simd import dot
-from app.lbph.robust.channels import COLUMNS, ROWS
+from app.lbph.robust.histograms import COLUMNS, ROWS
 
 Bytes = NDArray[np.int8]
 
@@ -43,19 +44,57 @@ class Network(NamedTuple):
 
     def features(self, counts: Grey) -> Floats:
         """Return each cell's features, for counts of shape (cells, bins)."""
-        cells = _multiply(self.cell_weights, deviations(counts, self.average_face))
-        cells, patches = _normalised_patches(cells * self.cell_scales + self.cell_biases)
-        cells += np.maximum(patches @ self.patch_weights + self.patch_biases, 0) @ self.correction_weights
-        return cells
+        return _features(counts, *self[:7])
 
     def __call__(self, counts: Grey) -> Floats:
         """Return the vector, which has no particular length."""
-        face = _multiply(self.face_weights[None], self.features(counts).reshape(1, -1))[0] * self.face_scales
-        face += self.face_biases
-        vector: Floats = (
-            face[: self.dimensions] + np.maximum(face[self.dimensions :], 0) @ self.hidden_weights
-        )
-        return vector
+        return _mixed(self.features(counts), *self[7:])
+
+
+@kernel(fastmath=True)
+def _features(
+    counts: Grey,
+    average_face: Floats,
+    weights: Bytes,
+    scales: Floats,
+    biases: Floats,
+    patch_weights: Floats,
+    patch_biases: Floats,
+    correction_weights: Floats,
+) -> Floats:
+    inputs, cells, features = deviations(counts, average_face), np.empty_like(biases), biases.shape[1]
+    for cell in range(len(cells)):
+        _apply(weights[cell], scales[cell], biases[cell], inputs[cell], cells[cell])
+        squares = np.float32(0)
+        for at in range(features):
+            squares += cells[cell, at] ** 2
+        scale = np.float32(1 / np.sqrt(squares / features + NORM_FLOOR))
+        for at in range(features):
+            cells[cell, at] *= scale
+    corrected = cells.copy()
+    for cell in range(len(cells)):
+        wide = patch_biases.copy()
+        for place in range(9):
+            row, column = cell // COLUMNS + place // 3 - 1, cell % COLUMNS + place % 3 - 1
+            if 0 <= row < ROWS and 0 <= column < COLUMNS:
+                _add_product(cells[row * COLUMNS + column], patch_weights[place * features :], wide)
+        for at in range(len(wide)):
+            wide[at] = max(wide[at], 0)
+        _add_product(wide, correction_weights, corrected[cell])
+    return corrected
+
+
+@kernel(fastmath=True)
+def _mixed(cells: Floats, weights: Bytes, scales: Floats, biases: Floats, hidden_weights: Floats) -> Floats:
+    outputs, dimensions = np.empty_like(biases), hidden_weights.shape[1]
+    _apply(weights, scales, biases, cells.ravel(), outputs)
+    vector = outputs[:dimensions].copy()
+    for unit in range(len(hidden_weights)):
+        activation = outputs[dimensions + unit]
+        if activation > 0:
+            for at in range(dimensions):
+                vector[at] += activation * hidden_weights[unit, at]
+    return vector
 
 
 @kernel(fastmath=True)
@@ -76,37 +115,28 @@ def deviations(counts: Grey, average_face: Floats) -> Floats:
 
 
 @kernel(fastmath=True)
-def _multiply(matrices: Bytes, inputs: Floats) -> Floats:
-    """Multiply each matrix by its own row of `inputs`, in integers, which take half the time."""
-    products, levels = np.empty(matrices.shape[:2], np.float32), np.empty(inputs.shape[1], np.int16)
-    for index in range(len(matrices)):
-        largest = np.float32(1e-6)
-        for at in range(len(levels)):
-            largest = max(largest, abs(inputs[index, at]))
-        step = largest / np.float32(_LEVELS)
-        for at in range(len(levels)):
-            levels[at] = np.int16(np.rint(inputs[index, at] / step))
-        for row in range(matrices.shape[1]):
-            products[index, row] = dot(levels, matrices[index, row]) * step
-    return products
+def _apply(weights: Bytes, scales: Floats, biases: Floats, inputs: Floats, outputs: Floats) -> None:
+    """Fill `outputs` with a layer's, multiplying in integers, which take half the time."""
+    levels, largest = np.empty(len(inputs), np.int16), np.float32(1e-6)
+    for at in range(len(levels)):
+        largest = max(largest, abs(inputs[at]))
+    step = largest / np.float32(_LEVELS)
+    for at in range(len(levels)):
+        levels[at] = np.int16(np.rint(inputs[at] / step))
+    for row in range(len(weights)):
+        outputs[row] = np.float32(dot(levels, weights[row]) * step) * scales[row] + biases[row]
 
 
-@kernel(nogil=False, fastmath=True)
-def _normalised_patches(cells: Floats) -> tuple[Floats, Floats]:
-    """Return the cells' features over their root mean square, and those of the 3x3 cells around each."""
-    features = cells.shape[1]
-    for cell in range(len(cells)):
-        squares = np.float32(0)
-        for at in range(features):
-            squares += cells[cell, at] ** 2
-        scale = np.float32(1 / np.sqrt(squares / features + NORM_FLOOR))
-        for at in range(features):
-            cells[cell, at] *= scale
-    patches = np.zeros((len(cells), 9, features), np.float32)
-    for cell in range(len(cells)):
-        for place in range(9):
-            row, column = cell // COLUMNS + place // 3 - 1, cell % COLUMNS + place % 3 - 1
-            if 0 <= row < ROWS and 0 <= column < COLUMNS:
-                for at in range(features):
-                    patches[cell, place, at] = cells[row * COLUMNS + column, at]
-    return cells, patches.reshape(len(cells), -1)
+@kernel(_nrt=False)
+def _add_product(inputs: Floats, weights: Floats, sums: Floats) -> None:
+    """Add `inputs @ weights` to `sums`, whose length is a multiple of three times `LANES`."""
+    for start in range(0, len(sums), 3 * LANES):
+        a, b, c = load(sums, start), load(sums, start + LANES), load(sums, start + 2 * LANES)
+        for at in range(len(inputs)):
+            row, factor = at * len(sums) + start, inputs[at]
+            a = a + load(weights, row) * factor
+            b = b + load(weights, row + LANES) * factor
+            c = c + load(weights, row + 2 * LANES) * factor
+        store(sums, start, a)
+        store(sums, start + LANES, b)
+        store(sums, start + 2 * LANES, c)

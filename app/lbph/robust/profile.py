@@ -10,10 +10,19 @@ import numpy as np
 from app.host.model_files import weights_digest
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import ADVICE_WHEN_STRUGGLING
-from app.lbph.robust.channels import COLUMNS, FACE_SHAPE, GREY_OF_TONE, MARGIN, ROWS, channel_codes
 from app.lbph.robust.frontal import Head, frontal_face
+from app.lbph.robust.histograms import (
+    CELL_BINS,
+    CELLS,
+    COLUMNS,
+    FACE_SHAPE,
+    GREY_OF_TONE,
+    MARGIN,
+    ROWS,
+    channel_codes,
+    face_histograms,
+)
 from app.lbph.robust.network import Network
-from app.lbph.robust.soft_grid import CELL_BINS, CELLS, face_histograms
 from app.matching.cosine_profile import CosineProfile, as_vector
 from app.matching.profile import DistanceMap
 from app.vision.face import Face

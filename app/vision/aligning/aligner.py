@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
 from app.vision.aligning.network import FaceRegion, Network, predict, region_features
-from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose
-from app.vision.warp import warp
+from app.vision.geometry import BOX_CENTRE, CANONICAL, Points, Similarity, fit_pose, warp
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 

@@ -1,11 +1,11 @@
 """Where to look for faces, cheapest and likeliest first, and which of a detector's proposals to believe."""
 
 import cmath
+import heapq
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,11 @@ from app.host.model_files import YUNET
 from app.vision.aligning.aligner import PATCH_STEP, Sighting, load_aligner
 from app.vision.decoding.photo import Photo, TurnedPhoto
 from app.vision.face import NEAR_ENOUGH, Face, cut_face
-from app.vision.finding.detectors import Detector, Haar, Proposal, YuNet
-from app.vision.geometry import CANONICAL, Box, Similarity
-from app.vision.warp import warp
+from app.vision.finding.haar import Haar, Proposal, Scan
+from app.vision.finding.yunet import YuNet
+from app.vision.geometry import CANONICAL, Box, Similarity, warp
+
+Detector = Haar | YuNet
 
 # With this overlap a face is plainly the one that a caller's box means.
 _SAME_BOX = 0.5
@@ -125,7 +127,7 @@ class Search:
 
     def __init__(self, photo: Photo, detector: Detector, area: Box, smallest: float, effort: Effort) -> None:
         self._photo, self._detector, self._area, self._smallest = photo, detector, area, smallest
-        self._effort = effort
+        self._effort, self._sought_from = effort, smallest
         # Each face is kept under its box.
         self._sightings: dict[Box, Sighting] = {}
         for least_effort, run_pass in self._PASSES:
@@ -142,7 +144,14 @@ class Search:
         return max((sighting.score for sighting in self._sightings.values()), default=0.0)
 
     def _seek_upright(self) -> None:
-        self._consider(self._scan(self._detector, self._smallest))
+        # A caller's box may mean a face of any size.
+        share = _SHARE_OF_COMPANION * (self._effort >= Effort.GROUPS)
+        scan = self._scan(self._detector, self._smallest, least_share=share)
+        self._sought_from = self._smallest * scan.reach
+        self._consider(scan)
+        if scan.reach > 1 and not self._sightings:  # what seemed plain to the detector was no face
+            self._sought_from = self._smallest
+            self._consider(self._scan(self._detector, self._smallest))
 
     def _seek_tilted(self) -> None:
         """Turned scans cost double, so beside a found face they seek only one of twice its size."""
@@ -150,7 +159,7 @@ class Search:
         smallest = max([self._smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
             scans = (self._scan(self._detector, smallest, roll=roll) for roll in self._detector.turns)
-            self._consider(chain.from_iterable(scans))
+            self._consider(*scans)
 
     def _try_as_tight_crop(self) -> None:
         """Try the whole image as a face. Detectors need a head's outline, which a tight crop lacks."""
@@ -167,7 +176,7 @@ class Search:
 
         Haar finds more small faces than YuNet.
         """
-        below = self._smallest
+        below = self._sought_from
         while below > (wanted := self._smallest_wanted(_SHARE_OF_COMPANION)):
             smallest = max(below / 2, wanted)
             self._consider(self._scan(Haar(), smallest, largest=below * 1.2))
@@ -185,7 +194,7 @@ class Search:
         # A slightly finer scan also puts the windows in new places.
         smallest = 0.9 * self._smallest_wanted(share)
         scans = (self._scan(Haar(), smallest, roll=roll) for roll in (0, *Haar.turns))
-        self._consider(chain.from_iterable(scans), least_support)
+        self._consider(*scans, least_support_of_extra=least_support)
 
     # The passes in their order, each with the least effort that includes it.
     _PASSES = (
@@ -200,8 +209,13 @@ class Search:
         return max([SMALL_FACE, *(share * pose.side for pose in self.poses)])
 
     def _scan(
-        self, detector: Detector, smallest: float, largest: float = math.inf, roll: float = 0
-    ) -> list[Proposal]:
+        self,
+        detector: Detector,
+        smallest: float,
+        largest: float = math.inf,
+        roll: float = 0,
+        least_share: float = 0,
+    ) -> Scan:
         """Run a detector on a copy of the area, turned by `roll` degrees and as small as it can be."""
         area, window = self._area, detector.smallest_face
         step = max(smallest / window, math.sqrt(area.area / _MAX_SCAN_PIXELS))
@@ -214,26 +228,25 @@ class Search:
         # A long strip, once turned, would need a canvas many times its own size.
         mostly_empty = size[0] * size[1] * step**2 > 3 * area.area
         if min(size) < window / 2 or largest / step < window or mostly_empty:
-            return []
+            return Scan([])
         to_photo = Similarity(factor, area.centre - factor * complex(size[0] - 1, size[1] - 1) / 2)
         pixels, from_reduced = self._photo.reduced(step)
         view = warp(pixels, to_photo.then(from_reduced.inverse()), size)
-        proposals = detector.propose(view, largest / step) if np.ptp(view) >= _LEAST_RANGE else []
-        placed = [Proposal(pose.then(to_photo), support) for pose, support in proposals]
-        # The corners of a turned view hold only streaks.
-        return [one for one in placed if self._is_in_photo(one.pose.centre)]
+        if np.ptp(view) < _LEAST_RANGE:
+            return Scan([])
+        proposals, reach = detector.propose(view, largest / step, least_share)
+        return Scan((Proposal(pose.then(to_photo), support) for pose, support in proposals), reach)
 
-    def _consider(
-        self, proposals: Iterable[Proposal], least_support_of_extra: float = _LEAST_SUPPORT_OF_EXTRA
-    ) -> None:
+    def _consider(self, *scans: Scan, least_support_of_extra: float = _LEAST_SUPPORT_OF_EXTRA) -> None:
         false_proposals = 0
-        for start, support in sorted(proposals, key=lambda proposal: -proposal.support):
+        for start, support in heapq.merge(*(scan.proposals for scan in scans), key=lambda one: -one.support):
             if false_proposals == _MAX_FALSE_PROPOSALS or (
                 self._sightings and support < least_support_of_extra
             ):
                 return
             box = start.box
-            if not any(_lies_on(box, other) for other in self._sightings):
+            # The corners of a turned view hold only streaks.
+            if self._is_in_photo(start.centre) and not any(_lies_on(box, seen) for seen in self._sightings):
                 pixels, to_photo = self._photo.reduced(abs(start.factor) * PATCH_STEP)
                 pose, score = load_aligner().locate(pixels, start.then(to_photo.inverse()))
                 false_proposals += not self._accept(Sighting(pose.then(to_photo), score + support))

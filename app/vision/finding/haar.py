@@ -1,15 +1,19 @@
-"""OpenCV's `alt2` Haar cascade (Viola and Jones, 2001; trained by Lienhart), in a kernel of our own.
+"""The default detector: OpenCV's `alt2` Haar cascade (Viola and Jones, 2001; trained by Lienhart).
+
+It only proposes. It runs coarse and eager, and the aligner corrects and checks what it says.
 
 `cv2.CascadeClassifier` takes one window at a time through branches that cannot be predicted, skips dim
-windows, and says only yes or no. This takes neighbouring windows through each feature side by side, which is
-several times as fast, sees dark faces, and tells how far each window got. The few windows that pass the early
-stages are then copied side by side, so that the long later stages waste no work on their failed neighbours.
+windows, and says only yes or no. Our kernel takes neighbouring windows through each feature side by side,
+which is several times as fast, sees dark faces, and tells how far each window got. The few windows that pass
+the early stages are then copied side by side, so that the long later stages waste no work on failed ones.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from xml.etree import ElementTree
 
 import cv2.data
@@ -19,6 +23,7 @@ from numpy.typing import NDArray
 from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
 from app.kernels.lanes import LANES, any_lane, load, spread, store, where, widen
+from app.vision.geometry import Similarity
 
 WINDOW = 20
 STAGES = 20
@@ -26,6 +31,9 @@ _EARLY_STAGES = 8  # about one window in a hundred passes these
 _CORNERS = (WINDOW + 1) ** 2
 # Under this standard deviation, in grey levels, a window holds nothing but noise.
 _LEAST_CONTRAST = 2.0
+_SCALE_STEP = 1.25
+# Grouping is quadratic, and a patterned wall can give any number of hits.
+_MAX_HITS = 2000
 
 
 Integral = NDArray[np.int32]
@@ -52,15 +60,110 @@ class Cascade(NamedTuple):
     in_copies: NDArray[np.uint64]  # their places where windows are copied side by side, two to an item
 
 
-def find_windows(levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0) -> NDArray[np.int64]:
-    """Return the windows at even x and y that pass their level's `least_stages`, with shape (hits, 4).
+class Proposal(NamedTuple):
+    """A possible face. `support` is the detector's own opinion, in the log-odds of the aligner's check."""
 
-    A row is (x, y, stages passed, level). Each level is first widened by `border` repeats of its edge, and x
-    and y count from there. All go through one call, since every return to Python is a wait for the GIL under
-    load.
+    pose: Similarity
+    support: float
+
+
+class Scan(NamedTuple):
+    """Proposals, the likeliest first. Faces under `reach` times the smallest were not sought after all."""
+
+    proposals: Iterable[Proposal]
+    reach: float = 1
+
+
+class Haar:
+    """The cascade over a pyramid. Windows that fail only its last stages are proposed too."""
+
+    # The smallest wanted face should be scaled to this side, in pixels.
+    smallest_face = 19
+    # Finding tilted faces takes these turns of the image, in degrees.
+    turns: tuple[int, ...] = (-24, 24)
+    # This lets a window hang over the edge of the image, as the face in a tight crop does.
+    _BORDER = 4
+    # Large faces have few windows, so weak hits there are few enough to check. They are often backlit faces.
+    _FEW_PIXELS = 8000
+    _LENIENT_STAGES = 11
+
+    def __init__(self, least_stages: int = 14) -> None:
+        self._least_stages = least_stages
+
+    def propose(self, pixels: Grey, largest_face: float, least_share: float = 0) -> Scan:
+        """Return likely faces in grey `pixels`.
+
+        Those over `largest_face` may be left out, and so may those under `least_share` of a plain face.
+        """
+        levels, level, side = [], pixels, float(WINDOW)
+        while min(level.shape) + 2 * self._BORDER >= WINDOW and side <= largest_face:
+            levels.append(level)
+            level = cast(Grey, cv2.resize(level, None, None, 1 / _SCALE_STEP, 1 / _SCALE_STEP))
+            side *= _SCALE_STEP
+        if not levels:
+            return Scan([])
+        lenient = min(self._least_stages, self._LENIENT_STAGES)
+        least = [lenient if level.size < self._FEW_PIXELS else self._least_stages for level in levels]
+        hits, finest = find_windows(levels, least, self._BORDER, least_share)
+        groups = sorted(_grouped(hits, self._BORDER).tolist(), key=itemgetter(3), reverse=True)
+        # Most are never looked at, so each is made when it is asked for.
+        found = (
+            Proposal(Similarity.of_square(complex(x, y), side), support) for x, y, side, support in groups
+        )
+        return Scan(found, _SCALE_STEP**finest)
+
+
+def find_windows(
+    levels: Sequence[Grey], least_stages: Sequence[int], border: int = 0, least_share: float = 0
+) -> tuple[NDArray[np.int64], int]:
+    """Return the windows at even x and y that pass their level's `least_stages`, and the last level scanned.
+
+    A row is (x, y, stages passed, level), the last window first. Each level is first widened by `border`
+    repeats of its edge, and x and y count from there. All go through one call, since every return to Python
+    is a wait for the GIL under load.
     """
     layout = np.array([(*level.shape, least) for level, least in zip(levels, least_stages, strict=True)])
-    return _scan_levels(np.concatenate(levels, axis=None), layout, border, _load_cascade())
+    return _scan_levels(
+        np.concatenate(levels, axis=None), layout, border, float(least_share), _load_cascade()
+    )
+
+
+@kernel(nogil=False)
+def _grouped(hits: NDArray[np.int64], border: int) -> NDArray[np.float64]:
+    """Group the hits. Each, best first, joins the first group whose leader is near it.
+
+    A row is a group's mean x, y and side, and then its support.
+    """
+    leaders, sums = np.empty((_MAX_HITS, 3)), np.empty((_MAX_HITS, 4))
+    groups = taken = 0
+    for stages in range(STAGES, 0, -1):
+        weight = 2.0 ** ((stages - STAGES) / 2)
+        for hit in range(len(hits) - 1, -1, -1):
+            if hits[hit, 2] != stages or taken == _MAX_HITS:
+                continue
+            taken += 1
+            step = _SCALE_STEP ** np.float64(hits[hit, 3])
+            side = WINDOW * step
+            x = (hits[hit, 0] + WINDOW / 2 - border) * step - 0.5
+            y = (hits[hit, 1] + WINDOW / 2 - border) * step - 0.5
+            group = 0
+            while group < groups and not (
+                math.hypot(x - leaders[group, 0], y - leaders[group, 1]) < 0.3 * leaders[group, 2]
+                and 0.55 < side / leaders[group, 2] < 1.8
+            ):
+                group += 1
+            if group == groups:
+                leaders[group, 0], leaders[group, 1], leaders[group, 2] = x, y, side
+                sums[group] = 0
+                groups += 1
+            for column, value in enumerate((x, y, side, 1.0)):
+                sums[group, column] += weight * value
+    for group in range(groups):
+        weight = sums[group, 3]
+        for column in range(3):
+            sums[group, column] /= weight
+        sums[group, 3] = max(math.log2(weight), -2)
+    return sums[:groups]
 
 
 @cache
@@ -245,27 +348,33 @@ def _stages_passed(
 
 
 @kernel()
-def _scan_levels(pixels: Grey, layout: NDArray[np.int64], border: int, cascade: Cascade) -> NDArray[np.int64]:
+def _scan_levels(
+    pixels: Grey, layout: NDArray[np.int64], border: int, least_share: float, cascade: Cascade
+) -> tuple[NDArray[np.int64], int]:
+    """Scan from the coarsest level down, since the finest hold most of the windows and may not be needed."""
     most = 0
     for level in range(len(layout)):
         most += (layout[level, 0] // 2 + border + 1) * (layout[level, 1] // 2 + border + 1)
-    hits, count, start = np.empty((most, 4), np.int64), 0, 0
-    for level in range(len(layout)):
+    hits, count, end = np.empty((most, 4), np.int64), 0, len(pixels)
+    plain_windows, plain_sizes = 0, 0.0
+    for level in range(len(layout) - 1, -1, -1):
         height, width, least = layout[level, 0], layout[level, 1], layout[level, 2]
-        image, start = pixels[start : start + height * width].reshape(height, width), start + height * width
+        image, end = pixels[end - height * width : end].reshape(height, width), end - height * width
         sums, squares, pitch, plane = _integrals(image, border)
-        slack = 2 * border - WINDOW
+        slack, size = 2 * border - WINDOW, _SCALE_STEP ** np.float64(level)
         columns, rows = max(0, (width + slack) // 2 + 1), max(0, (height + slack) // 2 + 1)
         contrasts = _contrasts(sums, squares, rows * pitch, pitch, plane)
         for row in range(rows):
             for beyond_edge in range(row * pitch + columns, (row + 1) * pitch):
                 contrasts[beyond_edge] = 0
         passed = _stages_passed(cascade, sums, contrasts, pitch, plane)
-        for row in range(rows):
-            for column, stages in enumerate(passed[row * pitch : row * pitch + columns]):
-                if stages >= least:
-                    hits[count, 0], hits[count, 1] = 2 * column, 2 * row
-                    hits[count, 2], hits[count, 3] = stages, level
-                    count += 1
-
-    return hits[:count]
+        for window in range(rows * pitch - 1, -1, -1):
+            if passed[window] >= least:
+                hits[count, 0], hits[count, 1] = 2 * (window % pitch), 2 * (window // pitch)
+                hits[count, 2], hits[count, 3] = passed[window], level
+                count += 1
+                if passed[window] == STAGES:
+                    plain_windows, plain_sizes = plain_windows + 1, plain_sizes + size
+        if plain_windows > 1 and size <= least_share * plain_sizes / plain_windows:
+            break
+    return hits[:count], level
