@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal
 
 from dotenv.parser import parse_stream
 from dotenv.variables import Variable, parse_variables
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 
 from app.errors import Refusal
 from app.host.machine import usable_cores
 from app.host.model_files import DEFAULT_FOLDER
 from app.schemas.collections import ProfileOptions
 from app.schemas.common import Threshold, describe_errors
+from app.schemas.limits import Limits
 
 _ENV_FILE = Path(".env")
 # Kubernetes sets these for each service whose name starts with "lbph".
@@ -30,21 +31,6 @@ def _split_origins(value: Any) -> Any:
         return value
     listed = value.strip().removeprefix("[").removesuffix("]").split(",")
     return [origin for item in listed if (origin := item.strip(" \"'").rstrip("/"))]
-
-
-class Limits(BaseModel):
-    """Each is a setting: `LBPH_` and the name in capitals."""
-
-    max_request_bytes: int = Field(25 * 1024 * 1024, ge=1024)
-    max_pixels: int = Field(64_000_000, ge=1024)
-    max_images: int = Field(20, ge=1, description="In one enrolment or burst.")
-    max_metadata_depth: int = Field(8, ge=1, le=64)
-    max_top_k: int = Field(100, ge=1)
-    max_queue: int = Field(128, ge=1, description="Requests under way in one worker, past which comes 503.")
-    max_queue_bytes: int = Field(200 * 1024 * 1024, ge=1024, description="Their bodies, taken together.")
-    max_upload_seconds: float = Field(60, gt=0)
-    max_failed_verifies: int = Field(10, ge=1, description="Of one person with one key, before 429.")
-    lockout_seconds: int = Field(60, ge=1)
 
 
 class Settings(Limits, ProfileOptions):

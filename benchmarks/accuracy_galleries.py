@@ -38,7 +38,8 @@ def other_targets(data: Path) -> Table:
     for name, profile in profiles(data).items():
         for target in (0.05, 0.0005):
             results = [
-                run_draws(one.draws(data, profile), profile, *one.plan[:2], target, target) for one in trials
+                run_draws(one.draws(data, profile), profile, *one.plan[:2], (target, target))
+                for one in trials
             ]
             named = max(result.strangers_named.rate or 0 for result in results)
             verified = max(result.impostors_verified.rate or 0 for result in results)

@@ -10,7 +10,7 @@ import numpy as np
 from app.errors import Refusal
 from app.kernels.arrays import Floats, Grey
 from app.lbph.robust.frontal import Head, frontal_face
-from app.settings import Limits
+from app.schemas.limits import Limits
 from app.vision.aligning.aligner import load_aligner
 from app.vision.decoding.photo import open_photo
 from app.vision.face import align

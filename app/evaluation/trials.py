@@ -10,6 +10,7 @@ from app.evaluation.photos import People, Presentation
 from app.matching.gallery import Gallery
 from app.matching.matcher import Matcher, Probe
 from app.matching.profile import Profile
+from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.search.index import Entry
 
 Item = TypeVar("Item")
@@ -98,7 +99,13 @@ def rank_one(trials: Iterable[Draw], profile: Profile) -> Share:
     return right
 
 
-def run_draws(trials: Iterable[Draw], profile: Profile, people: int, photos: int, *targets: float) -> Kiosk:
+def run_draws(
+    trials: Iterable[Draw],
+    profile: Profile,
+    people: int,
+    photos: int,
+    targets: tuple[float, float] = (IDENTIFY_RATE, VERIFY_RATE),
+) -> Kiosk:
     """Pool the draws' outcomes. Impostors claim to be the first `people`, and the rest are a crowd."""
     result = Kiosk(people, photos)
     for draw in trials:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from app.schemas.common import Role
-from app.settings import Limits
+from app.schemas.limits import Limits
 
 
 class Status(BaseModel):

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
 from app.errors import Refusal
+from app.schemas.limits import Limits
 from app.services.api_keys import Caller
-from app.settings import Limits
 from app.storage import WRITE_WAIT_SECONDS, keys
 from app.storage.database import Database
 

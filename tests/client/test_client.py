@@ -94,6 +94,6 @@ def test_the_key(server, client):
 
 
 def test_it_imports_nothing_heavy():
-    heavy = {"cv2", "numba", "numpy", "fastapi", "sqlalchemy", "PIL"}
+    heavy = {"cv2", "numba", "numpy", "fastapi", "sqlalchemy", "PIL", "dotenv"}
     check = f"import sys, app.client; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)

@@ -11,11 +11,11 @@ from app.api.serving.runtime import Runtime
 from app.errors import Refusal
 from app.profiles import PROFILES, profile_class
 from app.schemas.common import DEFAULT_COLLECTION
+from app.schemas.limits import Limits
 from app.schemas.system import Caller, Info, Status
 from app.services.collections import gallery_sizes
 from app.services.metrics import exposition
 from app.services.pipeline import pipeline_version
-from app.settings import Limits
 
 router = guarded_router("System")
 

@@ -12,7 +12,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from app.errors import Refusal
-from app.settings import Limits
+from app.schemas.limits import Limits
 
 # An upload that has been silent for this long gives way to a request that needs its room.
 _STALLED_SECONDS = 1
