@@ -29,9 +29,10 @@ from app.settings import Settings
 from app.storage import people, samples
 from app.storage.database import Database
 from harness.data import ROOT, shared
-from harness.releases import FIRST_RELEASE, unpacked
+from harness.releases import RELEASES, unpacked
 from harness.servers import LBPH, Server, environment
 
+FIRST_RELEASE = RELEASES["0.1.0"]
 AUDIT_PAGE = 10_000  # the route's default
 # Of the shapes tried, blocks of this many rows by as many columns gave the fastest product.
 PRODUCT_BLOCK = 1024

@@ -1,6 +1,5 @@
 """`lbph import`."""
 
-from collections import Counter
 from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,22 +10,19 @@ from app.cli.terminal import checked_collection, opened_service, printable, prog
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
-from app.schemas.people import PersonChange
 
 if TYPE_CHECKING:
     from app.services.service import Service
-    from app.transfer.backup.restoring import Restored
-    from app.transfer.photos.importing import FolderImport
     from app.transfer.photos.listing import Listing
-    from app.transfer.photos.roster import RosterOptions
 
 # Among many folders, one person's very unlike photos may be taken for a crowd. More is a wrong layout.
 _MIXED_SHARE_THAT_FAILS = 0.1
 _READ_BYTES = 2**18  # several lines of an export
-_SAMPLE_NOTES = {
-    "damaged": "are damaged, and were passed over.",
-    "left out": "were left out, since their people have been renamed, merged or suspended.",
-    "suspended": "show the face of somebody suspended, so the people that they belong to are suspended too.",
+_NOTES = {
+    "damaged": "samples are damaged, and were passed over.",
+    "left out": "samples were left out, since their people have been renamed, merged or suspended.",
+    "suspended": "samples show the face of somebody suspended, so their people are suspended too.",
+    "expired event": "events were left out, as the collection's history_days demands.",
 }
 
 
@@ -63,82 +59,69 @@ def import_(
     ] = False,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
-    from app.services.api_keys import COMMAND
-    from app.services.collections import ensure_collection
-    from app.services.people import change_person
-    from app.transfer.photos.importing import FolderImport
-    from app.transfer.photos.roster import RosterOptions
+    from app.transfer.photos.folders import compile_pattern
+    from app.transfer.photos.listing import list_by_paths, list_by_roster
+    from app.transfer.photos.roster import RosterOptions, read_roster
 
     about_roster = RosterOptions(id_column, photo_column, sheet, encoding)
     if (any(about_roster) or suspend_missing) and not roster:
         detail = "--id-column, --photo-column, --sheet, --encoding and --suspend-missing need --roster."
         raise Refusal("invalid_request", detail)
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls") and not path.is_dir():
-        raise Refusal("invalid_request", f"A roster goes with its photos: lbph import PHOTOS --roster {path}")
-    if not path.is_dir() and (cropped or force or pattern or roster):
-        detail = "--cropped, --force, --pattern and --roster apply only to a folder of photos."
-        raise Refusal("invalid_request", detail)
-    listing = _listing(path, pattern, roster, about_roster) if path.is_dir() else None
-    if suspend_missing and listing and listing.has_unread_rows:
-        raise Refusal("invalid_request", "--suspend-missing needs every row to be usable.")
     if dry_run:
         say("This is a dry run: nothing is written.")
+    if not path.is_dir():
+        if cropped or force or pattern or roster or path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+            detail = "--cropped, --force, --pattern and rosters go with a folder, as in PHOTOS --roster FILE."
+            raise Refusal("invalid_request", detail)
+        return _import_file(path, collection, dry_run)
+    regex = compile_pattern(pattern) if pattern else None
+    with progress_shown("Listing"):
+        table = read_roster(roster, about_roster) if roster else None
+        listing = list_by_roster(path, regex, table) if table else list_by_paths(path, regex)
+    if not listing.file_count:
+        raise Refusal("invalid_request", f"There are no photos in {path}.")
+    if table:
+        say(table.account)
+    for number, problem in listing.row_problems:
+        print(printable(f"Row {number}: {problem}"))
+    if suspend_missing and listing.has_unread_rows:
+        raise Refusal("invalid_request", "--suspend-missing needs every row to be usable.")
     with opened_service(dry_run=dry_run) as service:
-        if listing is None:
-            return _import_file(service, path, collection, dry_run)
         name = collection or DEFAULT_COLLECTION
-        if ensure_collection(service, name, CollectionChange()):
-            say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
-        job = FolderImport(service, listing, name, not cropped, force)
-        has_failed = _import_photos(job, listing, dry_run)
-        for missing in (False, True) if suspend_missing else (False,):
-            if ids := job.leavers(missing):
-                why = "with no row" if missing else "whose rows are not active"
-                print(f"{'Would suspend' if dry_run else 'Suspending'} {len(ids)} people {why}.", flush=True)
-            for person_id in ids:
-                change_person(service, COMMAND, name, person_id, PersonChange(active=False))
+        has_failed = _import_photos(service, listing, name, not cropped, force, suspend_missing, dry_run)
         service.database.scrub_if_due()  # a running server does not know what this process has replaced
     raise typer.Exit(1 if has_failed else 0)
 
 
-def _listing(
-    folder: Path, pattern: str | None, roster_file: Path | None, options: "RosterOptions"
-) -> "Listing":
-    from app.transfer.photos.folders import compile_pattern
-    from app.transfer.photos.listing import list_by_paths, list_by_roster
-    from app.transfer.photos.roster import read_roster
-
-    compiled = compile_pattern(pattern) if pattern else None
-    with progress_shown("Listing"):
-        roster = read_roster(roster_file, options) if roster_file else None
-        listing = list_by_roster(folder, compiled, roster) if roster else list_by_paths(folder, compiled)
-    if not listing.file_count:
-        raise Refusal("invalid_request", f"There are no photos in {folder}.")
-    if roster:
-        say(roster.account)
-    for number, problem in listing.row_problems:
-        print(printable(f"Row {number}: {problem}"))
-    return listing
-
-
-def _import_photos(job: "FolderImport", listing: "Listing", dry_run: bool) -> bool:
+def _import_photos(
+    service: "Service",
+    listing: "Listing",
+    name: str,
+    detect: bool,
+    force: bool,
+    suspend_missing: bool,
+    dry_run: bool,
+) -> bool:
     """Run the import and report on it. Tell whether the command has failed."""
+    from app.services.collections import ensure_collection
     from app.transfer.photos.folders import WHOLE_NAME_PATTERN
+    from app.transfer.photos.importing import FolderImport
 
+    if ensure_collection(service, name, CollectionChange()):
+        say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
     say(f"Files: {listing.file_count}. People: {len(listing.people)}.")
-    counts: Counter[str] = Counter()
+    _print_skipped(listing.unused)
+    stored, skipped = 0, len(listing.unused)
     with progress_shown() as progress:
-        task = progress.add_task("Importing", total=listing.file_count)
-        for path, person_id, status, reason in job.run():
-            progress.advance(task)
-            counts[status] += 1
-            relative = path.relative_to(listing.folder)
-            if reason:
-                print(printable(f"Skipped {relative}: {reason.code}: {reason.detail}"))
-            elif dry_run and status == "stored":
-                metadata = listing.people[person_id].metadata if person_id in listing.people else {}
-                cells = "".join(f"; {key}: {cell}" for key, cell in metadata.items() if cell)
-                print(printable(f"Would enrol '{person_id}' from {relative}{cells}"))
+        task = progress.add_task("Importing", total=listing.file_count - skipped)
+        job = FolderImport(service, listing, name, detect, force)
+        for batch in job.run():
+            progress.advance(task, len(batch.paths))
+            stored, skipped = stored + len(batch.new), skipped + len(batch.refused)
+            _print_skipped(batch.refused)
+            for path in batch.new if dry_run else ():
+                cells = "".join(f"; {key}: {cell}" for key, cell in batch.row.metadata.items() if cell)
+                print(printable(f"Would enrol '{batch.person_id}' from {path}{cells}"))
     for listed_id, person_id in job.renamed.items():
         print(printable(f"The photos of '{listed_id}' are enrolled as '{person_id}', who keeps that id."))
     for listed_id, fault in job.failed.items():
@@ -147,60 +130,65 @@ def _import_photos(job: "FolderImport", listing: "Listing", dry_run: bool) -> bo
         print(f"{'Would update' if dry_run else 'Updated'} the metadata of {job.updated} people.")
     if job.restored:
         print(f"{'Would restore' if dry_run else 'Restored'} {job.restored} people who were suspended.")
-    stored = f"{'Would store' if dry_run else 'Stored'} {counts['stored']} photos"
-    print(f"{stored}; {counts['present']} already present; {counts['skipped']} skipped.")
+    rest = f"{listing.file_count - stored - skipped} already present; {skipped} skipped."
+    print(f"{'Would store' if dry_run else 'Stored'} {stored} photos; {rest}")
+    for missing, why in ((False, "whose rows are not active"), (True, "with no row")):
+        if (suspend_missing if missing else listing.is_roster) and (count := job.suspend_leavers(missing)):
+            print(f"{'Would suspend' if dry_run else 'Suspending'} {count} people {why}.")
     if job.mixed:
         say(
             f"If each file is named after its person, as Ops/1005.jpg is, add "
             f"--pattern '{WHOLE_NAME_PATTERN}' or --roster FILE. "
             "Only if each of those folders does show one person, add --force."
         )
-    elif counts["skipped"] > len(listing.unused):
+    elif skipped > len(listing.unused):
         say("For this command, detect=false is --cropped and force is --force.")
     mixed = sum(len(listing.people[listed_id].photos) for listed_id in job.mixed)
     wrong_layout = mixed >= _MIXED_SHARE_THAT_FAILS * listing.file_count
     refused_rows = listing.faulty or listing.has_unread_rows
-    return bool(job.failed or refused_rows or wrong_layout or counts["skipped"] == listing.file_count)
+    return bool(job.failed or refused_rows or wrong_layout or skipped == listing.file_count)
 
 
-def _import_file(service: "Service", path: Path, name: str | None, dry_run: bool) -> None:
-    added, enrolled = _load(service, path, name)
+def _print_skipped(refused: dict[Path, Refusal]) -> None:
+    for path, reason in refused.items():
+        print(printable(f"Skipped {path}: {reason.code}: {reason.detail}"))
+
+
+def _import_file(path: Path, name: str | None, dry_run: bool) -> None:
+    """Restore an export or an OpenCV model, and report on it."""
+    from app.transfer.backup.records import FORMAT, read_records
+    from app.transfer.backup.restoring import restore
+    from app.transfer.opencv.conversion import model_records
+    from app.transfer.opencv.model_file import read_model_in_subprocess
+
+    with (
+        opened_service(dry_run=dry_run) as service,
+        BufferedReader(path.open("rb", buffering=0), _READ_BYTES) as file,
+        progress_shown() as progress,
+    ):
+        if FORMAT.encode() in file.peek()[:64]:
+            records = read_records(
+                progress.wrap_file(file, path.stat().st_size, description="Restoring"), name
+            )
+        else:
+            progress.add_task("Importing the model", total=None)
+            model = read_model_in_subprocess(path)
+            records = model_records(model, name or DEFAULT_COLLECTION)
+            own = "no threshold" if model.threshold is None else f"the threshold {model.threshold:g}"
+            print(f"The file has {own}. That is not imported: a new collection's threshold is automatic.")
+            print("Send whole photos, or crops cut and sized as the model's were with detect=false.")
+            print(
+                "If you still have the dataset/ photos, importing those into a new collection works better."
+            )
+        added, enrolled = restore(service, records)
     for (collection, person_id), count in enrolled.items() if dry_run else ():
-        source = f"{count} samples of {path.name}"
-        print(printable(f"Would enrol '{person_id}' in the collection {collection} from {source}"))
+        print(printable(f"Would enrol '{person_id}' in the collection {collection} from {count} samples"))
     stored = f"{added['person']} people and {added['sample'] + added['suspended']} samples"
     print(f"{'Would add' if dry_run else 'Added'} {stored}; {added['present']} already present.")
-    for outcome, note in _SAMPLE_NOTES.items():
-        if added[outcome]:
-            print(f"{added[outcome]} samples {note}")
     if added["event"]:
         # A dry run's copy of the database leaves the history out, as that may be vast.
         summary = "Would add {} events, less those already present." if dry_run else "Added {} events."
         print(summary.format(added["event"]))
-    if added["expired event"]:
-        print(f"{added['expired event']} events were left out, as the collection's history_days demands.")
-
-
-def _load(service: "Service", path: Path, name: str | None) -> "Restored":
-    from app.transfer.backup.records import FORMAT
-    from app.transfer.backup.restoring import restore_export
-    from app.transfer.opencv.conversion import import_model
-    from app.transfer.opencv.model_file import read_model_in_subprocess
-
-    with BufferedReader(path.open("rb", buffering=0), _READ_BYTES) as file:
-        if FORMAT.encode() in file.peek()[:64]:
-            with progress_shown() as progress:
-                tracked = progress.wrap_file(file, path.stat().st_size, description="Restoring")
-                return restore_export(service, tracked, name)
-    with progress_shown("Importing the model"):
-        try:
-            model = read_model_in_subprocess(path)
-        except Refusal as refusal:
-            detail = f"This is not an export (unpack a compressed one first). {refusal.detail}"
-            raise Refusal(refusal.code, detail) from None
-        added = import_model(service, model, name or DEFAULT_COLLECTION)
-    own = "no threshold" if model.threshold is None else f"the threshold {model.threshold:g}"
-    print(f"The file has {own}. That is not imported: a new collection's threshold is automatic.")
-    print("Send whole photos, or crops cut and sized as the model's were with detect=false.")
-    print("If you still have the dataset/ photos, importing those into a new collection works better.")
-    return added
+    for outcome, note in _NOTES.items():
+        if added[outcome]:
+            print(added[outcome], note)

@@ -5,8 +5,8 @@ through them are not taken for one. But somebody who is enrolled twice, with two
 to have misfiled samples too, so only those that are plainly not their person's count for that.
 """
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Callable
+from functools import cache
 from statistics import median, median_high, median_low
 from typing import Any, NamedTuple
 
@@ -19,158 +19,132 @@ from app.search.index import Neighbour
 from app.services.galleries import View
 from app.services.service import Service
 from app.storage import samples
-from app.storage.database import Transaction
 
 # Each sample is compared with at most this many of a person's, which keeps the work linear.
 MAX_COMPARED = 100
 # A misfiled sample is much nearer to its true person. That of a person enrolled twice is only a little.
 MISFILED_RATIO = 0.8
 
-Vectors = dict[int, Vector]
-
 
 class _Survey(NamedTuple):
     """What a search for each of one person's samples has found."""
 
-    others: dict[int, list[Neighbour]]  # each sample's nearest other people
     resembles: dict[int, float]  # the people matched, with the loosest threshold under which each was
-    misfiled: set[int]  # the samples that are rather their nearest other person's
+    suspects: dict[
+        int, tuple[float, int]
+    ]  # each suspect sample's distance to the nearest sound one, and that
+    misfiled: dict[int, Neighbour]  # the samples that are rather their nearest other person's
+    plainly_misfiled: set[int]  # those of them that cannot be another look of their own person's
 
 
 def audit(service: Service, name: str, after: int, limit: int) -> Audit:
     """Check people whose keys follow `after`, until `limit` samples have been seen."""
     view = service.galleries.settled_view(name)
-    report, page = Audit(duplicates=[], suspect_samples=[], samples_checked=0, next_cursor=None), []
+    report = Audit(duplicates=[], suspect_samples=[], samples_checked=0, next_cursor=None)
+    survey = cache(lambda person: _survey(view, person))
     for person in sorted(key for key in view.gallery.people() if key > after and key not in view.expired):
         if report.samples_checked >= limit:
             report.next_cursor = str(person - 1)
             break
-        page.append(person)
         report.samples_checked += view.gallery.sample_count_of(person)
-    with service.database.connect() as tx:
-        auditor = _Auditor(view, tx, page)
-        for person in page:
-            auditor.check(person, report)
+        resembles, suspects, misfiled, _ = survey(person)
+        same = {other: pair for other in resembles if (pair := _as_one_person(view, survey, person, other))}
+        for other, (distance, sample, theirs) in same.items():
+            # Each pair is reported once, by its later person unless only the earlier one sees it.
+            is_ours = other < person or person not in survey(other).resembles
+            if is_ours and (ids := _ids(service, sample, other=theirs)):
+                report.duplicates.append(DuplicatePeople(**ids, distance=distance))
+        for sample, (distance, nearest) in suspects.items():
+            rival, theirs, to_theirs = misfiled.get(sample, (None, None, None))
+            if rival not in same and (ids := _ids(service, sample, own=nearest, other=theirs)):
+                report.suspect_samples.append(
+                    SuspectSample(**ids, distance=distance, other_distance=to_theirs)
+                )
     report.duplicates.sort(key=lambda pair: pair.distance)
     report.suspect_samples.sort(key=lambda suspect: -suspect.distance)
     return report
 
 
-class _Auditor:
-    def __init__(self, view: View, tx: Transaction, page: list[int]) -> None:
-        self._view, self._tx = view, tx
-        self._surveys: dict[int, _Survey] = {}
-        self._survey_all(page)
-        self._survey_all({other for person in page for other in self._surveys[person].resembles} - set(page))
+def _ids(service: Service, sample: int, **related: int | None) -> dict[str, Any]:
+    """Return a finding's fields that name these samples, or none if one was erased during the audit."""
+    keys = {"": sample} | {f"{role}_": key for role, key in related.items() if key}
+    with service.database.connect() as tx:
+        labels = samples.labels(tx, keys.values())
+    ids: dict[str, Any] = {"other_person_id": None, "other_sample_id": None}
+    for prefix, key in keys.items():
+        if key not in labels:
+            return {}
+        ids |= {f"{prefix}person_id": labels[key].person_id, f"{prefix}sample_id": labels[key].sample_id}
+    return ids
 
-    def check(self, person: int, report: Audit) -> None:
-        """Report who else seems to be this person, and their samples that are misfiled or unlike the rest."""
-        others, resembles, misfiled = self._surveys[person]
-        same = {other: pair for other in sorted(resembles) if (pair := self._as_one_person(person, other))}
-        for other, (sample, theirs, distance) in same.items():
-            # Each pair is reported once, by its later person unless only the earlier one sees it.
-            is_ours = other < person or person not in self._surveys[other].resembles
-            if is_ours and (ids := self._ids(sample, other=theirs)):
-                report.duplicates.append(DuplicatePeople(**ids, distance=distance))
-        for sample, nearest, distance in self._suspects(person):
-            rival = others[sample][0] if sample in misfiled else None
-            if rival and rival.person in same:
-                continue
-            if ids := self._ids(sample, own=nearest, other=rival.sample if rival else None):
-                distances = {"distance": distance, "other_distance": rival.distance if rival else None}
-                report.suspect_samples.append(SuspectSample(**ids, **distances))
 
-    def _ids(self, sample: int, **related: int | None) -> dict[str, Any]:
-        """Return a finding's fields that name these samples, or none if one was erased during the audit."""
-        keys = {"": sample} | {f"{role}_": key for role, key in related.items() if key}
-        labels = samples.labels(self._tx, keys.values())
-        ids: dict[str, Any] = {"other_person_id": None, "other_sample_id": None}
-        for prefix, key in keys.items():
-            if key not in labels:
-                return {}
-            ids |= {f"{prefix}person_id": labels[key].person_id, f"{prefix}sample_id": labels[key].sample_id}
-        return ids
+def _survey(view: View, person: int) -> _Survey:
+    own, found = view.gallery.vectors_of(person), _Survey({}, {}, {}, set())
+    others = {sample: view.nearest_others(vector, person) for sample, vector in own.items()}
+    compared = list(own)[:MAX_COMPARED]
+    for sample, nearest in others.items():
+        threshold = view.duplicate_threshold(own[sample], nearest)
+        if nearest and passes(nearest[0].distance, threshold):
+            rival, siblings = nearest[0].person, [own[key] for key in compared if key != sample]
+            found.resembles[rival] = max(threshold, found.resembles.get(rival, 0))
+            if _is_misfiled(view, own[sample], siblings, rival, threshold):
+                found.misfiled[sample] = nearest[0]
+    _spare_first(found.misfiled, own)
+    sound = [sample for sample in own if sample not in found.misfiled][:MAX_COMPARED]
+    for sample, vector in own.items():
+        if keys := [key for key in sound if key != sample]:
+            is_misfiled, siblings = sample in found.misfiled, [own[key] for key in keys]
+            thirds = others[sample][1:] if is_misfiled else others[sample]
+            likeness = view.weigh(vector, siblings, thirds)
+            is_unlike = not passes(likeness.distance, view.mismatch_threshold(likeness))
+            if is_misfiled or is_unlike:
+                found.suspects[sample] = min(
+                    zip(view.profile.distances(vector, siblings).tolist(), keys, strict=True)
+                )
+            # Another look would pass the enrolment guard, and be nearer to its person than to any third one.
+            if is_misfiled and (is_unlike or any(third.distance <= likeness.distance for third in thirds)):
+                found.plainly_misfiled.add(sample)
+    _spare_first(found.suspects, own)
+    return found
 
-    def _survey_all(self, people: Iterable[int]) -> None:
-        for person in people:
-            own = self._view.gallery.vectors_of(person)
-            others = {sample: self._view.nearest_others(vector, person) for sample, vector in own.items()}
-            self._surveys[person] = self._survey(own, others)
 
-    def _survey(self, own: Vectors, others: dict[int, list[Neighbour]]) -> _Survey:
-        survey = _Survey(others, {}, set())
-        for sample, found in others.items():
-            threshold = self._view.duplicate_threshold(own[sample], found)
-            if found and passes(found[0].distance, threshold):
-                survey.resembles[found[0].person] = max(threshold, survey.resembles.get(found[0].person, 0))
-                if self._is_misfiled(sample, own, found[0].person, threshold):
-                    survey.misfiled.add(sample)
-        if own and len(survey.misfiled) == len(own):
-            survey.misfiled.remove(min(own))  # the name was given to the first face
-        return survey
+def _spare_first(accused: dict[int, Any], own: dict[int, Vector]) -> None:
+    """If every sample of a person is accused, the name was given to the first face."""
+    if own and len(accused) == len(own):
+        del accused[min(own)]
 
-    def _is_misfiled(self, sample: int, own: Vectors, other: int, threshold: float) -> bool:
-        """Say whether a sample is unlike most of its person's, and more like the other person's.
 
-        The nearest sample would not tell: it may be a second misfiled one.
-        """
-        siblings = {key: vector for key, vector in islice(own.items(), MAX_COMPARED) if key != sample}
-        theirs = self._view.gallery.vectors_of(other, MAX_COMPARED)
-        if not (siblings and theirs):
-            return False
-        to_own, to_theirs = (self._distances(own[sample], vectors) for vectors in (siblings, theirs))
-        fits_own = passes(median_high(to_own), threshold)
-        return not fits_own and median_low(to_theirs) < MISFILED_RATIO * median(to_own)
+def _is_misfiled(view: View, vector: Vector, siblings: list[Vector], other: int, threshold: float) -> bool:
+    """Say whether a sample is unlike most of its person's, and more like the other person's.
 
-    def _suspects(self, person: int) -> list[tuple[int, int, float]]:
-        """Return each suspect sample, with the nearest of the person's sound ones and its distance."""
-        own, (others, _, misfiled) = self._view.gallery.vectors_of(person), self._surveys[person]
-        compared = [sample for sample in own if sample not in misfiled][:MAX_COMPARED]
-        found = []
-        for sample, vector in own.items():
-            if siblings := {key: own[key] for key in compared if key != sample}:
-                likeness = self._view.weigh(vector, list(siblings.values()), others.get(sample, []))
-                if sample in misfiled or not passes(
-                    likeness.distance, self._view.mismatch_threshold(likeness)
-                ):
-                    distance, nearest = min(zip(self._distances(vector, siblings), siblings, strict=True))
-                    found.append((sample, nearest, distance))
-        return found[1:] if len(found) == len(own) else found  # the name was given to the first face
+    The nearest sample would not tell: it may be a second misfiled one.
+    """
+    theirs = list(view.gallery.vectors_of(other, MAX_COMPARED).values())
+    if not (siblings and theirs):
+        return False
+    to_own, to_theirs = (view.profile.distances(vector, vectors).tolist() for vectors in (siblings, theirs))
+    fits_own = passes(median_high(to_own), threshold)
+    return not fits_own and median_low(to_theirs) < MISFILED_RATIO * median(to_own)
 
-    def _as_one_person(self, person: int, other: int) -> tuple[int, int, float] | None:
-        """Return the nearest samples of two people who seem to be one, and their distance.
 
-        They are one when most samples of either match the other, and not just through misfiled ones.
-        """
-        mine, theirs = (self._view.gallery.vectors_of(key, MAX_COMPARED) for key in (person, other))
-        if not (mine and theirs):
-            return None
-        between = np.array([self._distances(vector, theirs) for vector in mine.values()])
-        threshold = max(self._surveys[person].resembles[other], self._surveys[other].resembles.get(person, 0))
-        matching = passes(between, threshold)
-        sides = (matching.any(axis=0), matching.any(axis=1))
-        if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
-            return None
-        between[[self._is_plainly_misfiled(person, sample, mine) for sample in mine]] = np.inf
-        between[:, [self._is_plainly_misfiled(other, sample, theirs) for sample in theirs]] = np.inf
-        if not passes(between.min(), threshold):
-            return None
-        row, column = divmod(int(between.argmin()), len(theirs))
-        return list(mine)[row], list(theirs)[column], float(between[row, column])
+def _as_one_person(
+    view: View, survey: Callable[[int], _Survey], person: int, other: int
+) -> tuple[float, int, int] | None:
+    """Return the distance between two people who seem to be one, and their nearest samples.
 
-    def _is_plainly_misfiled(self, person: int, sample: int, own: Vectors) -> bool:
-        """Say whether a sample is misfiled, and cannot be another look of its person's.
-
-        Another look would pass the enrolment guard, and be nearer to its person than to any third one.
-        """
-        others, _, misfiled = self._surveys[person]
-        siblings = [vector for key, vector in own.items() if key not in misfiled]
-        if not (sample in misfiled and siblings):
-            return sample in misfiled
-        thirds = others[sample][1:]
-        likeness = self._view.weigh(own[sample], siblings, thirds)
-        limits = [self._view.mismatch_threshold(likeness), *(third.distance for third in thirds)]
-        return not passes(likeness.distance, min(limits))
-
-    def _distances(self, vector: Vector, others: Vectors) -> list[float]:
-        return [float(d) for d in self._view.profile.distances(vector, list(others.values()))]
+    They are one when most samples of either match the other, and not just through misfiled ones.
+    """
+    mine, theirs = (view.gallery.vectors_of(key, MAX_COMPARED) for key in (person, other))
+    if not (mine and theirs):
+        return None
+    between = np.array([view.profile.distances(vector, list(theirs.values())) for vector in mine.values()])
+    threshold = max(survey(person).resembles[other], survey(other).resembles.get(person, 0))
+    matching = passes(between, threshold)
+    sides = (matching.any(axis=0), matching.any(axis=1))
+    if all(side.mean() <= 0.5 for side in sides) or any(side.sum() < min(2, side.size) for side in sides):
+        return None
+    between[[sample in survey(person).plainly_misfiled for sample in mine]] = np.inf
+    between[:, [sample in survey(other).plainly_misfiled for sample in theirs]] = np.inf
+    row, column = divmod(int(between.argmin()), len(theirs))
+    distance = float(between[row, column])
+    return (distance, list(mine)[row], list(theirs)[column]) if passes(distance, threshold) else None

@@ -2,14 +2,15 @@
 
 import math
 import random
+from bisect import bisect_left
+from itertools import accumulate
 
 import numpy as np
 
-from app.kernels.arrays import Distances, Vector
+from app.kernels.arrays import Vector
 from app.matching.caveats import ERRORS_EXPECTED, struggling, too_alike, too_few
 from app.matching.matcher import passes
 from app.schemas.collections import Calibration, CalibrationRow
-from app.search.index import Neighbour
 from app.services.galleries import View
 from app.services.service import Service
 
@@ -21,16 +22,24 @@ ROWS = 101
 def calibrate(service: Service, name: str, rate: float) -> Calibration:
     """Return the gallery's error rates by threshold, and the threshold for the false match `rate`."""
     view = service.galleries.settled_view(name)
-    owners, vectors = _drawn(view)
-    rows = [view.profile.distances(vector, vectors[:at]) for at, vector in enumerate(vectors) if at]
-    distances = np.concatenate([np.empty(0), *rows])
-    later, earlier = np.tril_indices(len(owners), -1)
-    same = np.take(owners, later) == np.take(owners, earlier)
-    genuine, impostor = np.sort(distances[same]), np.sort(distances[~same])
-    others = list(map(view.nearest_others, vectors, owners))
-    strangers = np.sort([found[0].distance for found in others if found])
+    drawn = _drawn(view)
+    genuine, impostor, strangers, earlier = list[float](), list[float](), list[float](), list[Vector]()
+    trials, named = [], 0
+    for person, own in drawn.items():
+        for at, vector in enumerate(own):
+            others = view.nearest_others(vector, person)
+            genuine += view.profile.distances(vector, own[:at]).tolist()
+            impostor += view.profile.distances(vector, earlier).tolist()
+            strangers += [nearest.distance for nearest in others[:1]]
+            # The warnings go by each sample as a probe against the rest of its person's.
+            if siblings := own[:at] + own[at + 1 :]:
+                trials.append((vector, view.profile.distances(vector, siblings)))
+                mine = view.weigh(vector, siblings, others)
+                named += passes(mine.distance, view.threshold(mine, view.identify_target, len(others) + 1))
+        earlier += own
+    genuine, impostor, strangers = sorted(genuine), sorted(impostor), sorted(strangers)
     needed = math.ceil(ERRORS_EXPECTED / rate)
-    threshold = float(impostor[int(rate * len(impostor))]) if len(impostor) >= needed else None
+    threshold = impostor[int(rate * len(impostor))] if len(impostor) >= needed else None
     if threshold is None:
         message = (
             f"Too few pairs: a rate of {rate:g} takes at least {needed:,} pairs of different people, and the "
@@ -41,11 +50,13 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
             f"Under {threshold:.4g}, at most {rate:g} of {len(impostor):,} pairs of different people pass. "
             "That is a rate for verify. Identify compares a face with everyone: see stranger_rate."
         )
-    warnings = _warnings(view, rate, owners, vectors, others)
+    profile = view.profile
+    caveats = too_few(len(drawn), rate), too_alike(profile, trials), struggling(profile, named, len(trials))
+    warnings = [text.replace("--collection NAME", f"--collection {name}") for text in caveats if text]
     farthest = max([0.0, *genuine[-1:], *impostor[-1:]])
     steps = np.linspace(0, min(farthest * 1.01, view.profile.max_distance), ROWS if farthest else 0)
     return Calibration(
-        samples_used=len(vectors),
+        samples_used=len(earlier),
         genuine_pairs=len(genuine),
         impostor_pairs=len(impostor),
         false_accept_rate=rate,
@@ -57,48 +68,24 @@ def calibrate(service: Service, name: str, rate: float) -> Calibration:
     )
 
 
-def _warnings(
-    view: View, rate: float, owners: list[int], vectors: list[Vector], others: list[list[Neighbour]]
-) -> list[str]:
-    """Return the caveats on these rates, trying each sample as a probe against the rest of its person's."""
-    genuine, named = [], 0
-    for at, (owner, vector, found) in enumerate(zip(owners, vectors, others, strict=True)):
-        if siblings := [vectors[other] for other in np.flatnonzero(np.equal(owners, owner)) if other != at]:
-            genuine.append((vector, view.profile.distances(vector, siblings)))
-            likeness = view.weigh(vector, siblings, found)
-            named += passes(likeness.distance, view.threshold(likeness, view.identify_target, len(found) + 1))
-    warnings = (
-        too_few(len(set(owners)), rate),
-        too_alike(view.profile, genuine),
-        struggling(view.profile, named, len(genuine)),
-    )
-    return [text.replace("--collection NAME", f"--collection {view.row.name}") for text in warnings if text]
-
-
-def _drawn(view: View) -> tuple[list[int], list[Vector]]:
-    """Return the owners and vectors of whole people, in a random order that is always the same."""
+def _drawn(view: View) -> dict[int, list[Vector]]:
+    """Return the vectors of whole people, in a random order that is always the same."""
     everyone = [person for person in view.gallery.people() if person not in view.expired]
     random.Random(0).shuffle(everyone)
-    owners: list[int] = []
-    vectors: list[Vector] = []
-    for person in everyone:
-        theirs = list(view.gallery.vectors_of(person, MAX_SAMPLES_EACH).values())
-        if len(vectors) + len(theirs) > MAX_SAMPLES:
-            break
-        owners += [person] * len(theirs)
-        vectors += theirs
-    return owners, vectors
+    totals = accumulate(min(view.gallery.sample_count_of(person), MAX_SAMPLES_EACH) for person in everyone)
+    drawn = [person for person, total in zip(everyone, totals, strict=True) if total <= MAX_SAMPLES]
+    return {person: list(view.gallery.vectors_of(person, MAX_SAMPLES_EACH).values()) for person in drawn}
 
 
-def _row(threshold: float, genuine: Distances, impostor: Distances, strangers: Distances) -> CalibrationRow:
-    accepts, matches, named = (
-        int(np.count_nonzero(passes(d, threshold))) for d in (impostor, genuine, strangers)
-    )
+def _row(
+    threshold: float, genuine: list[float], impostor: list[float], strangers: list[float]
+) -> CalibrationRow:
+    accepts, matches, named = (bisect_left(ranked, threshold) for ranked in (impostor, genuine, strangers))
     return CalibrationRow(
         threshold=threshold,
         false_accepts=accepts,
-        false_accept_rate=accepts / len(impostor) if len(impostor) else None,
+        false_accept_rate=accepts / len(impostor) if impostor else None,
         false_rejects=len(genuine) - matches,
-        false_reject_rate=1 - matches / len(genuine) if len(genuine) else None,
-        stranger_rate=named / len(strangers) if len(strangers) else None,
+        false_reject_rate=1 - matches / len(genuine) if genuine else None,
+        stranger_rate=named / len(strangers) if strangers else None,
     )

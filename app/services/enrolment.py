@@ -91,9 +91,18 @@ def store(
             person = people.create(tx, locked.key, person_id, **values)
         else:
             people.change(tx, person, **values)
-        samples.add(tx, locked.key, [(person, sample.row, sample.template) for sample in new])
-        if new or values:
-            events.add(tx, locked, "enroll" if new else "change", caller.origin(), person)
+        store_samples(tx, locked, caller, [(person, sample) for sample in new])
+        if values and not new:
+            events.add(tx, locked, "change", caller.origin(), person)
+
+
+def store_samples(
+    tx: Transaction, locked: CollectionRow, caller: Caller, new: list[tuple[int, NewSample]]
+) -> None:
+    """Store screened samples, each given with its person's key. Every sample comes in this way."""
+    samples.add(tx, locked.key, [(person, sample.row, sample.template) for person, sample in new])
+    for person in dict.fromkeys(person for person, _ in new):
+        events.add(tx, locked, "enroll", caller.origin(), person)
 
 
 def enrol(service: Service, caller: Caller, options: EnrollOptions, *images: bytes) -> Enrolment:

@@ -5,8 +5,9 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
-from functools import cache, partial
+from datetime import date
+from functools import partial
+from itertools import chain
 
 from app.schemas.attendance import Attendance, AttendanceFilter
 from app.schemas.common import Item, Page
@@ -17,22 +18,10 @@ from app.services.service import Service
 
 _SHEET_COLUMNS = ("date", "person_id", "first_time", "last_time", "visits")
 _EVENT_COLUMNS = (
-    "time_utc",
-    "last_time_utc",
-    "count",
-    "action",
-    "outcome",
-    "person_id",
-    "nearest_person_id",
-    "source",
-    "key_id",
-    "distance",
-    "event_id",
-    "reason",
+    *("time", "last_time", "count", "action", "outcome", "person_id", "nearest_person_id"),
+    *("source", "key_id", "distance", "event_id", "reason"),
 )
 _EVENTS_AT_ONCE = 500
-# Without a byte-order mark, Excel reads the file in the system's old encoding.
-_BYTE_ORDER_MARK = "\ufeff".encode()
 
 _FORMULA_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
 _MONTHS = "january february march april may june july august september october november december"
@@ -50,68 +39,53 @@ _SHOWN_AS_TYPED = re.compile(r"0|[1-9][0-9]{0,10}")
 _FORMULA_AFTER_SEMICOLON = re.compile(rf'(?<=[;\r\n])(?=[\s"]*[{_FORMULA_SIGNS}])')
 
 
-def as_text(value: str | None) -> str:
+def as_text(value: str) -> str:
     """Put an apostrophe before whatever a spreadsheet would take for a formula, a number or a date."""
-    text = _FORMULA_AFTER_SEMICOLON.sub("'", value or "")
+    text = _FORMULA_AFTER_SEMICOLON.sub("'", value)
     return f"'{text}" if _CONVERTED.fullmatch(text) and not _SHOWN_AS_TYPED.fullmatch(text) else text
 
 
 def events_file(service: Service, name: str, wanted: EventFilter, after: int) -> Iterator[bytes]:
     """Yield the file of the wanted events, in parts."""
-    page = partial(list_events, service, name, wanted, limit=_EVENTS_AT_ONCE)
-    return _parts(_EVENT_COLUMNS, page, _event_cells, after)
+
+    def values(event: Event) -> Iterable[object]:
+        event.distance = event.distance and round(event.distance, 4)
+        return [getattr(event, column) for column in _EVENT_COLUMNS]
+
+    header = [column.replace("time", "time_utc") for column in _EVENT_COLUMNS]
+    return _parts(header, partial(list_events, service, name, wanted, limit=_EVENTS_AT_ONCE), values, after)
 
 
 def attendance_file(service: Service, name: str, wanted: AttendanceFilter, after: int) -> Iterator[bytes]:
     """Yield the file of the sheet, in parts. Each metadata key has a column."""
-    keys, text = metadata_keys(service, name, wanted), cache(as_text)
-    columns = [*_SHEET_COLUMNS, *(text(f"metadata.{key}" if key in _SHEET_COLUMNS else key) for key in keys)]
 
-    def value_cell(value: object) -> object:
-        if value is None or (isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED):
-            return value
-        return text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    def values(row: Attendance) -> Iterable[object]:
+        return [*(getattr(row, column) for column in _SHEET_COLUMNS), *map(row.metadata.get, keys)]
 
-    def cells(row: Attendance) -> Iterable[object]:
-        times, values = map(_time_cell, (row.first_time, row.last_time)), map(row.metadata.get, keys)
-        return row.date, text(row.person_id), *times, row.visits, *map(value_cell, values)
-
-    yield from _parts(columns, partial(list_attendance, service, name, wanted), cells, after)
+    keys = metadata_keys(service, name, wanted)
+    header = [*_SHEET_COLUMNS, *(f"metadata.{key}" if key in _SHEET_COLUMNS else key for key in keys)]
+    yield from _parts(header, partial(list_attendance, service, name, wanted), values, after)
 
 
 def _parts(
-    columns: Iterable[str],
-    page_after: Callable[[int], Page[Item]],
-    cells: Callable[[Item], Iterable[object]],
+    header: list[str],
+    page: Callable[[int], Page[Item]],
+    values: Callable[[Item], Iterable[object]],
     after: int,
 ) -> Iterator[bytes]:
     """Yield each page's lines, reading it only when it is asked for. The first comes with the header."""
-    header, cursor = _BYTE_ORDER_MARK + _lines([columns]), str(after)
+    # Without a byte-order mark, Excel reads the file in the system's old encoding.
+    encoding, above, cursor = "utf-8-sig", [header], str(after)
     while cursor:
-        page = page_after(int(cursor))
-        yield header + _lines(map(cells, page.items))
-        header, cursor = b"", page.next_cursor or ""
+        found, text = page(int(cursor)), io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in chain(above, map(values, found.items)))
+        yield text.getvalue().encode(encoding)
+        encoding, above, cursor = "utf-8", [], found.next_cursor or ""
 
 
-def _event_cells(event: Event) -> Iterable[object]:
-    return (
-        *map(_time_cell, (event.time, event.last_time)),
-        event.count,
-        event.action,
-        event.outcome,
-        *map(as_text, (event.person_id, event.nearest_person_id, event.source, event.key_id)),
-        None if event.distance is None else f"{event.distance:.4f}",
-        event.event_id,
-        event.reason,
-    )
-
-
-def _time_cell(moment: datetime | None) -> str | None:
-    """Leave the zone out, or spreadsheets would not know it for a time."""
-    return moment.isoformat(" ")[:19] if moment else None
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
+def _cell(value: object) -> object:
+    if isinstance(value, date):
+        return str(value)[:19]  # with a zone, a spreadsheet would not know it for a time
+    if value is None or (isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED):
+        return value
+    return as_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -83,7 +83,7 @@ def test_an_interrupted_import_is_finished_by_a_rerun(start, lbph, monkeypatch):
     assert counts(start()) == {f"p{person}": 2 for person in range(4)}
 
 
-def test_one_face_under_two_ids_is_caught_within_one_commit(lbph):
+def test_one_face_under_two_ids_is_caught_within_one_import(lbph):
     files = {f"p{person:02}.png": picture(person) for person in range(60)} | {"p55 again.png": picture(55, 1)}
     printed = lbph("import", folder_of(files), "--cropped", profile="classic").out
     assert "Skipped p55.png: face_already_enrolled" in printed

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from app.transfer.backup.records import read_records, write_records
+from app.transfer.backup.records import Header, read_records, write_records
 from tests.calls import enrol, everyone, identify
 
 TARGET = "sqlite:///target.db"
@@ -18,15 +18,14 @@ def write_export(start, lbph):
     enrol(start(), "ann", 0, force=True)
     assert lbph("export", "one.lbph").status == 0
     with Path("one.lbph").open("rb") as file:
-        header, records = read_records(file)
-        collection, person, sample = records
+        collection, person, sample = read_records(file)
 
     def write(number_of=int, **changes):
         numbers = list(map(number_of, range(250)))
         copies = [{"sample_id": f"{n:032x}", "digest": f"{n:064x}", **changes} for n in numbers]
         ann = person.model_copy(update={"digests": [copy["digest"] for copy in copies]})
-        with Path("many.lbph").open("wb") as file:
-            write_records(file, header, [collection, ann, *(sample.model_copy(update=c) for c in copies)])
+        records = [collection, ann, *(sample.model_copy(update=copy) for copy in copies)]
+        write_records(Path("many.lbph"), Header(collections=["default"]), records)
         return sample
 
     return write

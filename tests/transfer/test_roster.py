@@ -45,9 +45,7 @@ def listed(rows, files):
     listing = list_by_roster(
         Path(folder_of(dict.fromkeys(files, b""))), None, read_roster(saved(rows), RosterOptions())
     )
-    return {
-        key: [str(p.relative_to("photos")) for p in who.photos] for key, who in listing.people.items()
-    }, listing
+    return {key: list(map(str, who.photos)) for key, who in listing.people.items()}, listing
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -249,7 +247,7 @@ def test_without_a_photo_column_photos_go_by_id():
     files = ["Ops/007.jpg", "Ops/007 (2).jpg", "Ops/8/a.jpg", "9.jpg"]
     photos, listing = listed([["id"], ['="007"'], ["8"], ["09"]], files)
     assert photos == {"007": ["Ops/007 (2).jpg", "Ops/007.jpg"], "8": ["Ops/8/a.jpg"], "09": []}
-    assert list(listing.unused) == [Path("photos/9.jpg")]
+    assert list(listing.unused) == [Path("9.jpg")]
 
 
 def test_rows_that_could_give_a_face_the_wrong_name_are_not_used():

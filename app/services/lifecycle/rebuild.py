@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 Progress = Callable[[int, int], object]
 
 BATCH = 128
-_SAMPLES_BETWEEN_LOG_LINES = 2000
 # A rebuild that has not been heard of for this long has died with its process.
 _SILENCE = timedelta(minutes=1)
 # No profile reads this, so the sample stays listed but is never searched on another pipeline's numbers.
@@ -107,21 +106,17 @@ class _Rebuild:
 
     def stage(self, progress: Progress | None) -> None:
         """Describe the samples with no lock held, until none is left or the rebuild is ended by another."""
-        done = total = 0
         with self._service.database.connect() as reader:
             while (last := self._last_staged(reader)) is not None and (batch := self._batch(reader, last)):
                 with self._service.galleries.changing(self._name) as (tx, _):
                     if self._last_staged(tx) != last:  # another process has carried it on, or ended it
-                        done = total = 0
                         continue
                     rebuilds.stage(tx, self._key, batch)
                     rebuilds.mark(tx, self._key, active=True)
-                done += len(batch)
-                if done > total:  # counting reads every sample, so it is not done for each batch
-                    done, total = rebuilds.progress(reader, self._key, max(batch))
+                done, total = rebuilds.progress(reader, self._key, max(batch))
                 if progress:
                     progress(done, total)
-                elif done == total or done % _SAMPLES_BETWEEN_LOG_LINES < BATCH:
+                else:
                     log.info(
                         "rebuilding",
                         extra={"facts": {"collection": self._name, "done": done, "total": total}},

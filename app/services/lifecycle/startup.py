@@ -6,7 +6,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from app.errors import Refusal
-from app.schemas.collections import CollectionChange, ProfileOptions
+from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
 from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
@@ -44,7 +44,9 @@ def open_service(settings: Settings, database: Database, progress: Progress | No
         with changing_with_rebuild(service, row.name, lambda _, latest: latest.options, progress):
             pass
     _note_threshold_setting(service)
-    _warn_of_stale_thresholds(service)
+    for row in _collections(database):
+        if row.options and (warning := fixed_threshold(row, settings).warning):
+            log.warning(f"{warning} Calibrate, and set it again with PATCH /collections/{row.name}.")
     return service
 
 
@@ -64,15 +66,18 @@ def open_dry_run(settings: Settings, database: Database, progress: Progress | No
     return open_service(settings, copy, progress)
 
 
+def _collections(database: Database) -> list[CollectionRow]:
+    with database.connect() as tx:
+        return collections.every(tx)
+
+
 def _outdated_collections(settings: Settings, database: Database) -> list[CollectionRow]:
     """Return the collections to rebuild, and log those that are damaged or lack their model.
 
     Refuse if a newer release has described any.
     """
-    with database.connect() as tx:
-        rows = collections.every(tx)
     outdated = []
-    for row in rows:
+    for row in _collections(database):
         try:
             is_due = is_outdated(row)
             profile_for(row.options).with_models(settings.model_dir).load()
@@ -88,14 +93,20 @@ def _ensure_default(service: Service) -> None:
     """Make the collection `default` if need be, and see that the settings agree with it."""
     settings, given = service.settings, service.settings.default_profile_options
     with service.database.connect() as tx:
-        if collections.find(tx, DEFAULT_COLLECTION) is None:
-            _check_applicable(ProfileOptions(**given).profile, given)
-            check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
-            ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
-        row = collections.find(tx, DEFAULT_COLLECTION)  # another process may have made it first
-    assert row
-    stored_profile(row)  # refuses options that cannot be read
-    _check_applicable(given.get("profile", row.options["profile"]), given)
+        if row := collections.find(tx, DEFAULT_COLLECTION):
+            stored_profile(row)  # refuses options that cannot be read
+    profile = given.get("profile", row.options["profile"] if row else CollectionChange().profile)
+    if names := [f"LBPH_{name.upper()}" for name in inapplicable(profile, given)]:
+        raise Refusal(
+            "invalid_request",
+            f"{', '.join(names)} is for the classic profile, and the collection `default` is {profile}. "
+            "Unset it, or set LBPH_PROFILE=classic on a new database. On an existing one, start without it "
+            'and send PATCH /collections/default with {"profile": "classic"}.',
+        )
+    if row is None:
+        check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
+        ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
+        row = service.galleries.row(DEFAULT_COLLECTION)  # another process may have made it first
     if name := disagreement(settings, row.options):
         raise Refusal(
             "invalid_request",
@@ -118,23 +129,3 @@ def _note_threshold_setting(service: Service) -> None:
             scales.settings[value] = scales.unnoted_setting or Scale.of(row.options, row.pipeline)
             scales.unnoted_setting = None
             collections.change(tx, row.key, threshold_scales=scales.model_dump())
-
-
-def _warn_of_stale_thresholds(service: Service) -> None:
-    with service.database.connect() as tx:
-        rows = collections.every(tx)
-    for row in rows:
-        if row.options and (warning := fixed_threshold(row, service.settings).warning):
-            log.warning(
-                f"{warning} Calibrate, and set the threshold again with PATCH /collections/{row.name}."
-            )
-
-
-def _check_applicable(profile: str, given: dict[str, object]) -> None:
-    if names := [f"LBPH_{name.upper()}" for name in inapplicable(profile, given)]:
-        raise Refusal(
-            "invalid_request",
-            f"{', '.join(names)} is for the classic profile, and the collection `default` is {profile}. "
-            "Unset it, or set LBPH_PROFILE=classic on a new database. On an existing one, start without it "
-            'and send PATCH /collections/default with {"profile": "classic"}.',
-        )

@@ -3,23 +3,19 @@
 import codecs
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 from typing import Annotated, BinaryIO, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    Field,
-    PlainSerializer,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PlainSerializer, TypeAdapter, ValidationError, model_validator
 
 from app.errors import Refusal
 from app.schemas.collections import CollectionChange, ProfileOptions
 from app.schemas.common import (
     Box,
     CollectionName,
+    Item,
     Metadata,
     Moment,
     PersonId,
@@ -37,8 +33,6 @@ VERSION = 3
 _MAX_LINE_BYTES = 256 * 1024 * 1024
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-
-
 # Options list only what applies to their profile.
 _AS_GIVEN = PlainSerializer(lambda options: options.model_dump(exclude_unset=True))
 
@@ -133,52 +127,53 @@ Record = CollectionRecord | PersonRecord | SampleRecord | EventRecord
 _LINE: TypeAdapter[Record | _End] = TypeAdapter(Annotated[Record | _End, Field(discriminator="type")])
 
 
-def write_records(file: BinaryIO, header: Header, records: Iterable[Record]) -> Counter[str]:
+def write_records(path: Path, header: Header, records: Iterable[Record]) -> Counter[str]:
     """Write the header, each record as it comes, and the checksum. Return the count of each type."""
     checksum, written = hashlib.sha256(), Counter[str]()
-
-    def write(record: BaseModel) -> None:
-        line = record.__pydantic_serializer__.to_json(record)
-        checksum.update(line)
-        file.writelines((line, b"\n"))
-
-    write(header)
-    for record in records:
-        write(record)
-        written[record.type] += 1
-    write(_End(sha256=checksum.hexdigest()))
+    with path.open("wb") as file:
+        for record in chain[BaseModel]([header], records):
+            line = record.model_dump_json().encode()
+            checksum.update(line)
+            file.writelines((line, b"\n"))
+            written[getattr(record, "type", "header")] += 1
+        file.writelines((_End(sha256=checksum.hexdigest()).model_dump_json().encode(), b"\n"))
     return written
 
 
-def read_records(file: BinaryIO) -> tuple[Header, Iterator[Record]]:
-    """Return the header and the records, which raise a refusal if the file is cut short or altered."""
+def read_records(file: BinaryIO, name: str | None = None) -> Iterator[Record]:
+    """Yield the records, and raise a refusal if the file is cut short or altered.
+
+    `name` picks one of its collections, or renames its only one.
+    """
     first = file.readline(_MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip()
-    try:
-        header = Header.model_validate_json(first)
-    except ValidationError as error:
-        raise damaged(f"line 1: {describe_errors(error)}") from None
+    header, checksum, is_wanted = _parsed(Header.model_validate_json, 1, first), hashlib.sha256(first), True
     if not 1 <= header.version <= VERSION:
         detail = f"The export has format version {header.version}, and this release reads {VERSION}."
         raise Refusal("invalid_request", f"{detail} Upgrade it.")
-    return header, _records(file, first)
-
-
-def _records(file: BinaryIO, first: bytes) -> Iterator[Record]:
-    checksum = hashlib.sha256(first)
-    lines = iter(lambda: file.readline(_MAX_LINE_BYTES), b"")
-    filled = ((number, text) for number, line in enumerate(lines, 2) if (text := line.strip()))
+    if name and name not in header.collections and len(header.collections) != 1:
+        held = ", ".join(header.collections)
+        raise Refusal("collection_not_found", f"The export has no collection {name}. It holds: {held}.")
+    lines = enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), b""), 2)
+    filled = ((number, text) for number, line in lines if (text := line.strip()))
     for number, line in filled:
-        try:
-            record = _LINE.validate_json(line)
-        except ValidationError as error:
-            raise damaged(f"line {number}: {describe_errors(error)}") from None
+        record = _parsed(_LINE.validate_json, number, line)
         if isinstance(record, _End):
             if record.sha256 != checksum.hexdigest() or next(filled, None):
                 raise damaged("its checksum does not match.")
             return
         checksum.update(line)
-        yield record
+        if name and isinstance(record, CollectionRecord):
+            is_wanted, record.name = record.name == name or len(header.collections) == 1, name
+        if is_wanted:
+            yield record
     raise damaged("it ends before its checksum.")
+
+
+def _parsed(parse: Callable[[bytes], Item], number: int, line: bytes) -> Item:
+    try:
+        return parse(line)
+    except ValidationError as error:
+        raise damaged(f"line {number}: {describe_errors(error)}") from None
 
 
 def damaged(why: str) -> Refusal:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
-from app.errors import ErrorCode, Refusal
+from app.errors import Refusal
 from app.host.parallel import batched, in_order
-from app.kernels.arrays import Histograms, Vector
 from app.services.api_keys import COMMAND
 from app.services.collections import stored_settings
+from app.services.enrolment import NewSample, store_samples
 from app.services.fixed_thresholds import Scale, ThresholdScales
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import check_settings_agree, profile_for
@@ -23,19 +23,17 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history import events
 from app.storage.samples import SampleRow, Template
-from app.transfer.backup.events import restore_events
 from app.transfer.backup.records import (
     CollectionRecord,
-    Header,
+    EventRecord,
     PersonRecord,
     Record,
     SampleRecord,
     damaged,
-    read_records,
 )
 from app.transfer.known_photos import KnownPhotos
 
-_SAMPLES_PER_BATCH = 100
+_RECORDS_PER_BATCH = 200
 
 
 class Restored(NamedTuple):
@@ -50,34 +48,14 @@ class Restored(NamedTuple):
     enrolled: Counter[tuple[str, str]]  # by collection and id
 
 
-def restore_export(service: Service, file: BinaryIO, name: str | None) -> Restored:
-    """Restore an export, as `restore` does. `name` picks one of its collections, or renames its only one."""
-    header, records = read_records(file)
-    return restore(service, _only(header, records, name) if name else records)
-
-
-def _only(header: Header, records: Iterable[Record], name: str) -> Iterator[Record]:
-    if name not in header.collections and len(header.collections) != 1:
-        held = ", ".join(header.collections)
-        raise Refusal("collection_not_found", f"The export has no collection {name}. It holds: {held}.")
-    wanted = True
-    for record in records:
-        if isinstance(record, CollectionRecord):
-            wanted = record.name == name or len(header.collections) == 1
-            record.name = name
-        if wanted:
-            yield record
-
-
 def restore(service: Service, records: Iterable[Record]) -> Restored:
     """Store the records in one transaction."""
-    done = Restored(Counter(), Counter())
+    done, target = Restored(Counter(), Counter()), None
     runs: Iterator[tuple[type, Iterator[Any]]] = groupby(records, type)
     with service.database.connect() as tx:
         in_use = any(people.count(tx, row.key) for row in collections.every(tx))
     try:
         with service.database.write() if in_use else service.database.write_alone() as tx:
-            target = None
             for kind, run in runs:
                 if kind is CollectionRecord:
                     for record in run:
@@ -86,11 +64,9 @@ def restore(service: Service, records: Iterable[Record]) -> Restored:
                     raise damaged("it does not begin with a collection.")
                 elif kind is PersonRecord:
                     target.add_people(list(run))
-                elif kind is SampleRecord:
-                    for batch in batched(run, _SAMPLES_PER_BATCH):
-                        target.add_samples(batch)
                 else:
-                    done.counts.update(restore_events(tx, target.row, run, target.key_of))
+                    for batch in batched(run, _RECORDS_PER_BATCH):
+                        (target.add_samples if kind is SampleRecord else target.add_events)(batch)
     finally:
         service.database.scrub(wait=False)  # SQLite's log holds what was written, even when rolled back
     return done
@@ -116,21 +92,20 @@ def _locked_collection(service: Service, tx: Transaction, record: CollectionReco
         collections.change(tx, row.key, **settings)
         collections.break_feed(tx, row)
     elif record.person_count and profile_for(settings["options"]) != current_profile(row, model_dir):
-        raise _conflict("not_empty", row, "there are people under another profile or other parameters")
+        raise _conflict(row, "there are people under another profile or other parameters")
     return collections.find(tx, row.name) or row
 
 
-def _conflict(code: ErrorCode, row: CollectionRow, what: str) -> Refusal:
-    advice = "Erase or rename that person, or name" if code == "already_exists" else "Name"
-    detail = f"In the collection {row.name}, {what}, so nothing was imported."
-    return Refusal(code, f"{detail} {advice} a new collection with --collection.")
+def _conflict(row: CollectionRow, what: str) -> Refusal:
+    advice = "Erase or rename what is in the way, or name a new collection with --collection."
+    return Refusal("not_empty", f"In the collection {row.name}, {what}, so nothing was imported. {advice}")
 
 
 class _Target:
     """The collection that records are going into."""
 
     def __init__(self, service: Service, tx: Transaction, record: CollectionRecord, done: Restored) -> None:
-        self.row = row = _locked_collection(service, tx, record)
+        self._row = row = _locked_collection(service, tx, record)
         self._tx, self._file, self._threads = tx, record, service.settings.threads
         self._counts, self._enrolled = done
         self._profile = profile_for(row.options).with_models(service.settings.model_dir)
@@ -142,56 +117,64 @@ class _Target:
         self._renamed: dict[str, str] = {}
         self._created: set[int] = set()
 
-    def key_of(self, person_id: str) -> int:
-        """Return the key of the person whom the file knows by this id."""
-        key = self._keys.get(self._renamed.get(person_id, person_id))
-        if key is None:
-            raise damaged("a sample or an event comes before its person.")
-        return key
-
     def add_people(self, records: list[PersonRecord]) -> None:
         """Create those who are not stored, under this id or a later one."""
         listed = {record.person_id: set(record.digests) for record in records}
         self._renamed |= self._known.renamed(listed)
         for person_id, current_id in self._renamed.items():  # a merged person holds the photos of both
             listed.setdefault(current_id, set()).update(listed.get(person_id, ()))
-        for record in records:
-            if record.person_id in self._renamed:
-                continue
+        for record in (record for record in records if record.person_id not in self._renamed):
             if record.person_id not in self._keys:
                 values = record.model_dump(exclude={"type", "digests"})
-                self._keys[record.person_id] = key = people.create(self._tx, self.row.key, **values)
+                self._keys[record.person_id] = key = people.create(self._tx, self._row.key, **values)
                 self._created.add(key)
                 self._counts["person"] += 1
             elif self._known.photos_of[record.person_id] - listed[record.person_id]:
-                raise _conflict(
-                    "already_exists", self.row, f"'{record.person_id}' already holds other samples"
-                )
+                raise _conflict(self._row, f"'{record.person_id}' already holds other samples")
 
     def add_samples(self, records: list[SampleRecord]) -> None:
+        """Store the samples that the collection lacks, as an enrolment would."""
         if not self._profile.aligns_every_face:
             self._settle_crop_kind(records[0])
-        wanted, new = list(filter(self._is_wanted, records)), []
+        wanted = list(filter(self._is_wanted, records))
         # Only describing crops again is slow enough to gain from threads.
-        made = (
-            in_order(self._template, wanted, self._threads) if self._outdated else map(self._template, wanted)
-        )
-        for record, template in zip(wanted, made, strict=True):
-            if template is None:
-                report_damage(self.row.name, record.sample_id)
+        made = in_order(self._sample, wanted, self._threads) if self._outdated else map(self._sample, wanted)
+        new = []
+        for record, sample in zip(wanted, made, strict=True):
+            if sample is None:
+                report_damage(self._row.name, record.sample_id)
                 self._counts["damaged"] += 1
-            elif self._passes_screen(person := self.key_of(record.person_id), template):
-                box = record.box.model_dump() if record.box else None
-                row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
-                new.append((person, row, template))
-                self._enrolled[self.row.name, record.person_id] += 1
-                # A file with a history of its own already says when its people were enrolled.
-                is_first = self._enrolled[self.row.name, record.person_id] == 1
-                if is_first and not self._file.settings.history_days:
-                    events.add(self._tx, self.row, "enroll", COMMAND.origin(), person)
-        samples.add(self._tx, self.row.key, new)
+            elif self._passes_screen(person := self._key_of(record.person_id), sample):
+                new.append((person, sample))
+                self._enrolled[self._row.name, record.person_id] += 1
+        # A file with a history of its own already says when its people were enrolled.
+        row = self._row._replace(history_days=0) if self._file.settings.history_days else self._row
+        store_samples(self._tx, row, COMMAND, new)
         if self._kind:  # which holds even if the first sample's stored crop is of the other kind
-            collections.change(self._tx, self.row.key, crop_kind=self._kind)
+            collections.change(self._tx, row.key, crop_kind=self._kind)
+
+    def add_events(self, records: list[EventRecord]) -> None:
+        """Store the events that the collection lacks, and their crops, for as long as it would keep them."""
+        row, live = self._row, []
+        since, faces_since = events.kept_since(row), events.faces_kept_since(row)
+        for record in records:
+            began, ended = map(events.microseconds, (record.time, record.last_time))
+            if row.history_days and began >= since:
+                columns = record.model_dump(exclude={"type", "count", "crop", "person_id", "source"})
+                columns |= {"time": began, "last_time": ended, "occurrences": record.count}
+                columns["person_key"] = record.person_id and self._key_of(record.person_id)
+                keeps_face = row.keep_misses_hours and row.options["keep_faces"] and began >= faces_since
+                crop = events.KeptFace(**record.crop.model_dump()) if record.crop and keeps_face else None
+                live.append((columns, record.source, crop))
+        self._counts["event"] += events.restore(self._tx, row.key, live)
+        self._counts["expired event"] += len(records) - len(live)
+
+    def _key_of(self, person_id: str) -> int:
+        """Return the key of the person whom the file knows by this id."""
+        key = self._keys.get(self._renamed.get(person_id, person_id))
+        if key is None:
+            raise damaged("a sample or an event comes before its person.")
+        return key
 
     def _settle_crop_kind(self, first: SampleRecord) -> None:
         """Take on the file's kind, which older formats do not state, or refuse to mix it with another."""
@@ -200,51 +183,51 @@ class _Target:
         self._kind = self._kind or self._file.crop_kind
         if self._kind != self._file.crop_kind:
             if not first.face:
-                what = "the crops are of another kind, and the file has none to cut again"
-                raise _conflict("not_empty", self.row, what)
+                raise _conflict(self._row, "the crops are of another kind, and the file has none to recut")
             self._outdated = True
 
     def _is_wanted(self, record: SampleRecord) -> bool:
         held = self._known.photos_of[self._renamed.get(record.person_id, record.person_id)]
         if record.digest in held:
             self._counts["present"] += 1
-        elif record.person_id in self._renamed or self.key_of(record.person_id) in self._screen.suspended:
+        elif record.person_id in self._renamed or self._key_of(record.person_id) in self._screen.suspended:
             self._counts["left out"] += 1
         elif record.sample_id in self._known.sample_ids:
-            what = f"a sample of '{record.person_id}' is stored under another id"
-            raise _conflict("already_exists", self.row, what)
+            raise _conflict(self._row, f"a sample of '{record.person_id}' is stored under another id")
         else:
             held.add(record.digest)
             self._known.sample_ids.add(record.sample_id)
             return True
         return False
 
-    def _passes_screen(self, person: int, template: Template) -> bool:
-        vector = self._profile.read_vector(template.vector or template.histograms)
-        [barred] = self._screen.refusals(person, [vector], FORCE_ALL)
+    def _passes_screen(self, person: int, sample: NewSample) -> bool:
+        [barred] = self._screen.refusals(person, [sample.vector], FORCE_ALL)
         status = "sample" if not barred else "suspended" if person in self._created else "left out"
         if status == "suspended":
             people.change(self._tx, person, active=False)
         self._counts[status] += 1
         return status != "left out"
 
-    def _template(self, record: SampleRecord) -> Template | None:
-        """Return what to store of the sample, or None if neither its histograms nor its crop will do."""
-        framing = record.framing.model_dump() if record.framing else None
+    def _sample(self, record: SampleRecord) -> NewSample | None:
+        """Return the sample ready to store, or None if neither its histograms nor its crop will do."""
+        profile, fields = self._profile, record.model_dump(include={"framing", "box"})
         template = None
-        if not (self._outdated and self._profile.needs_crops):
+        if not (self._outdated and profile.needs_crops):
             with suppress(ValueError):
-                histograms = self._profile.read_histograms(record.histograms)
-                template = template_of(histograms, self._vector(record, histograms))
+                histograms, vector = profile.read_histograms(record.histograms), None
+                with suppress(ValueError):  # a missing or damaged vector is derived again
+                    vector = (
+                        profile.read_vector(record.vector) if record.vector and not self._outdated else None
+                    )
+                template = template_of(histograms, profile.vector(histograms) if vector is None else vector)
         if record.face and (self._outdated or template is None):
-            stored = Template(record.histograms, None, record.face, framing)
-            template = described_again(stored, self._profile, self._kind) or template
-        if template and self.row.options["keep_faces"]:
-            return template._replace(face=record.face, framing=framing)
-        return template
-
-    def _vector(self, record: SampleRecord, histograms: Histograms) -> Vector:
-        if record.vector and not self._outdated:
-            with suppress(ValueError):
-                return self._profile.read_vector(record.vector)
-        return self._profile.vector(histograms)
+            crop = Template(b"", None, record.face, fields["framing"])
+            template = described_again(crop, profile, self._kind) or template
+        if template is None:
+            return None
+        if self._row.options["keep_faces"]:
+            template = template._replace(face=record.face, framing=fields["framing"])
+        row = SampleRow(
+            record.sample_id, record.digest, fields["box"], bool(template.face), record.created_at
+        )
+        return NewSample(row, template, profile.read_vector(template.vector or template.histograms), None)

@@ -1,13 +1,14 @@
 """Classic collections to and from OpenCV's model files, whose people are numbers with optional names."""
 
-import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import count, islice, takewhile
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from app.errors import Refusal
@@ -18,25 +19,16 @@ from app.schemas.common import clean_new_person_id
 from app.services.enrolment import digest_of
 from app.services.pipeline import pipeline_version
 from app.services.profile_options import profile_for
-from app.services.service import Service
 from app.services.templates import report_damage
-from app.storage import samples
-from app.storage.people import PersonRow
-from app.transfer.backup.exporting import exporting, unexpired_people
-from app.transfer.backup.records import CollectionRecord, PersonRecord, Record, SampleRecord
-from app.transfer.backup.restoring import Restored, restore
+from app.transfer.backup.records import CollectionRecord, Header, PersonRecord, Record, SampleRecord
 from app.transfer.opencv.model_file import OpenCVModel, write_model
 
 _LABEL = re.compile(r"0|[1-9][0-9]{0,9}")
 _LARGEST_LABEL = 2**31 - 1
 
 
-def import_model(service: Service, model: OpenCVModel, name: str) -> Restored:
-    """Store the model in the collection `name`, as a restore of the export that would hold the same."""
-    return restore(service, _records(model, name))
-
-
-def _records(model: OpenCVModel, name: str) -> Iterator[Record]:
+def model_records(model: OpenCVModel, name: str) -> Iterator[Record]:
+    """Yield the records of an export that would hold the model as the collection `name`."""
     now, ids = datetime.now(UTC), _person_ids(model)
     # A model has no photos to tell samples apart by, and may hold one histogram twice.
     digests = [digest_of(b"%d " % place + each.tobytes()) for place, each in enumerate(model.histograms)]
@@ -72,33 +64,32 @@ def _person_ids(model: OpenCVModel) -> dict[int, str]:
     return numbers | {label: name for label, name in names.items() if uses[name] == 1}
 
 
-def export_model(service: Service, path: Path, name: str) -> Counter[str]:
-    """Write a classic collection as an OpenCV model. Return how many people and samples it holds."""
-    with exporting(service, path, name) as (unfinished, tx, [row]):
-        profile = profile_for(row.options)
-        if not isinstance(profile, ClassicProfile):
-            detail = f"OpenCV reads only classic histograms, and the collection {name} is not classic."
-            raise Refusal("invalid_request", detail)
-        # A model cannot say that somebody is suspended, so it would name them.
-        labels = _labels([person for person in unexpired_people(tx, row).values() if person.active])
-        written = Counter(person=len(labels))
+def export_model(path: Path, _: Header, records: Iterator[Any]) -> Counter[str]:
+    """Write a classic collection's records as a model. Return how many people and samples it holds."""
+    collection: CollectionRecord = next(records)
+    profile = profile_for(collection.settings.model_dump())
+    if not isinstance(profile, ClassicProfile):
+        raise Refusal("invalid_request", f"{collection.name} is not classic, so OpenCV cannot read it.")
+    # A model cannot say that somebody is suspended, so it would name them.
+    labels = _labels([person for person in islice(records, collection.person_count) if person.active])
+    written = Counter(person=len(labels))
 
-        def stored() -> Iterator[tuple[int, Histograms]]:
-            for sample in samples.stream(tx, row.key):
-                if sample.person_id in labels:
-                    try:
-                        yield labels[sample.person_id], profile.read_histograms(sample.template.histograms)
-                        written["sample"] += 1
-                    except (ValueError, TypeError):
-                        report_damage(name, sample.row.sample_id)
+    def samples() -> Iterator[tuple[int, Histograms]]:
+        for sample in takewhile(lambda record: isinstance(record, SampleRecord), records):
+            if sample.person_id in labels:
+                try:
+                    yield labels[sample.person_id], profile.read_histograms(sample.histograms)
+                    written["sample"] += 1
+                except ValueError:
+                    report_damage(collection.name, sample.sample_id)
 
-        # OpenCV knows one metric, and a threshold for another would mean nothing there.
-        threshold = row.threshold if profile.metric == "chi_square" else None
-        write_model(unfinished, profile, stored(), {label: id_ for id_, label in labels.items()}, threshold)
+    # OpenCV knows one metric, and a threshold for another would mean nothing there.
+    threshold = collection.settings.threshold if profile.metric == "chi_square" else None
+    write_model(path, profile, samples(), {label: id_ for id_, label in labels.items()}, threshold)
     return written
 
 
-def _labels(everyone: list[PersonRow]) -> dict[str, int]:
+def _labels(everyone: list[PersonRecord]) -> dict[str, int]:
     """Return each id's label: the number that it came with or spells, if that is free, or else a free one."""
     holders: dict[int, str] = {}
     for person in everyone:
@@ -107,5 +98,5 @@ def _labels(everyone: list[PersonRow]) -> dict[str, int]:
                 holders.setdefault(int(text), person.person_id)
                 break
     labels = {person_id: label for label, person_id in holders.items()}
-    free = (label for label in itertools.count() if label not in holders)
+    free = (label for label in count() if label not in holders)
     return labels | {person.person_id: next(free) for person in everyone if person.person_id not in labels}

@@ -49,7 +49,11 @@ def read_model_in_subprocess(path: Path) -> OpenCVModel:
 def read_model(path: Path) -> OpenCVModel:
     """Return the LBPH model in a file. Raise Refusal, with the cause, for anything but a whole one."""
     try:
-        return _model(_parsed(path))
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read()
+        if text.endswith("="):  # OpenCV 4.10 crashes on XML that is cut there
+            raise EOFError
+        return _model(cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY))
     except UnicodeError:
         cause = "It is not OpenCV's YAML or XML, or its names are not in UTF-8."
     # The bindings report a failure inside a constructor as SystemError.
@@ -63,15 +67,8 @@ def read_model(path: Path) -> OpenCVModel:
 
 
 def _unreadable(path: Path, cause: str) -> Refusal:
-    return Refusal("invalid_request", f"{path.name} cannot be read as an OpenCV LBPH model. {cause}")
-
-
-def _parsed(path: Path) -> cv2.FileStorage:
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        text = file.read()
-    if text.endswith("="):  # OpenCV 4.10 crashes on XML that is cut there
-        raise EOFError
-    return cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+    what = "is no export (unpack a compressed one first), and cannot be read as an OpenCV LBPH model"
+    return Refusal("invalid_request", f"{path.name} {what}. {cause}")
 
 
 def _model(storage: cv2.FileStorage) -> OpenCVModel:
@@ -80,20 +77,18 @@ def _model(storage: cv2.FileStorage) -> OpenCVModel:
     profile = ClassicProfile(radius, neighbors, grid_x, grid_y, face_size=None)
     if not root.getNode("labels").isMap():
         raise ValueError("It ends before its labels, so it is probably cut short.")
-    matrices, column = _items(root.getNode("histograms")), root.getNode("labels").mat()
+    matrices, column = _items(root, "histograms"), root.getNode("labels").mat()
     labels = [] if column is None else [int(label) for label in column.ravel()]
     if len(matrices) != len(labels):
         raise ValueError(f"It has {len(matrices)} histograms but {len(labels)} labels.")
     histograms = [profile.from_normalised(np.asarray(matrix.mat(), np.float32)) for matrix in matrices]
-    names = {
-        _whole_number(item, "label"): item.getNode("value") for item in _items(root.getNode("labelsInfo"))
-    }
-    if not all(name.isString() for name in names.values()):
+    named = {_whole_number(item, "label"): item.getNode("value") for item in _items(root, "labelsInfo")}
+    if not all(node.isString() for node in named.values()):
         raise ValueError("One of its names is missing or is not text.")
     limit = root.getNode("threshold")
     threshold = limit.real() if (limit.isReal() or limit.isInt()) and limit.real() < _NO_THRESHOLD else None
     return OpenCVModel(
-        profile, threshold, labels, {key: name.string() for key, name in names.items()}, histograms
+        profile, threshold, labels, {label: named[label].string() for label in named}, histograms
     )
 
 
@@ -115,7 +110,8 @@ def _whole_number(parent: cv2.FileNode, name: str) -> int:
     return int(node.real())
 
 
-def _items(node: cv2.FileNode) -> list[cv2.FileNode]:
+def _items(parent: cv2.FileNode, name: str) -> list[cv2.FileNode]:
+    node = parent.getNode(name)
     return [node.at(position) for position in range(node.size())] if node.isSeq() else []
 
 

@@ -1,6 +1,5 @@
 """Folders of photos, as people keep them."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,24 +19,18 @@ WHOLE_NAME_PATTERN = r"([^/]+)\.\w+$"
 _COPY_MARK = re.compile(r"( ?\(\d+\)| - Copy| copy( \d+)?| \(copy\))+$")
 
 
-def _visible(folder: Path) -> list[Path]:
-    try:
-        names = sorted(os.listdir(folder))  # noqa: PTH208
-    except OSError as error:
-        raise Refusal("invalid_request", f"Cannot read the folder {folder}: {error.strerror}.") from None
-    return [folder / name for name in names if not name.startswith(".") and name.casefold() not in _JUNK]
-
-
 def photos_in(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Yield every file below `folder` in a fixed order, less what operating systems leave behind."""
     real = folder.resolve()
     if real in _above:  # a link that loops
         return
-    for path in _visible(folder):
-        if path.is_dir():
-            yield from photos_in(path, _above | {real})
-        else:
-            yield path
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise Refusal("invalid_request", f"Cannot read the folder {folder}: {error.strerror}.") from None
+    for path in paths:
+        if not path.name.startswith(".") and path.name.casefold() not in _JUNK:
+            yield from photos_in(path, _above | {real}) if path.is_dir() else [path]
 
 
 def read_photo(path: Path, max_bytes: int) -> bytes:
@@ -68,10 +61,10 @@ def check_dotted_names(relatives: Iterable[Path]) -> None:
 
     A folder in which they all begin with one name is that person's, whatever the numbers mean.
     """
-    dotted = {path: found for path in relatives if (found := _DOTTED_NAME.fullmatch(path.stem))}
     names: dict[Path, str | None] = {}
-    for path, found in dotted.items():
-        if not path.parent.name or names.setdefault(path.parent, found[1]) != found[1]:
+    for path in relatives:
+        found = _DOTTED_NAME.fullmatch(path.stem)
+        if found and (not path.parent.name or names.setdefault(path.parent, found[1]) != found[1]):
             detail = (
                 f"Nothing is stored, since names such as {path.name} can be read in several ways. "
                 f"If its id is {found[2]}, add --pattern '{_DOTTED_PATTERN}'. "

@@ -6,9 +6,8 @@ folder they are hardly nearer to each other than to those.
 """
 
 import re
-from collections.abc import Sequence
-from pathlib import Path, PurePath
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from app.matching.matcher import Matcher
 from app.transfer.photos.listing import Listing
 
 Item = TypeVar("Item")
+Faces = dict[Path, Vector]
 
 _SURVEYED_FOLDERS = 12
 _SURVEYED_PHOTOS = 6
@@ -31,31 +31,15 @@ _NAMES_WEIGHT = 0.6
 _PHOTO_NAME = re.compile(r"\d{1,2}$|(img|dsc|pxl|image|photo|frame|selfie)(?![a-z]{2})|20\d\d-?\d\d-?\d\d")
 
 
-class Folder(NamedTuple):
-    """Some of the faces that are listed under one id, by their files' paths below the imported folder."""
-
-    person_id: str
-    faces: dict[PurePath, Vector]
-
-    @property
-    def may_be_department(self) -> bool:
-        """Tell whether the id is a folder's name that its files do not repeat."""
-        return all(
-            self.person_id in path.parts[:-1] and self.person_id not in path.name for path in self.faces
-        )
-
-
 def survey_of(listing: Listing) -> list[tuple[str, list[Path]]]:
     """Pick a few photos of a few people for the judge to go by, preferring those who have several."""
     several = [person_id for person_id, person in listing.people.items() if len(person.photos) > 1]
-    single = [
-        person_id for person_id, person in listing.people.items() if several and len(person.photos) == 1
-    ]
-    chosen = [*_spread(several, _SURVEYED_FOLDERS), *_spread(single, _SURVEYED_FOLDERS)][:_SURVEYED_FOLDERS]
+    single = [person_id for person_id, person in listing.people.items() if len(person.photos) == 1]
+    chosen = [*_spread(several), *_spread(single)][:_SURVEYED_FOLDERS] if several else []
     return [(person_id, _spread(listing.people[person_id].photos, _SURVEYED_PHOTOS)) for person_id in chosen]
 
 
-def _spread(items: Sequence[Item], count: int) -> list[Item]:
+def _spread(items: list[Item], count: int = _SURVEYED_FOLDERS) -> list[Item]:
     """Return up to `count` of the items, evenly spaced."""
     count = min(count, len(items))
     return [items[step * len(items) // count] for step in range(count)]
@@ -64,46 +48,43 @@ def _spread(items: Sequence[Item], count: int) -> list[Item]:
 class FolderJudge:
     """A check for mixed folders, which goes by a few faces from a few of an import's folders."""
 
-    def __init__(self, matcher: Matcher, surveyed: Sequence[Folder]) -> None:
-        self._matcher = matcher
-        self._surveyed = [folder for folder in surveyed if folder.faces]
-        votes = [
-            self._mostly_apart(folder, _PROBABLY_DIFFERENT)
-            for folder in self._surveyed
-            if len(folder.faces) > 1
-        ]
-        self._by_department = sum(votes) > len(votes) / 2 and sum(votes) >= min(2, len(self._surveyed))
+    def __init__(self, matcher: Matcher, surveyed: dict[str, Faces]) -> None:
+        self._matcher, self._surveyed = matcher, surveyed
+        several = [(name, faces) for name, faces in surveyed.items() if len(faces) > 1]
+        mixed = sum(self._mostly_apart(name, faces, _PROBABLY_DIFFERENT) for name, faces in several)
+        self._by_department = mixed > len(several) / 2 and mixed >= min(2, len(surveyed))
 
-    def refusal(self, folder: Folder) -> Refusal | None:
+    def refusal(self, name: str, faces: Faces) -> Refusal | None:
         """Return a refusal if no one person has more than half of the faces, of which there must be some.
 
         Where most folders are mixed, each folder must show that it is not, which one photo cannot.
         """
-        doubted, name = self._by_department and folder.may_be_department, folder.person_id
-        if doubted and len(folder.faces) == 1:
-            detail = f"Most folders here hold different people, so '{name}' is not taken for an id."
-            return Refusal("face_mismatch", detail)
+        doubted = self._by_department and _may_be_department(name, faces)
+        if doubted and len(faces) == 1:
+            return Refusal("face_mismatch", f"Most folders here hold different people, so '{name}' may too.")
         share = _POSSIBLY_DIFFERENT if doubted else _PLAINLY_DIFFERENT
-        if (doubted or len(folder.faces) > 2) and self._mostly_apart(folder, share):
-            detail = f"The photos of '{name}' mostly show different people, so none is stored."
-            return Refusal("face_mismatch", detail)
+        if (doubted or len(faces) > 2) and self._mostly_apart(name, faces, share):
+            return Refusal("face_mismatch", f"The photos of '{name}' mostly show different people.")
         return None
 
-    def _mostly_apart(self, folder: Folder, share: float) -> bool:
-        faces, distances = list(folder.faces.values()), self._matcher.profile.distances
-        others = (other for other in self._surveyed if other.person_id != folder.person_id)
-        outsiders = [face for other in others for face in other.faces.values()]
-        named_like_people = folder.may_be_department and not any(
-            _PHOTO_NAME.match(path.stem.lower()) for path in folder.faces
-        )
-        half, among_their_own = len(faces) // 2, 0
-        for face in faces:
+    def _mostly_apart(self, name: str, faces: Faces, share: float) -> bool:
+        own, distances = list(faces.values()), self._matcher.profile.distances
+        outsiders = [face for other, its in self._surveyed.items() if other != name for face in its.values()]
+        named_like_photos = any(_PHOTO_NAME.match(path.stem.lower()) for path in faces)
+        named_like_people = _may_be_department(name, faces) and not named_like_photos
+        half, among_their_own = len(own) // 2, 0
+        for face in own:
             duplicate, limit = self._matcher.base_guard_thresholds(face)
             if outsiders:
-                relative = share * float(np.quantile(distances(face, outsiders), half / len(faces)))
+                relative = share * float(np.quantile(distances(face, outsiders), half / len(own)))
                 limit = min(limit, relative) if named_like_people else relative
             elif named_like_people:
                 limit -= _NAMES_WEIGHT * (limit - duplicate)
-            to_majority = np.sort(distances(face, faces))[half]  # the face itself comes first
+            to_majority = np.sort(distances(face, own))[half]  # the face itself comes first
             among_their_own += bool(to_majority < max(limit, duplicate))
         return among_their_own <= half
+
+
+def _may_be_department(name: str, faces: Faces) -> bool:
+    """Tell whether the id is a folder's name that its files do not repeat."""
+    return all(name in path.parts[:-1] and name not in path.name for path in faces)
