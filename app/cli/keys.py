@@ -47,10 +47,10 @@ def create(
 @keys.command("list")
 def list_() -> None:
     """Show each key's id, role, collection and name."""
-    from app.services.api_keys import list_keys
+    from app.storage.keys import every
 
-    with _database(read_only=True) as database:
-        rows = list_keys(database)
+    with _database(read_only=True) as database, database.connect() as tx:
+        rows = every(tx)
     width = max([len("COLLECTION"), *(len(row.collection or "") for row in rows)]) + 2
     print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}{'COLLECTION':{width}}NAME")
     for row in rows:

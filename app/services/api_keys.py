@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import secrets
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.errors import Refusal
@@ -54,10 +53,8 @@ def _digest(key: str) -> str:
 
 def is_configured_key(settings: Settings, key: str | None) -> bool:
     """Tell, in constant time, whether this is `LBPH_API_KEY`."""
-    configured = settings.api_key
-    return bool(
-        key and configured and hmac.compare_digest(_digest(key), _digest(configured.get_secret_value()))
-    )
+    configured = settings.api_key.get_secret_value() if settings.api_key else None
+    return bool(key and configured and hmac.compare_digest(_digest(key), _digest(configured)))
 
 
 def authenticate(settings: Settings, database: Database, key: str | None, is_local: bool) -> Caller:
@@ -83,9 +80,8 @@ def create_key(database: Database, role: Role, collection: str | None, name: str
     with database.write() as tx:
         # `default` is made at the first start, which may be yet to come.
         if collection not in (None, DEFAULT_COLLECTION) and not collections.lock(tx, str(collection)):
-            raise Refusal(
-                "collection_not_found", f"There is no collection named {collection}. Create it first."
-            )
+            detail = f"There is no collection named {collection}. Create it first."
+            raise Refusal("collection_not_found", detail)
         return _add_key(tx, role, collection, name)
 
 
@@ -99,13 +95,8 @@ def create_first_key(database: Database) -> str | None:
 def _add_key(tx: Transaction, role: Role, collection: str | None, name: str | None = None) -> str:
     key_id = secrets.token_hex(6)
     key = f"lbph_{key_id}_{secrets.token_hex(32)}"
-    keys.add(tx, keys.KeyRow(key_id, _digest(key), role, collection, datetime.now(UTC), None, name))
+    keys.add(tx, key_id=key_id, digest=_digest(key), role=role, collection=collection, name=name)
     return key
-
-
-def list_keys(database: Database) -> list[keys.KeyRow]:
-    with database.connect() as tx:
-        return keys.every(tx)
 
 
 def revoke_key(database: Database, key_or_id: str) -> str:

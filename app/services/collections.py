@@ -56,9 +56,8 @@ def _checked_options(change: CollectionChange, current: Options, history_days: i
     options = settle_options(change.model_dump(include=_PROFILE_FIELDS, exclude_unset=True), current)
     check_threshold(change.threshold, profile_for(options))
     if change.keep_misses_hours and not _periods(change).get("history_days", history_days):
-        raise Refusal(
-            "invalid_request", "keep_misses_hours: near misses are events, so set history_days too."
-        )
+        detail = "keep_misses_hours: near misses are events, so set history_days too."
+        raise Refusal("invalid_request", detail)
     return options
 
 

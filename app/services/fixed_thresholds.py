@@ -76,24 +76,17 @@ class FixedThreshold(NamedTuple):
 
 def fixed_threshold(row: CollectionRow, settings: Settings) -> FixedThreshold:
     """Return the effect of the collection's own threshold, or else of LBPH_THRESHOLD on `default`."""
-    source: ThresholdSource
-    chosen_for: Scale | None
-    if (value := row.threshold) is not None:
-        source, name, chosen_for = "collection", "The fixed threshold", ThresholdScales.of(row).own
-    elif (value := settings.threshold) is not None and row.name == DEFAULT_COLLECTION:
-        scales = ThresholdScales.of(row)
-        source, name, chosen_for = (
-            "setting",
-            "LBPH_THRESHOLD",
-            scales.settings.get(value, scales.unnoted_setting),
-        )
-    else:
+    is_own = row.threshold is not None
+    setting = settings.threshold if row.name == DEFAULT_COLLECTION else None
+    if (value := row.threshold if is_own else setting) is None:
         return FixedThreshold()
-    present = Scale.of(row.options, row.pipeline)
+    source: ThresholdSource = "collection" if is_own else "setting"
+    name = "The fixed threshold" if is_own else "LBPH_THRESHOLD"
+    scales, present = ThresholdScales.of(row), Scale.of(row.options, row.pipeline)
+    chosen_for = scales.own if is_own else scales.settings.get(value, scales.unnoted_setting)
     if not (chosen_for and chosen_for.has_options_of(present)):
-        return FixedThreshold(
-            warning=f"{name} was chosen for another profile, so it yields to the automatic one."
-        )
+        warning = f"{name} was chosen for another profile, so it yields to the automatic one."
+        return FixedThreshold(warning=warning)
     if chosen_for.version != present.version:
         warning = f"{name} was chosen for other weights, so it can only tighten the automatic one."
         return FixedThreshold(source, Override(at_most=value), warning)

@@ -5,13 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
 from app.errors import Refusal
 from app.schemas.limits import Limits
 from app.services.api_keys import Caller
-from app.storage import WRITE_WAIT_SECONDS, keys
+from app.storage import WRITE_WAIT_SECONDS, keys, people
 from app.storage.database import Database
 
 # An API key's id, and a person's key.
@@ -29,9 +28,7 @@ class Lockout:
     """A lockout whose failures are counted in the database, so that every replica sees them."""
 
     def __init__(self, database: Database, limits: Limits) -> None:
-        self._database = database
-        self._most_failures = limits.max_failed_verifies
-        self._lockout = timedelta(seconds=limits.lockout_seconds)
+        self._database, self._limits = database, limits
         self._turns: WeakValueDictionary[Pair, threading.Lock] = WeakValueDictionary()
         self._finding_turn = threading.Lock()
         # These failures are not in the database yet, as when its disk is full.
@@ -51,17 +48,18 @@ class Lockout:
             return
         pair = caller.key_id, person
         with self._turn(pair):
-            self._store_failures(pair)
+            if pair in self._unstored:  # which must count before the next trial
+                self._check(pair)
             has_failed = self._check(pair)
             try:
                 yield trial
             finally:
                 if trial.failures:
                     self._unstored[pair] = trial.failures
-                    self._store_failures(pair)
+                    self._check(pair)
                 elif trial.failures == 0 and (has_failed if writes else self._check(pair)):
                     with self._database.write() as tx:
-                        keys.clear_failures(tx, *pair)
+                        keys.set_failures(tx, *pair, 0)
 
     @contextmanager
     def _turn(self, pair: Pair) -> Iterator[None]:
@@ -75,24 +73,18 @@ class Lockout:
             turn.release()
 
     def _check(self, pair: Pair) -> bool:
-        """Refuse a pair that is locked out. Otherwise tell whether it has any failures."""
-        with self._database.connect() as tx:
-            earlier = keys.failures(tx, *pair)
-        if earlier:
-            self._refuse_at_limit(*earlier)
-        return bool(earlier)
-
-    def _store_failures(self, pair: Pair) -> None:
-        """Count the failures, and refuse if the limit had been reached without them."""
-        if added := self._unstored.get(pair):
-            now = datetime.now(UTC)
-            with self._database.write() as tx:
-                total = keys.add_failures(tx, *pair, added, forget_before=now - self._lockout)
-            del self._unstored[pair]
-            self._refuse_at_limit(total - added, now)
-
-    def _refuse_at_limit(self, failures: int, last_at: datetime) -> None:
-        wait = math.ceil((last_at + self._lockout - datetime.now(UTC)).total_seconds())
-        if failures >= self._most_failures and wait > 0:
+        """Store any new failures, and refuse if the earlier ones reach the limit. Tell if there are any."""
+        added, period = self._unstored.get(pair, 0), self._limits.lockout_seconds
+        with self._database.write() if added else self._database.connect() as tx:
+            # The lock keeps out an erasure, and another process that is counting.
+            stores = added and people.hold(tx, {pair[1]})
+            counted, seconds_ago = keys.failures(tx, *pair)
+            earlier = counted if seconds_ago < period else 0
+            if stores:
+                keys.set_failures(tx, *pair, earlier + added)
+        self._unstored.pop(pair, None)
+        if earlier >= self._limits.max_failed_verifies:
+            wait = period if added else math.ceil(period - seconds_ago)
             detail = f"This key has sent too many faces that are not this person's. Try again in {wait} s."
             raise Refusal("too_many_attempts", detail, retry_after=wait)
+        return counted > 0

@@ -110,9 +110,8 @@ def change_person(
         if new_id != person_id:
             check_new_id(new_id)
             if people.key_of(tx, collection.key, new_id):
-                raise Refusal(
-                    "already_exists", "Somebody in this collection already has that id. Choose another."
-                )
+                detail = "Somebody in this collection already has that id. Choose another."
+                raise Refusal("already_exists", detail)
         values = change.model_dump(exclude_unset=True)
         if merge_metadata and change.metadata is not None:
             values["metadata"] = patched_metadata(stored.metadata, change.metadata)
@@ -148,7 +147,7 @@ def merge_person(
             active=target.active and source.active,
         )
         samples.move(tx, collection, source.key, target.key)
-        people.merge(tx, collection, source.key, target.key)
+        people.erase(tx, collection, source.key, heir=target.key)
         events.add(tx, collection, "merge", caller.origin(), target.key)
         return _person(tx, collection, find_person(tx, collection, person_id))
 
@@ -161,7 +160,7 @@ def _is_empty(value: Any) -> bool:
 def erase_person(service: Service, caller: Caller, name: str, person_id: str, if_match: IfMatch) -> None:
     """Erase a person with their samples and events, and wipe their bytes."""
     with service.galleries.changing(name) as (tx, collection):
-        people.erase(tx, collection, [find_person(tx, collection, person_id, if_match).key])
+        people.erase(tx, collection, find_person(tx, collection, person_id, if_match).key)
         events.add(tx, collection, "erase", caller.origin())
     service.finish_erasure()
 

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, case, delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from app.schemas.common import Role
-from app.storage.database import Transaction, insert_or_conflict, look_up
+from app.storage.database import Transaction, look_up
 from app.storage.lookups import Lookup
-from app.storage.tables import api_keys, failed_verifies, people
+from app.storage.tables import api_keys, failed_verifies
 
 
 class KeyRow(NamedTuple):
@@ -50,8 +50,8 @@ def every(tx: Transaction) -> list[KeyRow]:
     return [KeyRow(*row) for row in tx.execute(select(api_keys).order_by(api_keys.c.created_at))]
 
 
-def add(tx: Transaction, row: KeyRow) -> None:
-    tx.execute(insert(api_keys), row._asdict())
+def add(tx: Transaction, **values: str | None) -> None:
+    tx.execute(insert(api_keys).values(**values, created_at=datetime.now(UTC)))
 
 
 def revoke(tx: Transaction, **which: str) -> None:
@@ -59,30 +59,15 @@ def revoke(tx: Transaction, **which: str) -> None:
     tx.execute(update(api_keys).filter_by(**which).where(_LIVE).values(revoked_at=datetime.now(UTC)))
 
 
-def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, datetime] | None:
-    """Return how many verifies in a row have failed and when the last did, or None if none has."""
-    return tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
+def failures(tx: Transaction, key_id: str, person: int) -> tuple[int, float]:
+    """Return how many verifies in a row have failed, and how many seconds ago the last did."""
+    row = tx.execute(_FAILURES, {"caller": key_id, "person": person}).first()
+    return (row.failures, (datetime.now(UTC) - row.last_at).total_seconds()) if row else (0, 0)
 
 
-def add_failures(tx: Transaction, key_id: str, person: int, added: int, forget_before: datetime) -> int:
-    """Add to the failures, and return their count. It restarts if the last came before `forget_before`."""
-    # The lock keeps an erasure from slipping in before the insert.
-    present = select(people.c.key).where(people.c.key == person).with_for_update(read=True, key_share=True)
-    if tx.scalar(present) is None:
-        return 0
-    now = datetime.now(UTC)
-    count = case((failed_verifies.c.last_at < forget_before, added), else_=failed_verifies.c.failures + added)
-    counted = tx.execute(
-        insert_or_conflict(tx, failed_verifies)
-        .values(person_key=person, key_id=key_id, failures=added, last_at=now)
-        .on_conflict_do_update(
-            index_elements=["person_key", "key_id"], set_={"failures": count, "last_at": now}
-        )
-        .returning(failed_verifies.c.failures)
-    )
-    return int(counted.scalar_one())
-
-
-def clear_failures(tx: Transaction, key_id: str, person: int) -> None:
-    """Forget this key's failed verifies of this person."""
-    tx.execute(delete(failed_verifies).filter_by(person_key=person, key_id=key_id))
+def set_failures(tx: Transaction, key_id: str, person: int, count: int) -> None:
+    """Store the number of failures in a row, the last of which is now. With 0, forget them."""
+    pair = {"person_key": person, "key_id": key_id}
+    tx.execute(delete(failed_verifies).filter_by(**pair))
+    if count:
+        tx.execute(insert(failed_verifies).values(**pair, failures=count, last_at=datetime.now(UTC)))

@@ -7,7 +7,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Column, DefaultClause, Table, cast, exc, inspect, literal, null, select
+from sqlalchemy import Column, DefaultClause, cast, exc, inspect, literal, null, select
 
 from app.errors import Refusal
 from app.storage import postgres, sqlite
@@ -17,34 +17,34 @@ from app.storage.tables import schema
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The scripts lie inside the package in a wheel, and beside it in a checkout.
 _SCRIPTS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+_VERSIONS = [script.revision for script in ScriptDirectory(_SCRIPTS).walk_revisions()]
+_HEAD = _VERSIONS[0]
 _ADVISORY_LOCK = int.from_bytes(b"lbph")
 
 
 def migrate(database: Database) -> str:
     """Create the database or bring it up to date, and return its schema version."""
-    scripts = ScriptDirectory(_SCRIPTS)
-    head = str(scripts.get_current_head())
     if database.is_sqlite and not database.in_memory:
         sqlite.create_file(Path(str(database.url.database)))
     with database.connect() as connection:
-        if _known_version(connection, scripts) == head:
-            return head
+        if _known_version(connection) == _HEAD:
+            return _HEAD
         if database.is_sqlite:
             connection.exec_driver_sql("PRAGMA foreign_keys = OFF")  # or rebuilding a table would cascade
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             postgres.lift_deadline(connection)  # a migration, ours or another server's, may take long
             connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
-        _known_version(connection, scripts)
+        _known_version(connection)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
         try:
-            command.upgrade(config, head)
+            command.upgrade(config, _HEAD)
         except (exc.ProgrammingError, exc.OperationalError) as error:  # such as another program's tables
             raise Refusal("database_unavailable", "The database cannot be migrated.") from error
         connection.exec_driver_sql("COMMIT")
     database.close()  # drops the connection that has foreign keys off
-    return head
+    return _HEAD
 
 
 def open_unmigrated(database: Database) -> None:
@@ -55,30 +55,28 @@ def open_unmigrated(database: Database) -> None:
     absent = Refusal("not_found", "There is no such database. Check the folder and LBPH_DATABASE_URL.")
     if database.is_sqlite and not Path(str(database.url.database)).exists():
         raise absent
-    scripts = ScriptDirectory(_SCRIPTS)
     with database.connect() as connection:
-        version = _known_version(connection, scripts)
+        version = _known_version(connection)
         if version is None:
             raise absent
-        if version == scripts.get_current_head():
-            return
-        stand_ins = [_stand_in(connection, table) for table in schema.sorted_tables]
-    database.read_through(f"WITH {', '.join(filter(None, stand_ins))}")
+        stored = inspect(connection).get_multi_columns() if version != _HEAD else {}
+        stand_ins = [
+            _stand_in(connection, table, added)
+            for (_, table), columns in stored.items()
+            if table in schema.tables
+            and (added := set(schema.tables[table].c.keys()) - {column["name"] for column in columns})
+        ]
+    if stand_ins:
+        database.read_through(f"WITH {', '.join(stand_ins)}")
 
 
-def _stand_in(connection: Transaction, table: Table) -> str | None:
-    """Return a common table expression that gives the table its present columns, if it lacks any."""
-    inspector = inspect(connection)
-    exists = inspector.has_table(table.name)
-    stored = {column["name"] for column in inspector.get_columns(table.name)} if exists else set()
-    added = [_default_of(column) for column in table.columns if column.name not in stored]
-    if not added:
-        return None
-    query = select(*added).compile(connection, compile_kwargs={"literal_binds": True})
+def _stand_in(connection: Transaction, table: str, added: set[str]) -> str:
+    """Return a common table expression that gives the table the columns that it lacks."""
+    defaults = select(*(_default_of(schema.tables[table].c[name]) for name in added))
+    query = defaults.compile(connection, compile_kwargs={"literal_binds": True})
     # SQLite would take the bare name for the expression's own.
-    source = f"main.{table.name}" if connection.dialect.name == "sqlite" else table.name
-    rest = f", * FROM {source}" if exists else " WHERE false"
-    return f"{table.name} AS NOT MATERIALIZED ({query}{rest})"
+    source = f"main.{table}" if connection.dialect.name == "sqlite" else table
+    return f"{table} AS NOT MATERIALIZED ({query}, * FROM {source})"
 
 
 def _default_of(column: Column[Any]) -> Any:
@@ -86,12 +84,12 @@ def _default_of(column: Column[Any]) -> Any:
     return cast(literal(default) if isinstance(default, str) else default, column.type).label(column.name)
 
 
-def _known_version(connection: Transaction, scripts: ScriptDirectory) -> str | None:
+def _known_version(connection: Transaction) -> str | None:
     version = MigrationContext.configure(connection).get_current_revision()
-    if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
+    if version is not None and version not in _VERSIONS:
         raise Refusal(
             "invalid_request",
             f"The database has schema version {version}, from a newer release or another program; this "
-            f"release knows up to {scripts.get_current_head()}. Upgrade it, or use another database.",
+            f"release knows up to {_HEAD}. Upgrade it, or use another database.",
         )
     return version

@@ -1,7 +1,7 @@
 """Queries on people."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -82,13 +82,13 @@ def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
 
 
 def keys_by_id(tx: Transaction, collection: int) -> dict[str, int]:
-    query = select(people.c.person_id, people.c.key).where(_IN_COLLECTION)
-    return dict(tx.execute(query, {"collection": collection}).all())
+    return dict(tx.execute(select(*people.c["person_id", "key"]).filter_by(collection_key=collection)).all())
 
 
-def all_exist(tx: Transaction, keys: set[int]) -> bool:
-    """Tell whether each of these keys still belongs to somebody."""
-    return not keys or tx.scalar(select(func.count()).where(people.c.key.in_(keys))) == len(keys)
+def hold(tx: Transaction, keys: set[int]) -> bool:
+    """Lock these people until the write ends, and tell whether they all still exist."""
+    query = select(people.c.key).where(people.c.key.in_(keys)).with_for_update(key_share=True)
+    return set(tx.scalars(query)) == keys
 
 
 def page(
@@ -150,27 +150,21 @@ def suspended(tx: Transaction, collection: int) -> set[int]:
 def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
     """Return, for each API key, how often it has lately failed under this person's id."""
     query = select(*failed_verifies.c["key_id", "failures", "last_at"])
-    return [dict(row) for row in tx.execute(query.where(failed_verifies.c.person_key == key)).mappings()]
+    return [row._asdict() for row in tx.execute(query.filter_by(person_key=key))]
 
 
-def merge(tx: Transaction, collection: CollectionRow, source: int, target: int) -> None:
-    """Give one person's events to another, and erase the first with whatever else is still theirs."""
-    tx.execute(update(tables.events).filter_by(person_key=source).values(person_key=target))
-    erase(tx, collection, [source])
-
-
-def erase(tx: Transaction, collection: CollectionRow, keys: Iterable[int]) -> None:
-    """Erase these people of a locked collection, with their samples and events."""
-    for key in keys:
-        feed.remove_samples(tx, collection, person_key=key)
-        # With history off, the foreign key takes whatever expiry has not reached yet.
-        if collection.history_days:
-            events.erase(tx, collection.key, person_key=key)
-        tx.execute(delete(people).where(people.c.key == key))
+def erase(tx: Transaction, collection: CollectionRow, key: int, heir: int | None = None) -> None:
+    """Erase a person of a locked collection with their samples. Their events go too, or pass to an `heir`."""
+    feed.remove_samples(tx, collection, person_key=key)
+    if heir:
+        tx.execute(update(tables.events).filter_by(person_key=key).values(person_key=heir))
+    elif collection.history_days:  # With history off, the foreign key takes whatever expiry has not reached.
+        events.erase(tx, collection.key, person_key=key)
+    tx.execute(delete(people).filter_by(key=key))
 
 
 def erase_expired(tx: Transaction, collection: CollectionRow) -> None:
     """Erase the people whose expiry has passed, and record each erasure in the history."""
     for key in expired(tx, collection.key):
-        erase(tx, collection, [key])
+        erase(tx, collection, key)
         events.add(tx, collection, "erase", events.Origin())

@@ -170,7 +170,7 @@ def test_erasure_holds_in_a_gallery_whose_pages_have_been_rebalanced(start):
                 mark = f"mark-{rng.getrandbits(48):012x}"
                 living[mark] = people.create(tx, row.key, mark, metadata={mark: "x" * rng.randrange(200)})
             for mark in rng.sample(sorted(living), len(living) // 2):
-                people.erase(tx, row, [living.pop(mark)])
+                people.erase(tx, row, living.pop(mark))
                 erased.add(mark)
         service.finish_erasure()
         assert {mark.decode() for mark in re.findall(rb"mark-[0-9a-f]{12}", sqlite_bytes())} == living.keys()

@@ -46,7 +46,7 @@ class Occurrence(NamedTuple):
 
     def kind(self, collection: CollectionRow) -> object:
         """Return a key for its event. Any write changes the stamp, since it may have erased the event."""
-        return collection.key, collection.stamp, *self.shared().values()
+        return collection.key, collection.stamp, bool(self.near_miss), *self.shared().values()
 
 
 class Receipt(NamedTuple):
@@ -56,17 +56,12 @@ class Receipt(NamedTuple):
     repeat: bool
 
 
-class _OpenEvent(NamedTuple):
-    event: int
-    near_miss: bool
-    trusted_until: int
-
-
 class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        self._open: dict[object, _OpenEvent] = {}
+        # For each kind of occurrence: its event, and the time until which repeats may be counted in memory.
+        self._open: dict[object, tuple[int, int]] = {}
         # These are kept by the collection's name and key, which stay listed until the repeats are committed.
         self._unsaved: defaultdict[tuple[str, int], list[Repeat]] = defaultdict(list)
         self._writable_until = 0.0
@@ -76,10 +71,10 @@ class Journal:
         now, repeats = events.now(), []
         with self._lock:
             for one in occurrences:
-                known = self._open.get(one.kind(collection))
-                if not known or known.trusted_until < now or (one.near_miss and not known.near_miss):
+                event, trusted_until = self._open.get(one.kind(collection), (0, 0))
+                if trusted_until < now:
                     return None
-                repeats.append((known.event, now, one.distance))
+                repeats.append((event, now, one.distance))
             self._unsaved[collection.name, collection.key] += repeats
         return [Receipt(event, repeat=True) for event, _, _ in repeats]
 
@@ -87,12 +82,15 @@ class Journal:
         """Store the occurrences. Return None, storing none, if a person or the history has gone meanwhile."""
         with self._saving(collection.name, collection.key) as (tx, latest):
             persons = {one.person for one in occurrences if one.person}
-            if not (latest and latest.history_days and people.all_exist(tx, persons)):
+            if not (latest and latest.history_days and people.hold(tx, persons)):
                 return None
-            stored = [(one.kind(latest), *_store(tx, latest, one)) for one in occurrences]
+            # After this a repeat is committed too, so no replica takes a live event for one that has ended.
+            trusted_until = events.now() + (latest.visit_gap_seconds * events.SECOND - _SAVED_WITHIN) // 2
+            receipts = [_store(tx, latest, one) for one in occurrences]
         with self._lock:
-            self._open |= {kind: known for kind, known, _ in stored}
-        return [Receipt(known.event, repeat) for _, known, repeat in stored]
+            for one, receipt in zip(occurrences, receipts, strict=True):
+                self._open[one.kind(latest)] = receipt.event, trusted_until
+        return receipts
 
     def note_read(self, collection: CollectionRow, action: Action, origin: Origin, person: int) -> None:
         """Record a read before its reply is given. With history off, do nothing."""
@@ -112,7 +110,7 @@ class Journal:
         """Commit the repeats that are counted in memory, of one collection or of all."""
         now = events.now()
         with self._lock:
-            self._open = {kind: known for kind, known in self._open.items() if known.trusted_until >= now}
+            self._open = {kind: (event, until) for kind, (event, until) in self._open.items() if until >= now}
             waiting = [collection for collection in self._unsaved if name in (None, collection[0])]
         for collection in waiting:
             with self._saving(*collection):
@@ -139,12 +137,11 @@ class Journal:
                     self._unsaved[name, key] = left
 
 
-def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple[_OpenEvent, bool]:
-    """Extend the event that this repeats, or begin one. Return the event, and whether it was extended."""
-    now, found = events.now(), events.continued(tx, collection, **one.shared())
-    if found:
+def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> Receipt:
+    """Extend the event that this repeats, or begin one."""
+    if found := events.continued(tx, collection, **one.shared()):
         event, near_miss = found
-        events.extend(tx, collection.key, [(event, now, one.distance)])
+        events.extend(tx, collection.key, [(event, events.now(), one.distance)])
     else:
         result = {"outcome": one.outcome, "reason": one.reason, "distance": one.distance}
         event, near_miss = events.add(tx, collection, one.action, one.origin, one.person, **result), False
@@ -152,6 +149,4 @@ def _store(tx: Transaction, collection: CollectionRow, one: Occurrence) -> tuple
     if (face := one.near_miss) and not near_miss:
         kept = KeptFace(face.crop.to_png(), face.crop.framing, face.box._asdict())
         events.mark_near_miss(tx, collection, event, kept)
-    # After this a repeat is committed too, so no replica can take a live event for one that has ended.
-    trusted_until = now + (collection.visit_gap_seconds * events.SECOND - _SAVED_WITHIN) // 2
-    return _OpenEvent(event, near_miss or bool(one.near_miss), trusted_until), bool(found)
+    return Receipt(event, repeat=bool(found))
