@@ -17,7 +17,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from app.kernels.arrays import Floats, Grey
-from app.lbph.robust.profile import WEIGHTS, RobustProfile
+from app.lbph.robust.profile import WEIGHTS, RobustProfile, Weights
 from app.matching.profile import Profile
 from app.neural.profile import NeuralProfile
 from training.cohort import fit_cohort, reference_faces
@@ -56,9 +56,9 @@ def main() -> None:
         made = list(made_up(real, _MADE_UP_A_REAL_FACE * round(len(real), -3), rng))
         lessons = [Lessons(faces, _vectors(faces, teacher, Portrait.aligned)) for faces in (real, made)]
         for weights in distil(lessons[0], lessons[1], options.steps, rng):
-            weights.save(WEIGHTS)
+            _save(weights)
         counts, worn = examples(real, weights.bin_of_code, np.random.default_rng(options.seed))
-        weights._replace(network=with_cover_direction(weights.network, counts, worn)).save(WEIGHTS)
+        _save(weights._replace(network=with_cover_direction(weights.network, counts, worn)))
         young = list(read_portraits(path for path in paths if path.name in infants))
         write_cohorts(real, young, teacher, options.seed)
     for profile in ("robust", "neural"):
@@ -69,7 +69,12 @@ def main() -> None:
 def write_cohorts(real: Sequence[Portrait], infants: Sequence[Portrait], neural: Profile, seed: int) -> None:
     kinds = list(reference_faces(real, infants, np.random.default_rng(seed)))
     for profile, picture in ((RobustProfile(), Portrait.frontal), (neural, Portrait.aligned)):
-        fit_cohort([_vectors(faces, profile, picture) for faces in kinds]).save(profile.file("cohort.npz"))
+        averages, usual = fit_cohort([_vectors(faces, profile, picture) for faces in kinds])
+        np.savez_compressed(profile.file("cohort.npz"), averages=averages.astype(np.float16), usual=usual)
+
+
+def _save(weights: Weights) -> None:
+    np.savez_compressed(WEIGHTS, bin_of_code=weights.bin_of_code, **weights.network._asdict())
 
 
 def _vectors(faces: Sequence[Portrait], profile: Profile, picture: Callable[[Portrait], Grey]) -> Floats:

@@ -68,7 +68,9 @@ def train_aligner(photos: Path, landmarks_csv: Path, excluded_people: set[str], 
 def save_networks(networks: dict[str, Network], out: Path) -> None:
     """Write the networks, by their stages' names, to one .npz file."""
     arrays = {
-        key: array for name, network in networks.items() for key, array in network.to_arrays(name).items()
+        f"{name}.{field}": array
+        for name, network in networks.items()
+        for field, array in network._replace(first=network.first.T.copy())._asdict().items()
     }
     out.parent.mkdir(parents=True, exist_ok=True)
     np.savez_compressed(out, **arrays)

@@ -48,7 +48,7 @@ def shadow_edge(shape: tuple[int, ...], rng: np.random.Generator, pose: Similari
 def cast_shadows(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity = _IN_FRAME) -> Light:
     """Return a gain for each pixel that draws a made-up head's shading and shadows under one lamp."""
     lamp = _lamp(int(rng.integers(_LAMPS)))
-    direct = _sample(lamp, pose.inverse().matrix, (shape[1], shape[0]))
+    direct = _sample(lamp, _matrix(pose.inverse()), (shape[1], shape[0]))
     ambient = float(np.exp(rng.uniform(np.log(0.015), np.log(0.35))))
     return direct * rng.uniform(0.6, 1.4) + ambient
 
@@ -68,6 +68,11 @@ def add_noise(image: Light, rng: np.random.Generator, sigma: float) -> Grey:
     """Return the image as bytes, with uniform noise whose standard deviation is `sigma`."""
     noise = (rng.random(image.shape, np.float32) - 0.5) * (sigma * 12**0.5)
     return cast(Grey, np.clip(image + noise + 0.5, 0, 255).astype(np.uint8))
+
+
+def _matrix(move: Similarity) -> NDArray[np.float64]:
+    factor, shift = move
+    return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
 
 
 def _ramp(shape: tuple[int, ...], rng: np.random.Generator, pose: Similarity) -> Light:
@@ -108,7 +113,7 @@ def _lamp(number: int) -> Light:
     shading = np.maximum(z - x * slope_x - y * slope_y, 0) / np.sqrt(1 + slope_x**2 + slope_y**2)
     hidden = np.zeros(depth.shape, bool)
     for distance in range(2, 50, 2):
-        towards_lamp = Similarity(1, complex(x, y) * distance).matrix
+        towards_lamp = _matrix(Similarity(1, complex(x, y) * distance))
         hidden |= _sample(depth, towards_lamp, (FRAME_SIDE, FRAME_SIDE)) > depth + z * distance + 0.3
     return blur((shading * ~hidden).astype(np.float32), rng.uniform(0.6, 1.5))
 

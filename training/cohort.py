@@ -31,15 +31,13 @@ def reference_faces(
         yield [change(portrait, rng=rng) for portrait in some(_FACES_OF_A_KIND)]
 
 
-def fit_cohort(kinds: Sequence[Floats]) -> Cohort:
-    """Return the cohort of the `reference_faces` that have these vectors, each of length 1."""
+def fit_cohort(kinds: Sequence[Floats]) -> tuple[Floats, float]:
+    """Return the averages and usual crowding of the `reference_faces` that have these vectors, each of length 1."""
     # A face lies near its own average, so what is usual is measured on faces that are in none.
     held_out, ordinary = np.split(kinds[0], [len(kinds[0]) // 16])
-    cohort = Cohort.of(
-        np.array([average for vectors in (ordinary, *kinds[1:]) for average in _averages(vectors)])
-    )
+    averages = np.array([average for vectors in (ordinary, *kinds[1:]) for average in _averages(vectors)])
     faces, lookalikes = np.rint(127 * held_out).astype(np.int8), np.argsort(held_out @ held_out.T)[:, -2]
-    return cohort._replace(usual=float(np.median(list(map(cohort.crowding, faces, faces[lookalikes])))))
+    return averages, float(np.median(list(map(Cohort.of(averages).crowding, faces, faces[lookalikes]))))
 
 
 def _averages(vectors: Floats) -> Iterator[Floats]:

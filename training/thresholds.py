@@ -5,6 +5,7 @@ and two of NUAA's three people who have several days are left out, to show how t
 """
 
 import argparse
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -92,7 +93,9 @@ def main() -> None:
     profile = profiles(options.data)[options.profile]
     with threadpool_limits(1):
         observed = [observe(trial, options.data, profile) for trial in fitting_trials()]
-        fit(observed, _TOLERANCE[options.profile]).save(profile.file("rule.json"))
+        rule = fit(observed, _TOLERANCE[options.profile])
+    rounded = {name: round(float(value), 4) for name, value in rule._asdict().items()}
+    profile.file("rule.json").write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
     print(f"Wrote {profile.file('rule.json')}")
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +41,6 @@ class Cohort(NamedTuple):
         """Return how much nearer than usual a point between two faces lies to the cohort."""
         # Vectors that were read from storage are read-only, for which the kernel would be compiled again.
         return _soft_nearest(self.averages, probe.copy(), sample.copy()) - self.usual
-
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, averages=(self.averages / _ONE).astype(np.float16), usual=self.usual)
 
 
 @kernel(nogil=False)

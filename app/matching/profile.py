@@ -1,6 +1,7 @@
 """The contract between a profile and the rest of the service, which never asks which profile it has."""
 
 import inspect
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
@@ -148,4 +149,4 @@ class Profile(ABC):
 
 @cache
 def _rule_of(profile: type[Profile]) -> Rule:
-    return Rule.load(profile.file("rule.json"))
+    return Rule(**json.loads(profile.file("rule.json").read_bytes()))

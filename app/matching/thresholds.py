@@ -5,9 +5,7 @@ only at the two faces, the person's other samples and the probe's few nearest ot
 depends on the order in which a gallery was filled. `python -m training.thresholds` fits the constants.
 """
 
-import json
 import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,14 +72,6 @@ class Rule(NamedTuple):
     shift_weight: float
     lead: float  # how much nearer the probe must be to the person than to the neighbours
     mismatch: float  # enrolment doubts a face that is this far beyond the limit for a duplicate
-
-    @classmethod
-    def load(cls, path: Path) -> "Rule":
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
-
-    def save(self, path: Path) -> None:
-        rounded = {name: round(float(value), 4) for name, value in self._asdict().items()}
-        path.write_text(json.dumps(rounded, indent=2) + "\n", encoding="utf-8")
 
     def limit(self, evidence: Evidence, rate: float, people: Any = 1) -> Any:
         """Return the score that at most about `rate` of strangers come under, with any of `people` people."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.errors import Refusal
 from app.schemas.common import DEFAULT_COLLECTION, Role
 from app.settings import Settings
-from app.storage import collections, keys
+from app.storage import collections, keys, lookups
 from app.storage.database import Database, Transaction
 from app.storage.history.events import Origin
 
@@ -63,9 +63,9 @@ def authenticate(settings: Settings, database: Database, key: str | None, is_loc
     The database is asked each time, so a revocation holds at once.
     """
     with database.connect() as tx:
-        if key and (row := keys.live(tx, _digest(key))):
+        if key and (row := lookups.live_key(tx, _digest(key))):
             return Caller(row.role, row.collection, row.key_id, row.name)
-        keyless = settings.api_key is None and not keys.any_made(tx)
+        keyless = settings.api_key is None and not lookups.any_key_made(tx)
     if keyless and (is_local or settings.allow_anonymous):
         return ADMIN
     if keyless:
@@ -89,7 +89,7 @@ def create_first_key(database: Database) -> str | None:
     """Return a new admin key, or None if any was ever made. Of servers that start together, one wins."""
     with database.write() as tx:
         keys.lock(tx)
-        return None if keys.any_made(tx) else _add_key(tx, "admin", None)
+        return None if lookups.any_key_made(tx) else _add_key(tx, "admin", None)
 
 
 def _add_key(tx: Transaction, role: Role, collection: str | None, name: str | None = None) -> str:

@@ -18,7 +18,7 @@ from app.schemas.collections import Audit, DuplicatePeople, SuspectSample
 from app.search.index import Neighbour
 from app.services.galleries import View
 from app.services.service import Service
-from app.storage import samples
+from app.storage import lookups
 
 # Each sample is compared with at most this many of a person's, which keeps the work linear.
 MAX_COMPARED = 100
@@ -69,7 +69,7 @@ def _ids(service: Service, sample: int, **related: int | None) -> dict[str, Any]
     """Return a finding's fields that name these samples, or none if one was erased during the audit."""
     keys = {"": sample} | {f"{role}_": key for role, key in related.items() if key}
     with service.database.connect() as tx:
-        labels = samples.labels(tx, keys.values())
+        labels = lookups.labels(tx, keys.values())
     ids: dict[str, Any] = {"other_person_id": None, "other_sample_id": None}
     for prefix, key in keys.items():
         if key not in labels:

@@ -85,7 +85,7 @@ def create_collection(service: Service, asked: NewCollection) -> Collection:
 def get_collection(service: Service, name: str) -> Collection:
     """Return a collection's settings, its counts and the thresholds in force."""
     view = service.galleries.settled_view(name)
-    identify_threshold, verify_threshold = service.thresholds(view)
+    identify_threshold, verify_threshold = view.shown_thresholds()
     with service.database.snapshot() as tx:
         person_count, sample_count = counts = _counts(tx, view.row)
         rebuild = rebuild_progress(tx, view.row)

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from app.errors import Refusal
 from app.matching.gallery import Gallery
-from app.matching.matcher import Matcher
+from app.matching.matcher import Matcher, Override
 from app.matching.profile import Profile
 from app.search.index import Entry
 from app.services import metrics
+from app.services.fixed_thresholds import fixed_threshold
 from app.services.releases import current_profile
 from app.services.templates import report_damage
-from app.storage import collections, feed, people, samples
+from app.settings import Settings
+from app.storage import collections, feed, lookups, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Database, Transaction
 
@@ -26,7 +27,13 @@ class View(Matcher):
     """A collection as of one revision. Its gallery may since have moved on, and is never behind."""
 
     row: CollectionRow
+    override: Override  # what its fixed threshold does, if it has one
     last_sample: int  # the key up to which the gallery has followed the change feed
+
+    def shown_thresholds(self) -> tuple[float, float]:
+        """Return the thresholds that the collection shows for identify and for verify."""
+        identify, verify = self.base_thresholds()
+        return self.override.threshold(lambda: identify), self.override.threshold(lambda: verify)
 
 
 def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed.AddedSample]) -> list[Entry]:
@@ -37,7 +44,7 @@ def _readable(tx: Transaction, name: str, profile: Profile, batch: Sequence[feed
             entries.append(Entry(sample, person, profile.read_vector(vector)))
         except (ValueError, TypeError):
             damaged.append(sample)
-    for label in samples.labels(tx, damaged).values():
+    for label in lookups.labels(tx, damaged).values():
         report_damage(name, label.sample_id)
     return entries
 
@@ -47,8 +54,8 @@ def _has_expired(row: CollectionRow) -> bool:
 
 
 class Galleries:
-    def __init__(self, database: Database, model_dir: Path) -> None:
-        self._database, self._model_dir = database, model_dir
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
         self._views: dict[str, View] = {}
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -117,7 +124,8 @@ class Galleries:
 
     def _catch_up(self, name: str) -> View:
         """Follow the change feed, or load the gallery afresh if that has a gap."""
-        self._find(name)  # so that a name that is not in use is given no lock
+        if name not in self._turns:
+            self._find(name)  # so that a name that is not in use is given no lock
         # The snapshot begins inside the lock, so that it is never older than the gallery.
         with self._turns[name], self._database.snapshot() as tx:
             row, view = self._present(collections.find(tx, name), name), self._views.get(name)
@@ -129,12 +137,13 @@ class Galleries:
                 gallery.remove(removed)
             else:
                 del view  # so that two galleries need not fit in memory
-                gallery, last = Gallery(current_profile(row, self._model_dir)), 0
+                gallery, last = Gallery(current_profile(row, self._settings.model_dir)), 0
             for batch in feed.added(tx, row.key, last):
                 gallery.add(_readable(tx, name, gallery.profile, batch))
                 last = batch[-1][0]
+            override = fixed_threshold(row, self._settings).override
             self._views[name] = view = View(
-                gallery, row.identify_target, row.verify_target, row=row, last_sample=last
+                gallery, row.identify_target, row.verify_target, row=row, override=override, last_sample=last
             )
             return view
 
@@ -144,7 +153,7 @@ class Galleries:
 
     def _is_current(self, view: View) -> bool:
         with self._database.connect() as tx:
-            return collections.is_unchanged(tx, view.row)
+            return lookups.has_stamp(tx, view.row.name, view.row.stamp)
 
     def _find(self, name: str) -> CollectionRow:
         with self._database.connect() as tx:

@@ -23,10 +23,10 @@ from app.services import metrics
 from app.services.crop_kinds import OtherKind, other_kind, recut
 from app.services.history.journal import Journal, Occurrence, Receipt
 from app.settings import Settings
-from app.storage import samples
+from app.storage import lookups
 from app.storage.collections import CollectionRow
 from app.storage.history.events import Origin, moment_of
-from app.storage.samples import Label
+from app.storage.lookups import Label
 from app.vision.aligning import aligner
 from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import open_photo
@@ -159,7 +159,8 @@ class FaceReader:
                 faces = self._finder.find(photo, side)
             if afresh and len(faces) < len(earlier):
                 followed = follow(photo, earlier, side)
-            faces = joined(followed, faces)
+            if followed:
+                faces = joined(followed, faces)
             for face in faces:
                 face.must_be_real = profile.aligns_every_face
             if kind:
@@ -170,12 +171,14 @@ class FaceReader:
         self, frames: Sequence[bytes], profile: Profile, options: ImageOptions, kind: OtherKind | None = None
     ) -> list[Track]:
         """Return each face of a burst in the frames that show it, largest first."""
+        if len(frames) == 1:
+            return [{0: face} for face in self.find(frames[0], profile, options.detect, options.box, kind)]
         found: list[list[Face]] = []
         for index, frame in enumerate(frames):
             earlier = next(filter(None, reversed(found)), [])
             # The last frame is searched afresh, for anybody who has come in since the first.
             is_last = index == len(frames) - 1
-            with naming_image(index if len(frames) > 1 else None):
+            with naming_image(index):
                 found.append(
                     self.find(frame, profile, options.detect, options.box, kind, False, earlier, is_last)
                 )
@@ -281,7 +284,7 @@ def _decide(service: "Service", question: Question, track: Track, vote: Vote) ->
     # The names are read after the search, so a suspension holds on every replica from its commit.
     wanted = [neighbour.sample for neighbour in nearest[: max(2, question.candidates)]]
     with service.database.connect() as tx:
-        labels = samples.labels(tx, wanted)
+        labels = lookups.labels(tx, wanted)
     if len(labels) < len(wanted):  # a sample has been erased since the search
         service.galleries.reload_if_stale(question.view)
         raise Overtaken

@@ -26,7 +26,6 @@ from app.schemas.recognition import (
 )
 from app.services import metrics, pipeline
 from app.services.api_keys import Caller
-from app.services.fixed_thresholds import fixed_threshold
 from app.services.galleries import View
 from app.services.people import no_such_person
 from app.services.pipeline import Judgement, Overtaken, Question, Uncommitted
@@ -47,10 +46,10 @@ def identify(
         raise Refusal("invalid_request", f"top_k must be at most {service.settings.max_top_k}.")
     listed = min(options.top_k, service.settings.max_top_k) if caller.is_admin else 0
     view = service.galleries.view(options.collection)
-    override = _override(service, view, caller, options.threshold)
+    override = _override(view, caller, options.threshold)
     question = Question(view, options, override, most_faces=options.max_faces, candidates=listed)
     judgements, face_count = pipeline.recognise(service, question, frames)
-    _refuse_loosening(service, view, options, judgements[0].verdict)
+    _refuse_loosening(view, options, judgements[0].verdict)
     largest, *others = (_identified(judgement, listed) for judgement in judgements)
     reply = Identification(
         **vars(largest),
@@ -96,7 +95,7 @@ def explain(service: Service, caller: Caller, options: ClaimOptions, image: byte
 def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes, b: bytes) -> Comparison:
     """Say whether the largest faces of the images `a` and `b` are one person's."""
     view = service.galleries.view(options.collection)
-    override = _override(service, view, caller, options.threshold)
+    override = _override(view, caller, options.threshold)
     probes, qualities = [], []
     for name, image, own_box in (("image_a", a, options.box_a), ("image_b", b, options.box_b)):
         box = own_box or options.box
@@ -106,7 +105,7 @@ def compare(service: Service, caller: Caller, options: CompareOptions, a: bytes,
             probes.append(pipeline.probe_of(faces[0], view.profile))
             qualities.append(_quality(faces[0]))
     verdict, distance = view.compare(probes[0], probes[1], override)
-    _refuse_loosening(service, view, options, verdict)
+    _refuse_loosening(view, options, verdict)
     metrics.OUTCOMES.labels("compare", verdict.outcome).inc()
     return Comparison(
         match=verdict.match,
@@ -131,7 +130,7 @@ def _check_claim(
 ) -> tuple[Question, Judgement, Verification]:
     """Verify under the lockout, and record no event."""
     view = service.galleries.view(options.collection)
-    override = _override(service, view, caller, options.threshold)
+    override = _override(view, caller, options.threshold)
     with service.database.connect() as tx:
         person = people.key_of(tx, view.row.key, options.person_id)
     if person is None or person in view.expired:
@@ -139,7 +138,7 @@ def _check_claim(
     question = Question(view, options, override, claimed=person)
     with service.lockout.trial(caller, person, writes=False) as trial:
         [judgement], _ = pipeline.recognise(service, question, frames)
-        _refuse_loosening(service, view, options, judgement.verdict)
+        _refuse_loosening(view, options, judgement.verdict)
         trial.failures = int(judgement.reason not in (None, "suspended"))
     sample_id = judgement.labels[0].sample_id if judgement.labels else None
     reply = Verification(**_shared_fields(judgement), person_id=options.person_id, sample_id=sample_id)
@@ -147,9 +146,9 @@ def _check_claim(
     return question, judgement, reply
 
 
-def _override(service: Service, view: View, caller: Caller, asked: float | None) -> Override:
+def _override(view: View, caller: Caller, asked: float | None) -> Override:
     """Return the threshold to apply. An admin's replaces the collection's, and others' only tighten it."""
-    standing = fixed_threshold(view.row, service.settings).override
+    standing = view.override
     if asked is None:
         return standing
     check_threshold(asked, view.profile)
@@ -157,11 +156,11 @@ def _override(service: Service, view: View, caller: Caller, asked: float | None)
 
 
 def _refuse_loosening(
-    service: Service, view: View, options: IdentifyOptions | ClaimOptions | CompareOptions, verdict: Verdict
+    view: View, options: IdentifyOptions | ClaimOptions | CompareOptions, verdict: Verdict
 ) -> None:
     """Refuse a threshold that is looser than both this face's and the one that the collection shows."""
     if options.threshold is not None and options.threshold > verdict.threshold:
-        for_identify, for_verify = service.thresholds(view)
+        for_identify, for_verify = view.shown_thresholds()
         shown = for_identify if isinstance(options, IdentifyOptions) else for_verify
         if options.threshold > shown:
             raise Refusal("forbidden", f"This key may only tighten the threshold, which is now {shown:g}.")

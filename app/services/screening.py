@@ -11,7 +11,7 @@ from app.matching.guards import Screening, screen
 from app.schemas.options import CHECKS, Check
 from app.services import metrics
 from app.services.galleries import Galleries
-from app.storage import people, samples
+from app.storage import lookups, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.vision.quality import ADVICE, Quality
@@ -80,7 +80,7 @@ class Screen:
             return Refusal(objection, detail)
         if not (objection and other):
             return None
-        label = samples.labels(self._tx, [other.sample]).get(other.sample) if self._names_owners else None
+        label = lookups.labels(self._tx, [other.sample]).get(other.sample) if self._names_owners else None
         owner = label.person_id if label else None
         if objection == "resembles_suspended":
             who = f"'{owner}', who is suspended" if owner else "another person"

@@ -5,8 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from app.errors import Refusal
-from app.services.fixed_thresholds import fixed_threshold
-from app.services.galleries import Galleries, View
+from app.services.galleries import Galleries
 from app.services.history.journal import Journal
 from app.services.lockout import Lockout
 from app.services.pipeline import FaceReader
@@ -21,19 +20,13 @@ class Service:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings = settings
         self.database = database
-        self.galleries = Galleries(database, settings.model_dir)
+        self.galleries = Galleries(database, settings)
         self.lockout = Lockout(database, settings)
         self.journal = Journal(database)
         self.faces = FaceReader(settings)
         # This process runs one rebuild of a collection at a time, and breaks it off when `stopping` is set.
         self.rebuild_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.stopping = threading.Event()
-
-    def thresholds(self, view: View) -> tuple[float, float]:
-        """Return the thresholds that the collection shows for identify and for verify."""
-        override = fixed_threshold(view.row, self.settings).override
-        identify, verify = view.base_thresholds()
-        return override.threshold(lambda: identify), override.threshold(lambda: verify)
 
     def with_repeats_saved(self, name: str) -> CollectionRow:
         """Return the collection, once the repeats that this process has counted can be read."""

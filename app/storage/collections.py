@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from app.storage.database import Transaction, insert_or_conflict, look_up
+from app.storage.database import Transaction, insert_or_conflict
 from app.storage.lookups import Lookup
 from app.storage.tables import UtcTime, collections, people, revisions
 
@@ -49,7 +49,6 @@ _NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
 )
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
 _BY_NAME = Lookup(_ROWS.where(collections.c.name == bindparam("name")))
-_STAMP = Lookup(select(collections.c.stamp).where(collections.c.name == bindparam("name")))
 _LOCK = (
     update(collections)
     .where(collections.c.name == bindparam("collection"))
@@ -62,12 +61,7 @@ _FORGET = delete(revisions).where(
 
 def find(tx: Transaction, name: str) -> CollectionRow | None:
     """Return the collection with this name, or None."""
-    return next((CollectionRow(*row) for row in look_up(tx, _BY_NAME, name=name)), None)
-
-
-def is_unchanged(tx: Transaction, row: CollectionRow) -> bool:
-    """Tell whether the collection has had no write since this row was read. It costs less than `find`."""
-    return any(stamp == row.stamp for (stamp,) in look_up(tx, _STAMP, name=row.name))
+    return next((CollectionRow(*row) for row in _BY_NAME(tx, name=name)), None)
 
 
 def every(tx: Transaction) -> list[CollectionRow]:

@@ -16,7 +16,6 @@ from sqlalchemy.dialects import sqlite as sqlite_dialect
 
 from app.errors import Refusal
 from app.storage import WRITE_WAIT_SECONDS, postgres, sqlite
-from app.storage.lookups import Lookup
 from app.storage.tables import erases_personal_data
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,9 @@ def read_json(stored: str | bytes) -> Any:
         return None
 
 
-def _reconnecting(method: Callable[..., Any]) -> Any:
+def reconnecting(method: Callable[..., Any]) -> Any:
+    """Wrap a function of a `Transaction`, so that its first statement survives a closed connection."""
+
     def run(connection: "Transaction", *args: Any, **kwargs: Any) -> Any:
         is_first, connection.is_unused = connection.is_unused, False
         try:
@@ -70,19 +71,13 @@ class Transaction(Connection):
     has_erased = False
 
     if not TYPE_CHECKING:  # which keeps SQLAlchemy's own signatures
-        scalar = _reconnecting(Connection.scalar)
-        exec_driver_sql = _reconnecting(Connection.exec_driver_sql)
+        scalar = reconnecting(Connection.scalar)
+        exec_driver_sql = reconnecting(Connection.exec_driver_sql)
 
-        @_reconnecting
+        @reconnecting
         def execute(self, statement: Any, *args: Any, **kwargs: Any) -> Any:
             self.has_erased |= erases_personal_data(statement)
             return super().execute(statement, *args, **kwargs)
-
-
-def look_up(tx: Transaction, lookup: Lookup, **values: Any) -> Sequence[Sequence[Any]]:
-    """Return all the rows of a lookup."""
-    rows: Sequence[Sequence[Any]] = _reconnecting(lookup.rows)(tx, values)
-    return rows
 
 
 def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:

@@ -1,42 +1,17 @@
 """Queries on API keys, and on the verifies that they have failed."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from app.schemas.common import Role
-from app.storage.database import Transaction, look_up
-from app.storage.lookups import Lookup
+from app.storage.database import Transaction
+from app.storage.lookups import KeyRow
 from app.storage.tables import api_keys, failed_verifies
 
-
-class KeyRow(NamedTuple):
-    key_id: str
-    digest: str
-    role: Role
-    collection: str | None
-    created_at: datetime
-    revoked_at: datetime | None
-    name: str | None
-
-
 _LIVE = api_keys.c.revoked_at.is_(None)
-_BY_DIGEST = Lookup(select(api_keys).where(api_keys.c.digest == bindparam("digest"), _LIVE))
-_ANY = Lookup(select(api_keys.c.key_id).limit(1))
 _FAILURES = select(*failed_verifies.c["failures", "last_at"]).filter_by(
     person_key=bindparam("person"), key_id=bindparam("caller")
 )
-
-
-def live(tx: Transaction, digest: str) -> KeyRow | None:
-    """Return the API key that has this digest, unless it is unknown or revoked."""
-    return next((KeyRow(*row) for row in look_up(tx, _BY_DIGEST, digest=digest)), None)
-
-
-def any_made(tx: Transaction) -> bool:
-    """Tell whether a key was ever made, so that revoking the last one does not reopen the service."""
-    return bool(look_up(tx, _ANY))
 
 
 def lock(tx: Transaction) -> None:

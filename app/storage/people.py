@@ -1,6 +1,5 @@
 """Queries on people."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -10,13 +9,11 @@ from sqlalchemy import bindparam, delete, false, func, insert, literal, select, 
 from app.schemas.common import metadata_text
 from app.storage import feed, tables
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, in_batches, insert_row, look_up, read_json
+from app.storage.database import Transaction, in_batches, insert_row
 from app.storage.folding import search_words, searchable
 from app.storage.history import events
-from app.storage.lookups import Lookup
+from app.storage.lookups import Lookup, read_metadata
 from app.storage.tables import Key, digest_of, failed_verifies, people, samples
-
-log = logging.getLogger(__name__)
 
 
 class PersonRow(NamedTuple):
@@ -55,15 +52,6 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def read_metadata(stored: str, key: int) -> dict[str, Any]:
-    """Return the metadata of the person with this key. If it is damaged, log that and return none."""
-    metadata = read_json(stored)
-    if isinstance(metadata, dict):
-        return metadata
-    log.error("a person's metadata is damaged: set it again", extra={"facts": {"people.key": key}})
-    return {}
-
-
 def _person(row: Sequence[Any]) -> PersonRow:
     key, person_id, metadata, *rest = row
     return PersonRow(key, person_id, read_metadata(metadata, key), *rest)
@@ -77,7 +65,7 @@ def find(tx: Transaction, collection: int, person_id: str) -> PersonRow | None:
 
 def key_of(tx: Transaction, collection: int, person_id: str) -> int | None:
     """Return the key of the person who has this id, or None."""
-    rows = look_up(tx, _KEY_BY_ID, collection=collection, digest=digest_of(person_id))
+    rows = _KEY_BY_ID(tx, collection=collection, digest=digest_of(person_id))
     return rows[0][0] if rows else None
 
 

@@ -1,18 +1,15 @@
 """Queries on samples, their templates and their kind of crop."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, exists, func, insert, select, update
 
 from app.storage import feed
 from app.storage.collections import CollectionRow, CropKind
-from app.storage.database import Transaction, in_batches, look_up
-from app.storage.lookups import Lookup
-from app.storage.people import read_metadata
-from app.storage.tables import Key, collections, people, samples, templates
+from app.storage.database import Transaction, in_batches
+from app.storage.tables import collections, people, samples, templates
 
 
 class SampleRow(NamedTuple):
@@ -39,28 +36,10 @@ class WholeSample(NamedTuple):
     template: Template
 
 
-class Label(NamedTuple):
-    """What a reply says about a sample that the index knows by key."""
-
-    sample_id: str
-    person_id: str
-    person: int
-    active: bool
-    metadata_json: str
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        return read_metadata(self.metadata_json, self.person)
-
-
 _ROW = samples.c[SampleRow._fields]
 _TEMPLATE = templates.c[Template._fields]
 _HAS_SAMPLES = exists().where(samples.c.collection_key == collections.c.key)
 _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).order_by(samples.c.key + 0)
-_LABELS = select(
-    samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"]
-).join(people)
-_KEYS_PER_QUERY = 512
 
 
 def of_person(tx: Transaction, person: int) -> list[SampleRow]:
@@ -78,23 +57,6 @@ def template(tx: Transaction, key: int) -> Template | None:
     """Return the sample's template, or None if it has been erased."""
     row = tx.execute(select(*_TEMPLATE).filter_by(sample_key=key)).first()
     return Template(*row) if row else None
-
-
-def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
-    """Return the label of each of these samples by its key, leaving out those that have been erased."""
-    wanted, found = list(keys), dict[int, Label]()
-    for start in range(0, len(wanted), _KEYS_PER_QUERY):
-        part = wanted[start : start + _KEYS_PER_QUERY]
-        # Repeating keys up to a power of two keeps the number of different statements small.
-        count = 1 << (len(part) - 1).bit_length()
-        values = {f"key{at}": part[at % len(part)] for at in range(count)}
-        found |= {key: Label(*label) for key, *label in look_up(tx, _labels_of(count), **values)}
-    return found
-
-
-@cache
-def _labels_of(count: int) -> Lookup:
-    return Lookup(_LABELS.where(samples.c.key.in_([bindparam(f"key{at}", type_=Key) for at in range(count)])))
 
 
 def holders(tx: Transaction, collection: int) -> Iterator[tuple[str, str, str]]:

@@ -118,11 +118,6 @@ class Similarity(NamedTuple):
     def box(self) -> Box:
         return Box.around(self.centre, self.side)
 
-    @property
-    def matrix(self) -> NDArray[np.float64]:
-        factor, shift = self
-        return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
-
     def apply(self, points: Points) -> Points:
         return points * self.factor + self.shift
 

@@ -11,7 +11,7 @@ import pytest
 from app.lbph.robust.frontal import Head, frontal_face
 from app.lbph.robust.histograms import BINS, CELL_BINS, CELLS, CHANNELS, COLUMNS, FACE_SHAPE, ROWS, UNSEEN
 from app.lbph.robust.profile import WEIGHTS, RobustProfile
-from app.matching.cosine_profile import DIMENSIONS, as_vector
+from app.matching.cosine_profile import DIMENSIONS, Cohort, as_vector
 from app.services.pipeline import describe
 from app.vision.face import Face
 from app.vision.geometry import CANONICAL, Similarity, as_points
@@ -101,7 +101,7 @@ def test_the_cohort_holds_nobodys_vector():
     rng = np.random.default_rng(0)
     kinds = rng.standard_normal((4, DIMENSIONS))
     people = unit(0.4 * kinds[np.arange(1000) % 4] + rng.standard_normal((1000, DIMENSIONS)))
-    cohort = fit_cohort([people])
+    cohort = Cohort.of(*fit_cohort([people]))
     assert (unit(cohort.averages) @ people.T).max() < 0.8
     typical, unusual = as_vector(kinds[0]), as_vector(rng.standard_normal(DIMENSIONS))
     assert cohort.crowding(typical, typical) > 0 > cohort.crowding(unusual, unusual)

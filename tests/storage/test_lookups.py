@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, column, exc, select, table
 
 from app.services.lifecycle.startup import open_service
 from app.settings import Settings
-from app.storage.database import Database, look_up
+from app.storage.database import Database
 from app.storage.lookups import Lookup
 from app.storage.tables import collections
 
@@ -23,14 +23,14 @@ def test_every_type_of_column_is_read_as_usual(database):
     statement = select(collections, collections.c.key > 0).where(collections.c.name == bindparam("name"))
     with database.connect() as tx:
         [expected] = tx.execute(statement, {"name": "default"})
-        [row] = look_up(tx, Lookup(statement), name="default")
+        [row] = Lookup(statement)(tx, name="default")
         assert [(type(value), value) for value in row] == [(type(value), value) for value in expected]
-        assert look_up(tx, Lookup(statement), name="other") == []
+        assert Lookup(statement)(tx, name="other") == []
 
 
 def test_a_failed_lookup_raises_as_usual_and_its_write_is_undone(database):
     with pytest.raises(exc.DBAPIError), database.write() as tx:
         tx.execute(collections.delete())
-        look_up(tx, Lookup(select(column("a")).select_from(table("absent"))))
+        Lookup(select(column("a")).select_from(table("absent")))(tx)
     with database.connect() as tx:
-        assert len(look_up(tx, Lookup(select(collections.c.key)))) == 1
+        assert len(Lookup(select(collections.c.key))(tx)) == 1

@@ -39,9 +39,6 @@ class Weights(NamedTuple):
     bin_of_code: Grey
     network: Network
 
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, bin_of_code=self.bin_of_code, **self.network._asdict())
-
 
 @dataclass(frozen=True)
 class RobustProfile(CosineProfile):

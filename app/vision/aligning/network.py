@@ -55,10 +55,6 @@ class Network(NamedTuple):
         first, *rest = (arrays[f"{name}.{field}"] for field in cls._fields)
         return cls(first.T.copy(), *rest)
 
-    def to_arrays(self, name: str) -> dict[str, Any]:
-        stored = self._replace(first=self.first.T.copy())
-        return {f"{name}.{field}": array for field, array in stored._asdict().items()}
-
 
 @kernel(inline="always")
 def region_features(pixels: Grey, region: FaceRegion, factor: complex, shift: complex) -> Grey:

@@ -24,6 +24,8 @@ Detector = Haar | YuNet
 _SAME_BOX = 0.5
 # Scenery seldom gets this far, so a photo with such a face is the right way up.
 _PLAIN_EVIDENCE = 5.0
+# Unless a setting says otherwise, faces are first sought from this share of the photo's shorter side.
+_USUAL_FRACTION = 1 / 6
 # The search for smaller faces ends here, and no search starts below `TINIEST_FACE`. Both are in pixels.
 SMALL_FACE = 40
 TINIEST_FACE = 20
@@ -59,7 +61,7 @@ class Effort(IntEnum):
 class FaceFinder:
     """A finder that uses YuNet if its file is in `model_dir`, and Haar otherwise. Threads may share one."""
 
-    def __init__(self, model_dir: Path | None, min_face_fraction: float = 1 / 6) -> None:
+    def __init__(self, model_dir: Path | None, min_face_fraction: float = _USUAL_FRACTION) -> None:
         self._yunet_weights = YUNET.read(model_dir) if model_dir else None
         self._min_face_fraction = min_face_fraction
         self._of_thread = threading.local()
@@ -144,8 +146,9 @@ class Search:
         return max((sighting.score for sighting in self._sightings.values()), default=0.0)
 
     def _seek_upright(self) -> None:
-        # A caller's box may mean a face of any size.
-        share = _SHARE_OF_COMPANION * (self._effort >= Effort.GROUPS)
+        # A caller's box may mean a face of any size, and so may a setting below the usual one.
+        is_usual = self._smallest >= min(self._area.width, self._area.height) * _USUAL_FRACTION
+        share = _SHARE_OF_COMPANION if is_usual and self._effort >= Effort.GROUPS else 0
         scan = self._scan(self._detector, self._smallest, least_share=share)
         self._sought_from = self._smallest * scan.reach
         self._consider(scan)
@@ -156,7 +159,7 @@ class Search:
     def _seek_tilted(self) -> None:
         """Turned scans cost double, so beside a found face they seek only one of twice its size."""
         shorter = min(self._area.width, self._area.height)
-        smallest = max([self._smallest, shorter / 6, *(2 * pose.side for pose in self.poses)])
+        smallest = max([self._smallest, shorter * _USUAL_FRACTION, *(2 * pose.side for pose in self.poses)])
         if smallest < 0.7 * shorter:
             scans = (self._scan(self._detector, smallest, roll=roll) for roll in self._detector.turns)
             self._consider(*scans)
