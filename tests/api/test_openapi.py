@@ -37,6 +37,12 @@ def test_every_example_of_a_reply_fits_its_model_and_status(schema):
     assert checked > 100
 
 
+def test_every_header_is_plain_text_since_generators_drop_other_routes(schema):
+    operations = [operation for path in schema["paths"].values() for operation in path.values()]
+    headers = [one for each in operations for one in each.get("parameters", []) if one["in"] == "header"]
+    assert {header["schema"].get("type") for header in headers} == {"string"}
+
+
 def test_the_error_codes_are_an_enum(schema):
     assert set(schema["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]) == set(STATUS)
 

@@ -26,7 +26,7 @@ url, *paths = sys.argv[1:]
 client = AuthenticatedClient(url, "hush")
 create_collection.sync(client=client, body=models.NewCollection(name="lab"))
 enrolled = enroll.sync(client=client, body=models.EnrollBody(image=photos, person_id="ann", collection="lab"))
-options = models.IdentifyBody(image=visitor, top_k=1, detect=True, collection="lab")
+options = models.IdentifyBody(image=[visitor], top_k=1, detect=True, collection="lab")
 found = identify.sync(client=client, body=options)
 problem = change_collection.sync("nowhere", client=client, body=models.CollectionChange())
 assert models.CollectionChange().to_dict() == {}, "a change sends only what it was given"
@@ -54,7 +54,7 @@ const collection = "lab";
 await client.POST("/collections", { body: { name: collection } });
 const person = { image: photos, person_id: "ann", collection };
 const enrolled = await client.POST("/enroll", { body: person, bodySerializer });
-const visit = { image, top_k: 1, detect: true, collection };
+const visit = { image: [image], top_k: 1, detect: true, collection };
 const found = await client.POST("/identify", { body: visit, bodySerializer });
 const params = { path: { name: "nowhere" } };
 const problem = await client.PATCH("/collections/{name}", { params, body: {} });

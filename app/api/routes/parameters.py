@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Concatenate, NamedTuple
 
 from fastapi import Depends, Header, Query, Response
+from pydantic import WithJsonSchema
 
 from app.api.access.guard import Admitted, Call
 from app.api.serving.runtime import Arguments, Lane, Result
@@ -49,7 +50,9 @@ async def _from_path(call: Call, response: Response, name: CollectionName) -> Co
 
 async def _if_match(
     if_match: Annotated[
-        list[str] | None, Header(description="The `ETag` that you read. If it has changed, the reply is 412.")
+        list[str] | None,
+        WithJsonSchema({"type": "string"}),  # openapi-python-client leaves out a route whose header is a list
+        Header(description="The `ETag` that you read. If it has changed, the reply is 412."),
     ] = None,
 ) -> IfMatch:
     return if_match and [tag.strip() for line in if_match for tag in line.split(",")]
