@@ -92,8 +92,6 @@ def in_batches(tx: Transaction, query: Select[Any], size: int, after: int = 0) -
     key = query.selected_columns[0]
     while rows := tx.execute(query.where(key > after).order_by(key).limit(size)).all():
         yield rows
-        if len(rows) < size:
-            return
         after = rows[-1][0]
 
 

@@ -39,6 +39,9 @@ class WholeSample(NamedTuple):
 _ROW = samples.c[SampleRow._fields]
 _TEMPLATE = templates.c[Template._fields]
 _HAS_SAMPLES = exists().where(samples.c.collection_key == collections.c.key)
+_IS_CLASSIC = collections.c.options["profile"].as_string() == "classic"
+_SET_KIND = update(collections).filter_by(key=bindparam("collection")).where(_IS_CLASSIC, ~_HAS_SAMPLES)
+_INSERT = insert(samples).returning(samples.c.sample_id, samples.c.key)
 _OF_PERSON = select(*_ROW).where(samples.c.person_key == bindparam("person")).order_by(samples.c.key + 0)
 
 
@@ -88,15 +91,13 @@ def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Te
     """
     if new:
         _, first, stored = new[0]
-        is_classic = collections.c.options["profile"].as_string() == "classic"
-        settle = update(collections).filter_by(key=collection).where(is_classic, ~_HAS_SAMPLES)
-        tx.execute(settle, {"crop_kind": kind_of(stored.framing, first.box)})
+        tx.execute(_SET_KIND, {"collection": collection, "crop_kind": kind_of(stored.framing, first.box)})
         _insert(tx, collection, new)
 
 
 def _insert(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
     rows = [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
-    keys = dict(tx.execute(insert(samples).returning(samples.c.sample_id, samples.c.key), rows).all())
+    keys = dict(tx.execute(_INSERT, rows).all())
     rows = [{"sample_key": keys[row.sample_id], **stored._asdict()} for _, row, stored in new]
     tx.execute(insert(templates), rows)
 
