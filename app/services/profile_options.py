@@ -47,20 +47,17 @@ def profile_for(options: Options) -> Profile:
     return profile_class(name)(**{parameter: options[parameter] for parameter in parameters_of(name)})
 
 
-def disagreement(settings: Settings, options: Options) -> str | None:
-    """Return the first option of the collection `default` that the settings contradict, or None."""
-    given = settings.default_profile_options
-    return next((name for name, value in given.items() if options.get(name) != value), None)
-
-
 def check_settings_agree(settings: Settings, collection: str, options: Options) -> None:
-    """Refuse options for `default` that would stop the next start."""
-    if collection == DEFAULT_COLLECTION and (name := disagreement(settings, options)):
-        raise Refusal(
-            "invalid_request",
-            f"LBPH_{name.upper()} is {getattr(settings, name)}, and `default` would then disagree with it, "
-            "which stops the next start. Unset it first, or use another collection.",
-        )
+    """Refuse options for `default` that the settings contradict, since the server does not start so."""
+    given = settings.default_profile_options if collection == DEFAULT_COLLECTION else {}
+    for name, value in given.items():
+        if options.get(name) != value:
+            raise Refusal(
+                "invalid_request",
+                f"LBPH_{name.upper()} is {value}, so the collection `default` cannot have {name} "
+                f"{options.get(name)}. Unset it. A setting never changes a stored collection: "
+                "PATCH /collections/default does, and so does `lbph rebuild`.",
+            )
 
 
 def require_installed(profile: Profile) -> None:

@@ -73,19 +73,16 @@ def lock(tx: Transaction, name: str) -> CollectionRow | None:
     """Wait for the collection's other writers, and return it with the revision that this write will have."""
     tx.execute(_LOCK, {"collection": name, "stamp": secrets.randbits(63)})
     if row := find(tx, name):
-        tx.execute(
-            insert(revisions), {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp}
-        )
+        logged = {"collection_key": row.key, "revision": row.revision, "stamp": row.stamp}
+        tx.execute(insert(revisions), logged)
         tx.execute(_FORGET, {"collection": row.key, "before": row.revision - REVISIONS_KEPT})
     return row
 
 
 def hold(tx: Transaction, key: int) -> CollectionRow | None:
     """Take a turn among the collection's writers, for a write that galleries need not follow."""
-    row = tx.execute(
-        _ROWS.where(collections.c.key == key).with_for_update(key_share=True, of=collections)
-    ).first()
-    return CollectionRow(*row) if row else None
+    query = _ROWS.where(collections.c.key == key).with_for_update(key_share=True, of=collections)
+    return next((CollectionRow(*row) for row in tx.execute(query).all()), None)
 
 
 def create(tx: Transaction, **values: Any) -> bool:

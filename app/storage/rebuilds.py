@@ -29,10 +29,10 @@ def find(tx: Transaction, collection: int) -> RebuildRow | None:
     return RebuildRow(*row) if row else None
 
 
-def begin(tx: Transaction, collection: int, options: dict[str, Any], pipeline: str) -> None:
-    """Start a rebuild of the locked collection, which must have none."""
-    row = RebuildRow(options, pipeline, last_sample=0, active_at=None)
-    tx.execute(insert(rebuilds), {"collection_key": collection, **row._asdict()})
+def begin(tx: Transaction, collection: int, **aim: Any) -> None:
+    """Start a rebuild of the locked collection towards `options` and `pipeline`, in place of any other."""
+    end(tx, collection, adopt=False)
+    tx.execute(insert(rebuilds).values(collection_key=collection, last_sample=0, **aim))
 
 
 def mark(tx: Transaction, collection: int, active: bool) -> None:

@@ -96,8 +96,7 @@ class _Rebuild:
         require_installed(self._profile)
         self._require_crops(tx)
         if self._last_staged(tx) is None:
-            rebuilds.end(tx, self._key, adopt=False)
-            rebuilds.begin(tx, self._key, self._options, self._pipeline)
+            rebuilds.begin(tx, self._key, options=self._options, pipeline=self._pipeline)
             if profile_for(locked.options).aligns_every_face and not self._profile.aligns_every_face:
                 # It is stored now, so that whoever carries the rebuild on cuts the rest in the same way.
                 self._crop_kind = samples.kind_suiting_all(tx, self._key)

@@ -12,8 +12,8 @@ from app.services.collections import ensure_collection
 from app.services.fixed_thresholds import Scale, ThresholdScales, fixed_threshold
 from app.services.lifecycle.rebuild import Progress, changing_with_rebuild
 from app.services.profile_options import (
+    check_settings_agree,
     check_threshold,
-    disagreement,
     inapplicable,
     profile_for,
     settle_options,
@@ -107,14 +107,7 @@ def _ensure_default(service: Service) -> None:
         check_threshold(settings.threshold, profile_for(settle_options(given)), "LBPH_THRESHOLD")
         ensure_collection(service, DEFAULT_COLLECTION, CollectionChange(**given))
         row = service.galleries.row(DEFAULT_COLLECTION)  # another process may have made it first
-    if name := disagreement(settings, row.options):
-        raise Refusal(
-            "invalid_request",
-            f"LBPH_{name.upper()} is {given[name]}, but the stored collection `default` has {name} "
-            f"{row.options[name]}. Unset it. To change the collection, start without it and send "
-            f'PATCH /collections/default with {{"{name}": ...}}, which rebuilds its samples. '
-            "`lbph rebuild --collection default --profile NAME` switches the profile too.",
-        )
+    check_settings_agree(settings, DEFAULT_COLLECTION, row.options)
 
 
 def _note_threshold_setting(service: Service) -> None:
