@@ -34,7 +34,8 @@ def check_new_id(person_id: str) -> None:
 
 def check_metadata(service: Service, metadata: dict[str, Any] | None) -> None:
     """Refuse metadata that nests deeper than the settings allow."""
-    limit, level = service.settings.max_metadata_depth, [metadata or {}]
+    limit = service.settings.max_metadata_depth
+    level: list[Any] = [metadata or {}]
     for _ in range(limit):
         inner = (value for item in level for value in (item.values() if isinstance(item, dict) else item))
         level = [value for value in inner if isinstance(value, dict | list)]

@@ -97,7 +97,7 @@ def add(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Te
 
 def _insert(tx: Transaction, collection: int, new: Sequence[tuple[int, SampleRow, Template]]) -> None:
     rows = [{"collection_key": collection, "person_key": key, **row._asdict()} for key, row, _ in new]
-    keys = dict(tx.execute(_INSERT, rows).all())
+    keys: dict[str, int] = dict(tx.execute(_INSERT, rows).all())
     rows = [{"sample_key": keys[row.sample_id], **stored._asdict()} for _, row, stored in new]
     tx.execute(insert(templates), rows)
 
@@ -135,7 +135,9 @@ def kind_of(framing: dict[str, Any] | None, box: dict[str, int] | None) -> CropK
 
 def crop_kind(tx: Transaction, collection: int) -> CropKind | None:
     """Return the collection's kind of crop, or None while it has no samples."""
-    return tx.scalar(select(collections.c.crop_kind).filter_by(key=collection).where(_HAS_SAMPLES))
+    query = select(collections.c.crop_kind).filter_by(key=collection).where(_HAS_SAMPLES)
+    kind: CropKind | None = tx.scalar(query)
+    return kind
 
 
 def kind_suiting_all(tx: Transaction, collection: int) -> CropKind:

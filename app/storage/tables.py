@@ -54,7 +54,7 @@ class UtcTime(TypeDecorator[datetime]):
         self.if_damaged = if_damaged
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
-        parse = self.impl_instance.result_processor(dialect, coltype) or (lambda moment: moment)
+        parse: Any = self.impl_instance.result_processor(dialect, coltype) or (lambda moment: moment)
 
         def read(stored: Any) -> datetime | None:
             try:
