@@ -32,7 +32,7 @@ def reference_faces(
 
 
 def fit_cohort(kinds: Sequence[Floats]) -> tuple[Floats, float]:
-    """Return the averages and usual crowding of the `reference_faces` that have these vectors, each of length 1."""
+    """Return the averages and the usual crowding of `reference_faces`, given their vectors at length 1."""
     # A face lies near its own average, so what is usual is measured on faces that are in none.
     held_out, ordinary = np.split(kinds[0], [len(kinds[0]) // 16])
     averages = np.array([average for vectors in (ordinary, *kinds[1:]) for average in _averages(vectors)])

@@ -2,7 +2,9 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,8 @@ from app.settings import Settings, load_settings
 if TYPE_CHECKING:
     from app.services.service import Service
     from app.storage.database import Database
+
+_SECONDS_BETWEEN_LINES = 5
 
 
 def printable(text: object) -> str:
@@ -33,15 +37,27 @@ def say(text: str) -> None:
 
 @contextmanager
 def progress_shown(description: str | None = None) -> Iterator[Progress]:
-    """Show progress, if there is a terminal. A `description` starts a task whose size is unknown."""
-    console = Console(stderr=True, soft_wrap=True)
+    """Show a bar on a terminal, or a line now and then in a log. A `description` starts a first task."""
+    console, done = Console(stderr=True, soft_wrap=True), threading.Event()
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     # A report that is sent to a file must go there, and not to the display.
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=Console().is_terminal)
     if description:
         progress.add_task(description, total=None)
-    with progress if console.is_terminal else nullcontext():
-        yield progress
+
+    def write_lines() -> None:
+        while not console.is_terminal and not done.wait(_SECONDS_BETWEEN_LINES):
+            for task in progress.tasks:
+                share = f"{task.percentage:.0f}%, " if task.total else ""
+                say(f"{task.description}: {share}{task.elapsed:.0f} s")
+
+    # Leaving the pool joins its thread, which matters because the server forks afterwards.
+    with ThreadPoolExecutor(1) as pool, progress if console.is_terminal else nullcontext():
+        pool.submit(write_lines)
+        try:
+            yield progress
+        finally:
+            done.set()
 
 
 @contextmanager
