@@ -12,7 +12,7 @@ from app.schemas.collections import CollectionChange
 from app.schemas.common import DEFAULT_COLLECTION
 
 if TYPE_CHECKING:
-    from app.services.service import Service
+    from app.transfer.photos.importing import FolderImport
     from app.transfer.photos.listing import Listing
 
 # Among many folders, one person's very unlike photos may be taken for a crowd. More is a wrong layout.
@@ -59,7 +59,9 @@ def import_(
     ] = False,
 ) -> None:
     """Enrol a folder of photos, or load an export or an OpenCV model. It is safe to run again."""
+    from app.services.collections import ensure_collection
     from app.transfer.photos.folders import compile_pattern
+    from app.transfer.photos.importing import FolderImport
     from app.transfer.photos.listing import list_by_paths, list_by_roster
     from app.transfer.photos.roster import RosterOptions, read_roster
 
@@ -88,33 +90,23 @@ def import_(
         raise Refusal("invalid_request", "--suspend-missing needs every row to be usable.")
     with opened_service(dry_run=dry_run) as service:
         name = collection or DEFAULT_COLLECTION
-        has_failed = _import_photos(service, listing, name, not cropped, force, suspend_missing, dry_run)
+        if ensure_collection(service, name, CollectionChange()):
+            say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
+        job = FolderImport(service, listing, name, not cropped, force)
+        has_failed = _import_photos(job, listing, suspend_missing, dry_run)
         service.database.scrub_if_due()  # a running server does not know what this process has replaced
     raise typer.Exit(1 if has_failed else 0)
 
 
-def _import_photos(
-    service: "Service",
-    listing: "Listing",
-    name: str,
-    detect: bool,
-    force: bool,
-    suspend_missing: bool,
-    dry_run: bool,
-) -> bool:
+def _import_photos(job: "FolderImport", listing: "Listing", suspend_missing: bool, dry_run: bool) -> bool:
     """Run the import and report on it. Tell whether the command has failed."""
-    from app.services.collections import ensure_collection
     from app.transfer.photos.folders import WHOLE_NAME_PATTERN
-    from app.transfer.photos.importing import FolderImport
 
-    if ensure_collection(service, name, CollectionChange()):
-        say(f"{'Would make' if dry_run else 'Made'} the collection {name}.")
     say(f"Files: {listing.file_count}. People: {len(listing.people)}.")
     _print_skipped(listing.unused)
     stored, skipped = 0, len(listing.unused)
     with progress_shown() as progress:
         task = progress.add_task("Importing", total=listing.file_count - skipped)
-        job = FolderImport(service, listing, name, detect, force)
         for batch in job.run():
             progress.advance(task, len(batch.paths))
             stored, skipped = stored + len(batch.new), skipped + len(batch.refused)
@@ -167,9 +159,8 @@ def _import_file(path: Path, name: str | None, dry_run: bool) -> None:
         progress_shown() as progress,
     ):
         if FORMAT.encode() in file.peek()[:64]:
-            records = read_records(
-                progress.wrap_file(file, path.stat().st_size, description="Restoring"), name
-            )
+            size = path.stat().st_size
+            records = read_records(progress.wrap_file(file, size, description="Restoring"), name)
         else:
             progress.add_task("Importing the model", total=None)
             model = read_model_in_subprocess(path)
@@ -177,9 +168,7 @@ def _import_file(path: Path, name: str | None, dry_run: bool) -> None:
             own = "no threshold" if model.threshold is None else f"the threshold {model.threshold:g}"
             print(f"The file has {own}. That is not imported: a new collection's threshold is automatic.")
             print("Send whole photos, or crops cut and sized as the model's were with detect=false.")
-            print(
-                "If you still have the dataset/ photos, importing those into a new collection works better."
-            )
+            print("If you still have the dataset/ photos, a new collection of those works better.")
         added, enrolled = restore(service, records)
     for (collection, person_id), count in enrolled.items() if dry_run else ():
         print(printable(f"Would enrol '{person_id}' in the collection {collection} from {count} samples"))

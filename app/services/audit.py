@@ -30,9 +30,7 @@ class _Survey(NamedTuple):
     """What a search for each of one person's samples has found."""
 
     resembles: dict[int, float]  # the people matched, with the loosest threshold under which each was
-    suspects: dict[
-        int, tuple[float, int]
-    ]  # each suspect sample's distance to the nearest sound one, and that
+    suspects: dict[int, tuple[float, int]]  # by sample: the distance to the nearest sound one, and its key
     misfiled: dict[int, Neighbour]  # the samples that are rather their nearest other person's
     plainly_misfiled: set[int]  # those of them that cannot be another look of their own person's
 
@@ -57,9 +55,8 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
         for sample, (distance, nearest) in suspects.items():
             rival, theirs, to_theirs = misfiled.get(sample, (None, None, None))
             if rival not in same and (ids := _ids(service, sample, own=nearest, other=theirs)):
-                report.suspect_samples.append(
-                    SuspectSample(**ids, distance=distance, other_distance=to_theirs)
-                )
+                suspect = SuspectSample(**ids, distance=distance, other_distance=to_theirs)
+                report.suspect_samples.append(suspect)
     report.duplicates.sort(key=lambda pair: pair.distance)
     report.suspect_samples.sort(key=lambda suspect: -suspect.distance)
     return report
@@ -79,6 +76,7 @@ def _ids(service: Service, sample: int, **related: int | None) -> dict[str, Any]
 
 
 def _survey(view: View, person: int) -> _Survey:
+    """Search for each of a person's samples, and judge it by their others."""
     own, found = view.gallery.vectors_of(person), _Survey({}, {}, {}, set())
     others = {sample: view.nearest_others(vector, person) for sample, vector in own.items()}
     compared = list(own)[:MAX_COMPARED]
@@ -98,9 +96,8 @@ def _survey(view: View, person: int) -> _Survey:
             likeness = view.weigh(vector, siblings, thirds)
             is_unlike = not passes(likeness.distance, view.mismatch_threshold(likeness))
             if is_misfiled or is_unlike:
-                found.suspects[sample] = min(
-                    zip(view.profile.distances(vector, siblings).tolist(), keys, strict=True)
-                )
+                distances = view.profile.distances(vector, siblings).tolist()
+                found.suspects[sample] = min(zip(distances, keys, strict=True))
             # Another look would pass the enrolment guard, and be nearer to its person than to any third one.
             if is_misfiled and (is_unlike or any(third.distance <= likeness.distance for third in thirds)):
                 found.plainly_misfiled.add(sample)

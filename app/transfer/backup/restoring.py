@@ -115,7 +115,7 @@ class _Target:
         self._known = KnownPhotos(tx, row.key)
         self._screen = Screen(service.galleries, tx, row)
         self._renamed: dict[str, str] = {}
-        self._created: set[int] = set()
+        self._there_before = set(self._keys.values())
 
     def add_people(self, records: list[PersonRecord]) -> None:
         """Create those who are not stored, under this id or a later one."""
@@ -126,8 +126,7 @@ class _Target:
         for record in (record for record in records if record.person_id not in self._renamed):
             if record.person_id not in self._keys:
                 values = record.model_dump(exclude={"type", "digests"})
-                self._keys[record.person_id] = key = people.create(self._tx, self._row.key, **values)
-                self._created.add(key)
+                self._keys[record.person_id] = people.create(self._tx, self._row.key, **values)
                 self._counts["person"] += 1
             elif self._known.photos_of[record.person_id] - listed[record.person_id]:
                 raise _conflict(self._row, f"'{record.person_id}' already holds other samples")
@@ -202,7 +201,7 @@ class _Target:
 
     def _passes_screen(self, person: int, sample: NewSample) -> bool:
         [barred] = self._screen.refusals(person, [sample.vector], FORCE_ALL)
-        status = "sample" if not barred else "suspended" if person in self._created else "left out"
+        status = "sample" if not barred else "left out" if person in self._there_before else "suspended"
         if status == "suspended":
             people.change(self._tx, person, active=False)
         self._counts[status] += 1
@@ -210,24 +209,26 @@ class _Target:
 
     def _sample(self, record: SampleRecord) -> NewSample | None:
         """Return the sample ready to store, or None if neither its histograms nor its crop will do."""
-        profile, fields = self._profile, record.model_dump(include={"framing", "box"})
-        template = None
-        if not (self._outdated and profile.needs_crops):
-            with suppress(ValueError):
-                histograms, vector = profile.read_histograms(record.histograms), None
-                with suppress(ValueError):  # a missing or damaged vector is derived again
-                    vector = (
-                        profile.read_vector(record.vector) if record.vector and not self._outdated else None
-                    )
-                template = template_of(histograms, profile.vector(histograms) if vector is None else vector)
+        box, framing = (part.model_dump() if part else None for part in (record.box, record.framing))
+        template = self._as_exported(record) if not (self._outdated and self._profile.needs_crops) else None
         if record.face and (self._outdated or template is None):
-            crop = Template(b"", None, record.face, fields["framing"])
-            template = described_again(crop, profile, self._kind) or template
+            crop = Template(b"", None, record.face, framing)
+            template = described_again(crop, self._profile, self._kind) or template
         if template is None:
             return None
         if self._row.options["keep_faces"]:
-            template = template._replace(face=record.face, framing=fields["framing"])
-        row = SampleRow(
-            record.sample_id, record.digest, fields["box"], bool(template.face), record.created_at
-        )
-        return NewSample(row, template, profile.read_vector(template.vector or template.histograms), None)
+            template = template._replace(face=record.face, framing=framing)
+        row = SampleRow(record.sample_id, record.digest, box, bool(template.face), record.created_at)
+        vector = self._profile.read_vector(template.vector or template.histograms)
+        return NewSample(row, template, vector, poor_quality=None)
+
+    def _as_exported(self, record: SampleRecord) -> Template | None:
+        """Return the record's description unless it is damaged. A vector can be derived again."""
+        try:
+            histograms = self._profile.read_histograms(record.histograms)
+        except ValueError:
+            return None
+        if record.vector and not self._outdated:
+            with suppress(ValueError):
+                return template_of(histograms, self._profile.read_vector(record.vector))
+        return template_of(histograms, self._profile.vector(histograms))

@@ -53,7 +53,9 @@ def read_model(path: Path) -> OpenCVModel:
             text = file.read()
         if text.endswith("="):  # OpenCV 4.10 crashes on XML that is cut there
             raise EOFError
-        return _model(cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY))
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        del text  # which is a large part of the memory in use
+        return _model(_model_node(storage))
     except UnicodeError:
         cause = "It is not OpenCV's YAML or XML, or its names are not in UTF-8."
     # The bindings report a failure inside a constructor as SystemError.
@@ -71,8 +73,7 @@ def _unreadable(path: Path, cause: str) -> Refusal:
     return Refusal("invalid_request", f"{path.name} {what}. {cause}")
 
 
-def _model(storage: cv2.FileStorage) -> OpenCVModel:
-    root = _model_node(storage)
+def _model(root: cv2.FileNode) -> OpenCVModel:
     radius, neighbors, grid_x, grid_y = (_whole_number(root, name) for name in _PARAMETERS)
     profile = ClassicProfile(radius, neighbors, grid_x, grid_y, face_size=None)
     if not root.getNode("labels").isMap():
@@ -82,14 +83,12 @@ def _model(storage: cv2.FileStorage) -> OpenCVModel:
     if len(matrices) != len(labels):
         raise ValueError(f"It has {len(matrices)} histograms but {len(labels)} labels.")
     histograms = [profile.from_normalised(np.asarray(matrix.mat(), np.float32)) for matrix in matrices]
-    named = {_whole_number(item, "label"): item.getNode("value") for item in _items(root, "labelsInfo")}
-    if not all(node.isString() for node in named.values()):
+    nodes = {_whole_number(item, "label"): item.getNode("value") for item in _items(root, "labelsInfo")}
+    if not all(node.isString() for node in nodes.values()):
         raise ValueError("One of its names is missing or is not text.")
-    limit = root.getNode("threshold")
+    names, limit = {label: node.string() for label, node in nodes.items()}, root.getNode("threshold")
     threshold = limit.real() if (limit.isReal() or limit.isInt()) and limit.real() < _NO_THRESHOLD else None
-    return OpenCVModel(
-        profile, threshold, labels, {label: named[label].string() for label in named}, histograms
-    )
+    return OpenCVModel(profile, threshold, labels, names, histograms)
 
 
 def _model_node(storage: cv2.FileStorage) -> cv2.FileNode:

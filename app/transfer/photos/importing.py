@@ -57,14 +57,14 @@ class FolderImport:
         self.mixed: list[str] = []  # the folders of different people
         self.failed: dict[str, Refusal] = {}  # the refused rows, and the folders in conflict
         self.updated = self.restored = 0  # how many people's metadata changed, and suspensions ended
-        if self._known.holders:
-            self._recognise_photos()
-        self._refused = dict(self.failed)  # why no photo of a listed id may be stored
+        self._refused: dict[str, Refusal] = {}  # why no photo of a listed id may be stored
 
     def run(self) -> Iterator[Batch]:
         """Yield each batch of photos once it is committed."""
         view, threads = self._service.galleries.view(self._collection.name), self._service.settings.threads
         view.profile.load()  # or a missing model would pass for a fault of each photo
+        if self._known.holders:
+            self._recognise_photos()
         surveyed = in_order(self._describe, [] if self._force else survey_of(self._listing), threads)
         judge = FolderJudge(view, {batch.listed_id: batch.faces for batch in surveyed if batch.new})
         for batch in in_order(self._describe, self._jobs(), threads):
@@ -103,6 +103,7 @@ class FolderImport:
                     advice = "If that is wrong, erase that sample or person, and import again."
                     detail = f"A photo of '{listed_id}' is enrolled as '{holders[0]}'. {advice}"
                     self.failed[listed_id] = Refusal("face_already_enrolled", detail)
+        self._refused |= self.failed
 
     def _jobs(self) -> Iterator[tuple[str, list[Path]]]:
         for listed_id, person in self._listing.people.items():
