@@ -18,8 +18,6 @@ Outcome = Literal["match", "no_match", "ambiguous"]
 # Both are shares of the threshold, so that they hold for every metric.
 AMBIGUITY_MARGIN = 0.03
 NEAR_MISS_MARGIN = 0.2
-# A rate this generous leaves room for what neighbours and varied samples can add to a threshold.
-_UNRELATED_RATE = 0.3
 # No threshold falls under this share of the base, so that a copy of an enrolled photo always matches.
 _LOWEST_SHARE = 0.005
 # Neighbours show the true scale, and lift this share of a doubt. More would name strangers in large crops.
@@ -186,11 +184,6 @@ class Matcher:
         """Return the duplicate and mismatch thresholds of a person who is alone and has this one sample."""
         alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
         return self.threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
-
-    def unrelated(self, vector: Vector, others: Sequence[Vector]) -> bool:
-        """Say whether a face is too far from all of `others` for the duplicate guard to be in question."""
-        threshold = self.base_threshold(_UNRELATED_RATE, self.profile.scale(vector))
-        return not passes(self.profile.distances(vector, others), threshold).any()
 
     def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Comparison:
         """Compare a probe with one person's vectors, in the light of its nearest `others`."""

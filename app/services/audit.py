@@ -53,8 +53,8 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
             if is_ours and (ids := _ids(service, sample, other=theirs)):
                 report.duplicates.append(DuplicatePeople(**ids, distance=distance))
         for sample, (distance, nearest) in suspects.items():
-            rival, theirs, to_theirs = misfiled.get(sample, (None, None, None))
-            if rival not in same and (ids := _ids(service, sample, own=nearest, other=theirs)):
+            rival, rivals_sample, to_theirs = misfiled.get(sample, (None, None, None))
+            if rival not in same and (ids := _ids(service, sample, own=nearest, other=rivals_sample)):
                 suspect = SuspectSample(**ids, distance=distance, other_distance=to_theirs)
                 report.suspect_samples.append(suspect)
     report.duplicates.sort(key=lambda pair: pair.distance)

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from app.schemas.attendance import Attendance, AttendanceFilter
@@ -77,15 +77,21 @@ def _parts(
     # Without a byte-order mark, Excel reads the file in the system's old encoding.
     encoding, above, cursor = "utf-8-sig", [header], str(after)
     while cursor:
-        found, text = page(int(cursor)), io.StringIO()
-        csv.writer(text).writerows(map(_cell, row) for row in chain(above, map(values, found.items)))
-        yield text.getvalue().encode(encoding)
+        found = page(int(cursor))
+        yield _lines(chain(above, map(values, found.items))).encode(encoding)
         encoding, above, cursor = "utf-8", [], found.next_cursor or ""
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, date):
-        return str(value)[:19]  # with a zone, a spreadsheet would not know it for a time
-    if value is None or (isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED):
-        return value
-    return as_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    file, text = io.StringIO(), cache(as_text)  # the same names come again and again
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return text(value)
+        if isinstance(value, date):
+            return str(value)[:19]  # with a zone, a spreadsheet would not know it for a time
+        is_plain = value is None or (isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED)
+        return value if is_plain else text(json.dumps(value, ensure_ascii=False))
+
+    csv.writer(file).writerows(map(cell, row) for row in rows)
+    return file.getvalue()

@@ -85,9 +85,9 @@ def _records(tx: Transaction, row: CollectionRow) -> Iterator[Record]:
             except ValidationError:
                 report_damage(row.name, sample.sample_id)
     for event in reading.stream(tx, row):
-        person_id = event.person_id or event.nearest_person_id
-        if person_id is None or person_id in everyone:
-            fields = vars(event) | {"person_id": person_id}
+        named = event.person_id or event.nearest_person_id
+        if named is None or named in everyone:
+            fields = vars(event) | {"person_id": named}
             record = EventRecord(**fields, near_miss=bool(event.nearest_person_id), crop=None)
             if event.has_face and (kept := reading.kept_face(tx, row, events.microseconds(event.time))):
                 try:

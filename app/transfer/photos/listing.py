@@ -109,6 +109,8 @@ def _usable_rows(roster: Roster, listing: Listing) -> dict[str, list[RosterRow]]
         try:
             if _SPOILT_ID.fullmatch(row.person_id):
                 raise ValueError(f"reads {row.person_id}. Format that column as text, and enter it again")
+            if not row.person_id:
+                raise ValueError("is empty")
             _METADATA.validate_python(row.metadata)
             if row.active in _ACTIVE_WORDS:
                 by_id[clean_new_person_id(row.person_id)].append(row)
@@ -117,7 +119,7 @@ def _usable_rows(roster: Roster, listing: Listing) -> dict[str, list[RosterRow]]
         except ValidationError as error:
             listing.row_problems.append((row.number, f"The metadata {describe_errors(error)}"))
         except ValueError as error:
-            listing.row_problems.append((row.number, f"The id {error if row.person_id else 'is empty'}."))
+            listing.row_problems.append((row.number, f"The id {error}."))
     for person_id, rows in list(by_id.items()):
         if any((row.metadata, row.active) != (rows[0].metadata, rows[0].active) for row in rows):
             numbers = _numbers(row.number for row in by_id.pop(person_id))
