@@ -29,10 +29,14 @@ def draw_found_face(axes, photo, face):
     axes.plot(*face.photo_landmarks.T, ".", color=ORANGE)
 
 
+def explained(aligned, other):
+    return PROFILE.explain(aligned, PROFILE.histograms(other))
+
+
 def draw_one_code(axes, aligned):
     row, column = PIXEL
     around = aligned[row - 1 : row + 2, column - 1 : column + 2]
-    code = PROFILE.pattern_image(aligned)[row - 1, column - 1]
+    code = explained(aligned, aligned).pattern[row - 1, column - 1]
     show(axes, around)
     axes.add_patch(plt.Circle((1, 1), 1, fill=False, color=ORANGE, linewidth=2))
     disc = {"boxstyle": "circle", "facecolor": "white", "edgecolor": ORANGE}
@@ -45,7 +49,7 @@ def draw_one_code(axes, aligned):
 
 
 def draw_codes(axes, aligned):
-    codes = PROFILE.pattern_image(aligned)
+    codes = explained(aligned, aligned).pattern
     show(axes, codes)
     side = len(codes) // PROFILE.grid_y
     for row, column in np.ndindex(PROFILE.grid_y, PROFILE.grid_x):
@@ -61,8 +65,7 @@ def draw_histogram(axes, histograms):
 
 
 def draw_distance(axes, aligned, other):
-    shares = PROFILE.cell_shares(PROFILE.histograms(aligned), PROFILE.histograms(other))
-    area = PROFILE.grid_area(aligned)
+    shares, area, _ = explained(aligned, other)
     show(axes, area)
     heat = axes.imshow(shares, cmap="Oranges", alpha=0.75, extent=axes.images[0].get_extent())
     plt.colorbar(heat, shrink=0.8, label="A cell's share")

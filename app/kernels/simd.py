@@ -21,11 +21,12 @@ _BYTES, _WORDS = ir.VectorType(_BYTE, CACHE_LINE), ir.VectorType(_WORD, LINE_WOR
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_lookups(_: Any, sums: Any, table: Any, words: Any, rows: Any, column: Any) -> Any:
-    """Add, for each of the tuple `rows`, each nibble n and each c below `LINE_WORDS`:
+    """Add, for each place r in the tuple `rows`, each nibble n and each c below `LINE_WORDS`:
 
-    sums[4 * column + n * LINE_WORDS + c] += table[words[row, column + c] >> 4 * n & 15]
+    sums[4 * column + n * LINE_WORDS + c] += table[16 * r + (words[rows[r], column + c] >> 4 * n & 15)]
 
-    `sums` and `words` are uint16, `table` is 16 uint8s, and all are C-contiguous.
+    The sums of nibbles 0 and 1 also gain 256 times what those of 2 and 3 do, which the caller takes off once.
+    `sums` and `words` are uint16, `table` starts 16 uint8s for each row, and all are C-contiguous.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -37,17 +38,17 @@ def add_lookups(_: Any, sums: Any, table: Any, words: Any, rows: Any, column: An
             return ir.Constant(_WORDS, [value] * LINE_WORDS)
 
         column, index = arguments[4], arguments[4].type
-        entries = builder.load(address(1, ir.VectorType(_BYTE, 16), index(0)), align=1)
         first = address(0, _WORDS, builder.mul(column, index(4)))
         targets = [builder.gep(first, [index(nibble)]) for nibble in range(4)]
         totals = [builder.load(target, align=2) for target in targets]
-        for row in cgutils.unpack_tuple(builder, arguments[3]):
+        for place, row in enumerate(cgutils.unpack_tuple(builder, arguments[3])):
+            entries = builder.load(address(1, ir.VectorType(_BYTE, 16), index(16 * place)), align=1)
             levels = builder.load(address(2, _WORDS, row, column), align=2)
             for nibble in (0, 1):
                 indexes = builder.and_(builder.lshr(levels, splat(4 * nibble)), splat(0x0F0F))
                 found = _look_up(context, builder, entries, builder.bitcast(indexes, _BYTES))
                 found = builder.bitcast(found, _WORDS)
-                totals[nibble] = builder.add(totals[nibble], builder.and_(found, splat(0xFF)))
+                totals[nibble] = builder.add(totals[nibble], found)
                 totals[nibble + 2] = builder.add(totals[nibble + 2], builder.lshr(found, splat(8)))
         for total, target in zip(totals, targets, strict=True):
             builder.store(total, target, align=2)

@@ -101,7 +101,7 @@ class Gallery:
         """Return the scale of one sample. Its content picks it, so the order of enrolment does not matter."""
         with self._lock:
             picked = min(self._checksums, key=self._checksums.__getitem__, default=None)
-            return self.profile.scale(None if picked is None else self._index.vector(picked))
+            return self.profile.scale(None if picked is None else self._index.vectors([picked])[0])
 
     def _vectors(self, samples: Sequence[int]) -> dict[int, Vector]:
         return dict(zip(samples, self._index.vectors(samples), strict=True))

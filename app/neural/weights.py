@@ -12,8 +12,6 @@ from onnx import helper, numpy_helper
 
 from app.kernels.arrays import Floats
 
-_BLOCKS = range(2, 15)
-
 
 class Layer(NamedTuple):
     """A linear step and its PReLU, which multiplies negative results by `slopes`."""
@@ -24,27 +22,9 @@ class Layer(NamedTuple):
     stride: int = 1
 
 
-class SFaceLayers(NamedTuple):
-    """The layers, for feature maps of shape (rows, columns, channels)."""
+class ModelFile:
+    """The layers in an SFace file's bytes, for feature maps of shape (rows, columns, channels)."""
 
-    stem: Layer  # depthwise, over a copy of the grey face for each channel
-    blocks: list[tuple[Layer, Layer]]  # a depthwise layer, and a dense one that each pixel goes through
-    head: Layer  # dense, over the whole of the last feature map
-
-
-def read_weights(model: bytes) -> SFaceLayers:
-    """Return the layers of the SFace file with these bytes."""
-    graph = _Graph(model)
-    stem = graph.convolution("conv_1")
-    return SFaceLayers(
-        # A grey face is the same in all three colours, so their filters add up.
-        stem._replace(weights=stem.weights.sum(axis=2)),
-        [(graph.convolution(f"conv_{block}_dw"), graph.convolution(f"conv_{block}")) for block in _BLOCKS],
-        graph.head(),
-    )
-
-
-class _Graph:
     def __init__(self, model: bytes) -> None:
         graph = onnx.load_model_from_string(model).graph
         self._arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
@@ -65,6 +45,7 @@ class _Graph:
         )
 
     def head(self) -> Layer:
+        """Return the dense layer over the whole of the last feature map."""
         gains_before, biases_before = self._normalisation("bn1")
         gains, biases = self._normalisation("fc1")
         weights = self._tensor("pre_fc1_weight").reshape(len(gains), len(gains_before), -1)

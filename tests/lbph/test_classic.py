@@ -26,8 +26,9 @@ def test_a_tiny_image_has_the_codes_worked_out_above():
     profile = ClassicProfile(neighbors=4, grid_x=2, grid_y=1, face_size=None)
     left, right = profile.histograms(TINY).reshape(2, 16)
     assert (np.flatnonzero(left).tolist(), np.flatnonzero(right).tolist()) == ([3, 15], [0, 9])
-    assert (profile.pattern_image(TINY) // 17).tolist() == TINY_CODES
-    assert profile.grid_area(TINY).tolist() == [[50, 60], [20, 70]]
+    _, under_grid, codes = profile.explain(TINY, profile.histograms(TINY))
+    assert (codes // 17).tolist() == TINY_CODES
+    assert under_grid.tolist() == [[50, 60], [20, 70]]
 
 
 @pytest.mark.parametrize("parameters", [(1, 8, 8, 8), (2, 7, 5, 3), (3, 12, 4, 6), (16, 10, 3, 3)], ids=str)
@@ -44,7 +45,8 @@ def test_histograms_are_the_textbooks_bit_for_bit(parameters):
 
 def test_leftover_rows_and_columns_are_dropped():
     profile, face = ClassicProfile(radius=2, grid_x=5, grid_y=3), picture(0, 50, 41)
-    assert profile.grid_area(face).shape == profile.pattern_image(face).shape == (45, 35)
+    _, under_grid, codes = profile.explain(face, profile.histograms(face))
+    assert under_grid.shape == codes.shape == (45, 35)
     assert set(profile.histograms(face).reshape(15, 256).sum(axis=1)) == {15 * 7}
 
 
@@ -143,9 +145,11 @@ def test_cell_shares_add_up_and_point_at_the_change(metric):
     changed = face.copy()
     changed[55:95, 28:45] = picture(1)[55:95, 28:45]
     a, b, other = (profile.histograms(image) for image in (face, changed, picture(2)))
-    assert np.argwhere(profile.cell_shares(a, b)).tolist() == [[1, 1]]
-    assert profile.cell_shares(a, other).sum() == pytest.approx(profile.distances(a, [other])[0], rel=1e-12)
-    assert profile.cell_shares(a, a).tolist() == [[0] * 4] * 2
+    assert np.argwhere(profile.explain(face, b).shares).tolist() == [[1, 1]]
+    assert profile.explain(face, other).shares.sum() == pytest.approx(
+        profile.distances(a, [other])[0], rel=1e-12
+    )
+    assert profile.explain(face, a).shares.tolist() == [[0] * 4] * 2
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_search_equals_a_plain_one_under_random_adds_and_removes(name):
                 space.distances, present.values(), probe, count
             )
     for sample, entry in present.items():
-        np.testing.assert_array_equal(index.vector(sample), entry.vector, strict=True)
+        np.testing.assert_array_equal(index.vectors([sample])[0], entry.vector, strict=True)
 
 
 def test_the_earliest_of_many_identical_samples_wins(space):
@@ -89,18 +89,21 @@ def test_one_person_with_thousands_of_samples_hides_no_one(space):
     assert filled(space, entries).nearest(probe, 5) == plain.nearest(space.distances, entries, probe, 5)
 
 
-def test_a_slot_that_changes_hands_after_the_scan_is_measured_afresh(space, monkeypatch):
+def test_a_slot_changes_hands_only_between_searches(space, monkeypatch):
     entries, probe, newcomer = one_each(space), space.vectors[6], Entry(1000, 1000, space.vectors[100])
     index = filled(space, entries)
-    scan = index._store.lower_bounds
+    writer = threading.Thread(target=lambda: (index.remove([6]), index.add([newcomer])))
+    search = index._search
 
-    def scan_and_replace(*arguments):
-        bounds = scan(*arguments)
-        index.remove([6])
-        index.add([newcomer])
-        return bounds
+    def search_beside_the_writer(*arguments):
+        monkeypatch.undo()
+        writer.start()
+        writer.join(0.1)
+        return search(*arguments)
 
-    monkeypatch.setattr(index._store, "lower_bounds", scan_and_replace)
+    monkeypatch.setattr(index, "_search", search_beside_the_writer)
+    assert index.nearest(probe, 3) == plain.nearest(space.distances, entries, probe, 3)
+    writer.join()
     entries[6] = newcomer
     assert index.nearest(probe, 3) == plain.nearest(space.distances, entries, probe, 3)
 
@@ -117,14 +120,14 @@ def test_an_empty_index_finds_no_one(space):
     index.remove(range(240))
     assert index.nearest(probe, 5) == []
     with pytest.raises(KeyError):
-        index.vector(1)
+        index.vectors([1])
 
 
 def test_vectors_are_copied_in_and_out(space):
     vector = space.vectors[1].copy()
     index = filled(space, [Entry(1, 1, vector)])
-    vector[:] = index.vector(1)[:] = 0
-    np.testing.assert_array_equal(index.vector(1), space.vectors[1])
+    vector[:] = index.vectors([1])[0][:] = 0
+    np.testing.assert_array_equal(index.vectors([1])[0], space.vectors[1])
 
 
 @pytest.mark.parametrize("spoil", [lambda vector: vector[1:], lambda vector: vector.astype(np.float32)])
@@ -138,9 +141,8 @@ def test_a_vector_of_another_kind_changes_nothing(space, spoil):
 
 
 def vector_storage(index):
-    return [
-        array for array in plain.arrays_within(index._store) if array.ndim >= 2 and array.dtype.kind in "iu"
-    ]
+    arrays = [array for array in plain.arrays_within(index) if array is not index._keys]
+    return [array for array in arrays if array.ndim >= 2 and array.dtype.kind in "iu"]
 
 
 def test_removed_vectors_are_wiped_and_their_space_is_reused(space):
@@ -152,6 +154,14 @@ def test_removed_vectors_are_wiped_and_their_space_is_reused(space):
     assert not any(array.any() for array in storage)
     index.add([entry._replace(sample=1000 + entry.sample) for entry in one_each(space)])
     assert sum(array.nbytes for array in vector_storage(index)) == size
+
+
+def test_growing_leaves_no_copy_of_a_vector_behind(space):
+    index = filled(space, one_each(space)[:40])
+    storage = vector_storage(index)
+    index.add(one_each(space)[40:])
+    index.remove(range(240))
+    assert not any(array.any() for array in storage)
 
 
 def test_searches_beside_a_writer_never_misname_or_miss_anyone(space):
@@ -171,7 +181,7 @@ def test_searches_beside_a_writer_never_misname_or_miss_anyone(space):
             for (person, sample, distance), rival in zip(found, unbeaten, strict=True):
                 assert (person, distance) == (sample // 2, distances[sample * 7 % 240])
                 assert distance <= rival.distance
-            np.testing.assert_array_equal(index.vector(3), lasting[3].vector)
+            np.testing.assert_array_equal(index.vectors([3])[0], lasting[3].vector)
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)

@@ -16,12 +16,17 @@ from harness.data import ROOT
 from tests.lbph.synthetic import picture
 
 
+def write(sketch, samples):
+    for slot, counts in enumerate(samples):
+        sketch.write(slot, to_sparse(counts))
+
+
 def bounds_and_distances(profile, faces, usual_area, planes, copies=1):
     samples = [profile.histograms(face) for face in faces]
     metric = Metric(profile.metric, profile.grid_x * profile.grid_y, 2**profile.neighbors)
     sketch = Sketch(metric, usual_area, planes)
-    sketch.write(np.arange(len(samples) * copies), [to_sparse(counts) for counts in samples] * copies)
-    bounds = [sketch.lower_bounds(to_sparse(probe), len(samples) * copies) for probe in samples]
+    write(sketch, samples * copies)
+    bounds = [sketch.lower_bounds(probe.astype(np.uint32), len(samples) * copies) for probe in samples]
     return np.array(bounds), np.tile([profile.distances(probe, samples) for probe in samples], copies)
 
 
@@ -46,12 +51,12 @@ def test_no_bound_exceeds_its_distance_for_any_pair_of_counts(metric, planes):
     samples = [np.array([first, area - first], np.uint16) for first, area in zip(firsts, areas, strict=True)]
     sketch = Sketch(two_bins, usual_area=144, planes=planes)
     for extent in (20, 145, len(samples)):  # the levels' ranges widen on the way
-        held = [to_sparse(counts) for counts in samples[:extent]]
-        sketch.write(np.arange(extent), held)
+        write(sketch, samples[:extent])
         for probe in samples:
-            bounds = sketch.lower_bounds(to_sparse(probe), extent)
+            bounds = sketch.lower_bounds(probe.astype(np.uint32), extent)
             assert (bounds <= two_bins.distances(probe, samples[:extent])).all()
-        sketch.wipe(np.arange(extent), held)
+        for slot in range(extent):
+            sketch.wipe(slot, to_sparse(samples[slot]))
 
 
 @pytest.mark.parametrize("metric", TERMS)
@@ -66,9 +71,9 @@ def test_bounds_come_close_in_every_block(metric, planes):
 
 
 def some_bounds():
-    samples = [to_sparse(ClassicProfile().histograms(picture(seed))) for seed in range(7)]
+    samples = [ClassicProfile().histograms(picture(seed)).astype(np.uint32) for seed in range(7)]
     sketch = Sketch(Metric("chi_square", 64, 256), usual_area=144)
-    sketch.write(np.arange(140), samples * 20)
+    write(sketch, samples * 20)
     vectors = list(np.random.default_rng(0).integers(-128, 128, (7, 75), np.int8))
     return sketch.lower_bounds(samples[0], 140).round(6).tolist(), cosine_distances(
         vectors[0], vectors

@@ -31,11 +31,11 @@ class Parameters:
         _require_between("grid_y", self.grid_y, 1, MAX_GRID)
         if self.metric not in TERMS:
             raise Refusal("invalid_request", f"metric must be one of {', '.join(TERMS)}.")
-        if self.bins > MAX_BINS:
+        if (bins := self.measure.bins) > MAX_BINS:
             raise Refusal(
                 "invalid_request",
                 f"neighbors {self.neighbors} with grid_x {self.grid_x} and grid_y {self.grid_y} makes "
-                f"{self.bins:,} bins a face, and the limit is {MAX_BINS:,}. Lower neighbors or the grid.",
+                f"{bins:,} bins a face, and the limit is {MAX_BINS:,}. Lower neighbors or the grid.",
             )
         if self.face_size is None:
             return
@@ -51,15 +51,12 @@ class Parameters:
                 )
 
     @property
-    def bins(self) -> int:
-        return self._metric.bins
-
-    @cached_property
     def max_distance(self) -> float:
-        return self._metric.maximum
+        return self.measure.maximum
 
     @cached_property
-    def _metric(self) -> Metric:
+    def measure(self) -> Metric:
+        """Return the metric, for histograms of this shape."""
         return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
 
 

@@ -3,23 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
+import cv2
 import numpy as np
 
 from app.errors import Refusal
 from app.kernels.arrays import Distances, Grey, Histograms, Vector
 from app.lbph import ADVICE_WHEN_STRUGGLING
-from app.lbph.classic.alignment import aligned
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, count_patterns, counts_from_shares
 from app.lbph.classic.parameters import Parameters
 from app.lbph.classic.strangers import scale_of, shared_cover
 from app.lbph.textbook import pattern_codes
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
 from app.matching.thresholds import ScoreScale
-from app.search.histograms.distances import Shares
-from app.search.histograms.store import HistogramStore
+from app.search.histograms.distances import Shares, pixel_share
+from app.search.histograms.index import HistogramIndex
 from app.search.index import ExactIndex
 from app.vision.face import Face
+
+# These regions of the canonical frame are brows to chin, and all of a detector's box.
+_INNER_REGION = (22.0, 34.0, 68.0, 76.0)
+_BOX_REGION = (10.0, 18.0, 92.0, 92.0)
+_USUAL_SIDE = 100
+_LOG_OF_GREY = np.log(np.arange(256, dtype=np.float32) + 2)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,13 @@ class ClassicProfile(Parameters, Profile):
         return round(math.sqrt(coded_pixels)) + 2 * self.radius + (self.grid_x + self.grid_y) // 4
 
     def align(self, face: Face) -> Grey:
-        return aligned(face, self.face_size)
+        side = self.face_size
+        if face.crop.detected:
+            # OpenCV's models come with no face size, and were trained on whatever lay in a Haar box.
+            return _inner_face(face, side) if side else face.aligned(_BOX_REGION, (_USUAL_SIDE, _USUAL_SIDE))
+        # A ready-made crop is left unaligned, so that its distances equal OpenCV's.
+        pixels = face.crop.pixels
+        return cast(Grey, cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)) if side else pixels
 
     def histograms(self, face: Grey) -> Histograms:
         self._cell_shape(face)  # refuses a face that does not suit the grid
@@ -62,56 +75,50 @@ class ClassicProfile(Parameters, Profile):
 
     def normalised(self, histograms: Histograms) -> Shares:
         """Return OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
-        return self._metric.normalised(histograms)
+        shares: Shares = histograms.astype(np.float32) * pixel_share(histograms, self.measure.cells)
+        return shares
 
     def from_normalised(self, normalised: Shares) -> Histograms:
         """Return the counts behind histograms in OpenCV's form."""
-        shares = np.asarray(normalised, np.float32).ravel()
-        if len(shares) != self.bins:
-            raise Refusal(
-                "invalid_request",
-                f"A histogram has {len(shares):,} bins, but its parameters call for {self.bins:,}.",
-            )
-        return counts_from_shares(shares, self._metric.cells)
+        shares, bins = np.asarray(normalised, np.float32).ravel(), self.measure.bins
+        if len(shares) != bins:
+            detail = f"A histogram has {len(shares):,} bins, but its parameters call for {bins:,}."
+            raise Refusal("invalid_request", detail)
+        return counts_from_shares(shares, self.measure.cells)
 
     def read_histograms(self, stored: bytes) -> Histograms:
-        width, leftover = divmod(len(stored), self.bins)
+        width, leftover = divmod(len(stored), self.measure.bins)
         if leftover or width not in (1, 2, 4):
-            raise ValueError(f"{len(stored)} bytes are not {self.bins} counts")
+            raise ValueError(f"{len(stored)} bytes are not {self.measure.bins} counts")
         counts: Histograms = np.frombuffer(stored, f"<u{width}")
-        if cell_area(counts, self._metric.cells) is None:
+        if cell_area(counts, self.measure.cells) is None:
             raise ValueError("the cells of these histograms do not share one area")
         return counts
 
     def distances(self, probe: Vector, others: Sequence[Vector]) -> Distances:
-        return self._metric.distances(probe, others)
+        return self.measure.distances(probe, others)
 
     def new_index(self) -> ExactIndex:
-        return ExactIndex(HistogramStore(self._metric))
+        return HistogramIndex(self.measure)
 
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
 
     def crowding(self, probe: Vector, sample: Vector) -> float:
         # No cohort can serve every set of parameters, so the histograms are searched for signs of a cover.
-        return shared_cover(self, self._metric, probe, sample)
+        return shared_cover(self, probe, sample, scale_of(self, sample).unit)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
-        shares = self.cell_shares(self.histograms(face), enrolled)
-        return DistanceMap(shares, self.grid_area(face), self.pattern_image(face))
-
-    def cell_shares(self, a: Histograms, b: Histograms) -> Distances:
-        return self._metric.cell_shares(a, b).reshape(self.grid_y, self.grid_x)
-
-    def pattern_image(self, face: Grey) -> Grey:
-        """Return the codes under the grid as grey levels, stretched or squeezed to 0-255."""
-        height, width = self.grid_area(face).shape
-        codes = pattern_codes(face, self.radius, self.neighbors)[:height, :width]
-        return (codes * 255 // ((1 << self.neighbors) - 1)).astype(np.uint8)
-
-    def grid_area(self, face: Grey) -> Grey:
+        terms, _ = self.measure.by_cell(self.histograms(face), enrolled)
+        shares = terms * (self.measure.finish(terms.sum()) / terms.sum()) if terms.any() else terms
         height, width = self._cell_shape(face)
-        return face[self.radius :, self.radius :][: height * self.grid_y, : width * self.grid_x]
+        under_grid = np.s_[: height * self.grid_y, : width * self.grid_x]
+        codes = pattern_codes(face, self.radius, self.neighbors)[under_grid]
+        return DistanceMap(
+            shares.reshape(self.grid_y, self.grid_x),
+            face[self.radius :, self.radius :][under_grid],
+            (codes * 255 // (self.measure.patterns - 1)).astype(np.uint8),
+        )
 
     def _cell_shape(self, face: Grey) -> tuple[int, int]:
         height, width = face.shape
@@ -130,3 +137,11 @@ class ClassicProfile(Parameters, Profile):
                 "cell. Send a smaller image, or set face_size.",
             )
         return cell_height, cell_width
+
+
+def _inner_face(face: Face, side: int) -> Grey:
+    """Apply Tan and Triggs's band-pass filter, or much of the distance would be light and camera noise."""
+    logs = _LOG_OF_GREY[face.aligned(_INNER_REGION, (side, side))]
+    fine, coarse = (cv2.GaussianBlur(logs, (0, 0), sigma * side / _USUAL_SIDE) for sigma in (1, 4))
+    band = fine - coarse
+    return cast(Grey, (128 + 127 * np.tanh(band / (3 * np.abs(band).mean() + 1e-4))).astype(np.uint8))

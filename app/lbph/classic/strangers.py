@@ -6,8 +6,9 @@ Strangers who share a cover lie nearer than the laws say, so the signs of one ar
 
 import json
 import math
-from dataclasses import replace
+from dataclasses import asdict
 from functools import cache, lru_cache
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
 from app.lbph.classic.parameters import Parameters
 from app.matching.thresholds import ScoreScale
-from app.search.histograms.distances import Metric, Shares, term_of
 from app.search.histograms.sparse import Wide
 
 LAWS = Path(__file__).parent / "scale.json"
@@ -41,29 +41,23 @@ class Law(NamedTuple):
     doubt: float  # how much too far `near` may be, away from the default parameters
     size_doubt: float  # the same for large faces, for each unit of `enlargement`
 
-    def scale(self, terms: list[float], strangeness: float) -> ScoreScale:
-        """Return the scale for these predictors. `strangeness` is the share of the doubt that applies."""
-        near, log_width = (math.fsum(map(float.__mul__, law, terms)) for law in (self.near, self.log_width))
-        doubt = max(strangeness * self.doubt, enlargement(terms) * self.size_doubt)
-        unit = min(math.exp(log_width), 1.0)
-        return ScoreScale(logarithmic=True, origin=near, unit=unit, doubt=doubt / unit)
-
 
 def scale_of(profile: Parameters, counts: Vector | None) -> ScoreScale:
     """Return the scale of the distances to a sample, or a guess at it where there is none."""
-    # The normalised metric is the Euclidean one over a constant.
-    normalised = profile.metric == "normalized_euclidean"
-    law = _laws()["euclidean" if normalised else profile.metric]
-    scale = law.scale(predictors(profile, counts), _strangeness(profile))
-    origin = scale.origin - normalised * math.log(profile.bins) / 2
+    # The normalised metric is the Euclidean one over a constant, its divisor.
+    law, terms = _laws()[profile.metric.removeprefix("normalized_")], predictors(profile, counts)
+    near = math.fsum(map(mul, law.near, terms)) - math.log(profile.measure.divisor)
+    unit = min(math.exp(math.fsum(map(mul, law.log_width, terms))), 1.0)
+    doubt = max(_strangeness(profile) * law.doubt, enlargement(terms) * law.size_doubt)
     # Far from the measured parameters, the laws could overshoot the metric's range.
-    return scale._replace(origin=min(origin, math.log(profile.max_distance / 2)))
+    origin = min(near, math.log(profile.max_distance / 2))
+    return ScoreScale(logarithmic=True, origin=origin, unit=unit, doubt=doubt / unit)
 
 
 def predictors(profile: Parameters, counts: Vector | None) -> list[float]:
     """Return the terms of the laws. Smooth faces fill fewer bins than noisy ones, and lie nearer together."""
-    cells = profile.grid_x * profile.grid_y
-    texture = _guessed_texture(profile) if counts is None else _texture(counts, cells)
+    cells = profile.measure.cells
+    texture = _guessed_texture(profile) if counts is None else _texture(counts.astype(np.uint32), cells)
     return [1.0, *map(math.log, (*texture, cells, profile.neighbors, profile.radius)), math.log(cells) ** 2]
 
 
@@ -73,14 +67,12 @@ def enlargement(terms: list[float]) -> float:
     return max(0.0, log_area + log_cells - 2 * math.log(_USUAL_SIDE))
 
 
-def shared_cover(profile: Parameters, metric: Metric, a: Vector, b: Vector) -> float:
-    """Return the score by which two faces seem nearer because they wear the same thing."""
-    unit = scale_of(profile, b).unit
-    cells_a, cells_b = (metric.normalised(counts).reshape(-1, metric.patterns) for counts in (a, b))
-    terms, used = _cell_sums(metric.term, cells_a, cells_b) @ _regions(profile)
+def shared_cover(profile: Parameters, a: Vector, b: Vector, unit: float) -> float:
+    """Return how many of a scale's `unit` two faces seem nearer because they wear the same thing."""
+    terms, used = (profile.measure.by_cell(a, b) @ _regions(profile)).tolist()
     if not terms[0]:
         return 0.0
-    _, above_mouth, eyes, under_eyes, middle, inside = (terms / terms[0] - 1) / unit
+    _, above_mouth, eyes, under_eyes, middle, inside = [(part / terms[0] - 1) / unit for part in terms]
     # A mask or a scarf makes faces agree at the mouth and chin, where one person's photos differ most.
     mask = _MASK_WEIGHT * (above_mouth - _BARE_ABOVE_MOUTH)
     # The rims of glasses agree under the eyes, and their clean edges leave few patterns around them.
@@ -106,48 +98,27 @@ def _regions(profile: Parameters) -> Distances:
     return regions
 
 
-@kernel(nogil=False, fastmath=True)
-def _cell_sums(term: int, a: Shares, b: Shares) -> Distances:
-    """Return each cell's sum of terms and its bins in use, from faces of shape (cells, patterns)."""
-    sums = np.zeros((2, len(a)))
-    for cell in range(len(a)):
-        terms, used = 0.0, 0
-        for at in range(a.shape[1]):
-            terms += term_of(term, a[cell, at], b[cell, at])
-            used += int(a[cell, at] > 0) + int(b[cell, at] > 0)
-        sums[0, cell], sums[1, cell] = terms, used
-    return sums
-
-
 @lru_cache
 def _strangeness(profile: Parameters) -> float:
     """Return 0 for the default parameters, to which the rule is fitted, and 1 for others.
 
     OpenCV's models differ only in the size of their crops, which counts by half.
     """
-    usual = type(profile)()
-    if profile == usual:
-        return 0.0
-    return 0.5 if replace(usual, face_size=None) == replace(profile, face_size=None) else 1.0
-
-
-def _texture(counts: Vector, cells: int) -> tuple[float, float, float]:
-    """Return a cell's bins in use, the chance that two of its pixels share a bin, and its area."""
-    used, pixels, squares = _moments(counts.astype(np.uint32))
-    area = pixels // cells
-    return used / cells, squares / cells / area**2, area
+    changed = {name for name, usual in asdict(Parameters()).items() if getattr(profile, name) != usual}
+    return 0.5 if changed == {"face_size"} else float(bool(changed))
 
 
 @kernel(nogil=False)
-def _moments(counts: Wide) -> tuple[int, int, int]:
-    """Return how many counts are above zero, their sum, and the sum of their squares."""
-    used = total = squares = np.int64(0)
+def _texture(counts: Wide, cells: int) -> tuple[float, float, float]:
+    """Return a cell's bins in use, the chance that two of its pixels share a bin, and its area."""
+    used = pixels = squares = np.int64(0)
     for at in range(len(counts)):
         count = np.int64(counts[at])
         used += count > 0
-        total += count
+        pixels += count
         squares += count * count
-    return int(used), int(total), int(squares)
+    area = pixels // cells
+    return used / cells, squares / cells / area**2, area
 
 
 def _guessed_texture(profile: Parameters) -> tuple[float, float, float]:

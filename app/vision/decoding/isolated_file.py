@@ -4,7 +4,7 @@ A TIFF or an AVIF of a few bytes can state a small picture and fill a gigabyte. 
 and time that an honest picture of the stated size needs, and no more.
 """
 
-from typing import NamedTuple, cast
+from typing import cast
 
 from app.errors import Refusal
 from app.kernels.arrays import Grey
@@ -18,17 +18,13 @@ _SMALL_PICTURE = 2**20
 _BASE_BYTES, _BYTES_PER_PIXEL, _COPIES_OF_FILE = 24 * 2**20, 24, 4
 _BASE_SECONDS, _SECONDS_PER_PIXEL = 1, 0.5e-6
 
-
-class _Reading(NamedTuple):
-    size: tuple[int, int]
-    orientation: int
-    pixels: Grey | None
+_Reading = tuple[tuple[int, int], int, Grey | None]  # size, orientation and pixels
 
 
 def _read(data: bytes, max_pixels: int, decode_up_to: int) -> _Reading:
     file = ImageFile(data, max_pixels)
     is_wanted = file.size[0] * file.size[1] <= decode_up_to
-    return _Reading(file.size, file.orientation, file.grey(1) if is_wanted else None)
+    return file.size, file.orientation, file.grey(1) if is_wanted else None
 
 
 _read_in_helper = LimitedFunction(_read)
@@ -47,7 +43,7 @@ class IsolatedFile:
 
     def grey(self, reduction: int) -> Grey:
         """Return the pixels as stored, with shape (height, width)."""
-        return cast(Grey, self._read(self._area).pixels) if self._pixels is None else self._pixels
+        return cast(Grey, self._read(self._area)[2]) if self._pixels is None else self._pixels
 
     def _allowance(self, pixels: int) -> Allowance:
         return Allowance(

@@ -9,11 +9,10 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from io import BufferedReader, BufferedWriter
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -89,29 +88,35 @@ class _Helper:
             self._process = psutil.Process(self._exchange(function))
         except (EOFError, OSError):
             raise RuntimeError(f"A helper process could not start: status {self.child.wait()}.") from None
-        self._killed_for: Exception | None = None
+        # A thread waits on the pipes, because on Windows that cannot be done for a limited time.
+        self._waiter = ThreadPoolExecutor(1)
 
-    def call(self, allowance: Allowance, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
-        answered = threading.Event()
-        watcher = threading.Thread(target=self._watch, args=(allowance, self._usage(), answered))
-        watcher.start()
+    def call(self, allowance: Allowance, arguments: tuple[Any, ...]) -> Any:
+        memory_before, seconds_before = self._usage()
+        deadline = time.monotonic() + allowance.cpu_seconds / _LEAST_CPU_SHARE
+        answer = self._waiter.submit(self._exchange, arguments)
+        with suppress(psutil.NoSuchProcess):  # then the answer fails
+            while not wait([answer], _WATCH_SECONDS).done:
+                memory, seconds = self._usage()
+                if memory - memory_before > allowance.memory_bytes:
+                    raise AllowanceExceeded
+                if seconds - seconds_before > allowance.cpu_seconds:
+                    raise AllowanceExceeded
+                if time.monotonic() > deadline:
+                    raise TimeoutError
         try:
-            result, error = self._exchange(arguments)
+            return answer.result()
         except (EOFError, OSError, pickle.UnpicklingError):
-            self._killed_for = self._killed_for or AllowanceExceeded()
-        finally:
-            answered.set()
-            watcher.join()
-        if self._killed_for:
-            raise self._killed_for
-        return result, error
+            raise AllowanceExceeded from None
 
     def end(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            self._process.kill()
+        self.child.wait()
+        self._waiter.shutdown()
         # The pipes are closed beneath their buffers, which must not be flushed.
         self._requests.raw.close()
         self._answers.raw.close()
-        self.child.kill()
-        self.child.wait()
 
     def _exchange(self, request: Any) -> Any:
         _send(request, self._requests)
@@ -119,19 +124,6 @@ class _Helper:
 
     def _usage(self) -> tuple[int, float]:
         return self._process.memory_info().rss, sum(self._process.cpu_times()[:2])
-
-    def _watch(self, allowance: Allowance, before: tuple[int, float], answered: threading.Event) -> None:
-        deadline = time.monotonic() + allowance.cpu_seconds / _LEAST_CPU_SHARE
-        with suppress(psutil.NoSuchProcess):
-            while not answered.wait(_WATCH_SECONDS):
-                memory, seconds = self._usage()
-                exceeded = (
-                    memory - before[0] > allowance.memory_bytes or seconds - before[1] > allowance.cpu_seconds
-                )
-                if exceeded or time.monotonic() > deadline:
-                    self._killed_for = AllowanceExceeded() if exceeded else TimeoutError()
-                    self._process.kill()
-                    return
 
 
 def _send(message: Any, pipe: BufferedWriter) -> None:
