@@ -12,6 +12,7 @@ from app.kernels.arrays import Distances, Floats, Vector
 from app.kernels.jit import kernel
 from app.kernels.simd import dot
 from app.matching.profile import Profile
+from app.matching.thresholds import ScoreScale
 from app.search.cosine import CosineIndex, cosine_distances
 from app.search.index import ExactIndex
 
@@ -78,7 +79,7 @@ class CosineProfile(Profile):
         # Under 1% of other people come this near with both of their turned faces.
         return min(0.56 + 0.4 * min(turn, 0.35), 2 * threshold)
 
-    def crowding(self, probe: Vector, sample: Vector) -> float:
+    def crowding(self, probe: Vector, sample: Vector, scale: ScoreScale) -> float:
         return _cohort_of(type(self)).crowding(probe, sample)
 
 

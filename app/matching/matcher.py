@@ -210,7 +210,7 @@ class Matcher:
         if neighbours and neighbours[0][0] < profile.rule.base:
             del neighbours[0]
         evidence = Evidence(
-            crowding=profile.crowding(probe, nearest),
+            crowding=profile.crowding(probe, nearest, scale),
             samples=len(own),
             between_samples=fmean(between or [0]),
             beyond_nearest=fmean(to_samples) - to_samples[0],

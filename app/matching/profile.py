@@ -132,7 +132,7 @@ class Profile(ABC):
         return ScoreScale()
 
     @abstractmethod
-    def crowding(self, probe: Vector, sample: Vector) -> float:
+    def crowding(self, probe: Vector, sample: Vector, scale: ScoreScale) -> float:
         """Return how much of two faces' likeness many other people would share: 0 for ordinary faces."""
 
     def turned_threshold(self, threshold: float, turn: float) -> float:

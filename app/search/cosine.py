@@ -1,4 +1,4 @@
-"""1 - cosine between int8 vectors. Dot products and norms are exact integers, so every route agrees."""
+"""1 - cosine between int8 vectors. Up to 4,096 dimensions its products are exact, so every route agrees."""
 
 import math
 from collections.abc import Sequence
@@ -13,8 +13,6 @@ from app.search.index import ExactIndex, Neighbour, with_room
 
 Rows = NDArray[np.int8]  # (count, dimensions)
 Squares = NDArray[np.int32]  # each row's squared length
-
-MAX_DIMENSIONS = 4096  # the product of two squared lengths must be exact in a float64
 
 _BYTES_AHEAD = 8192  # the scan waits on memory, so it asks early
 
@@ -40,7 +38,7 @@ class CosineIndex(ExactIndex):
     def _write(self, slots: list[int], vectors: Sequence[Vector]) -> None:
         self._rows = with_room(self._rows, max(slots) + 1)
         self._squares = with_room(self._squares, max(slots) + 1)
-        rows = np.array(vectors)
+        rows = np.array(vectors, np.int8)
         self._rows[slots], self._squares[slots] = rows, _squares(rows)
 
     def _wipe(self, slot: int) -> None:
@@ -55,8 +53,6 @@ class CosineIndex(ExactIndex):
 
 
 def _check(dimensions: int, *vectors: Vector) -> None:
-    if not 1 <= dimensions <= MAX_DIMENSIONS:
-        raise ValueError(f"a vector has 1 to {MAX_DIMENSIONS} dimensions, not {dimensions}")
     for vector in vectors:
         if vector.dtype.char != "b" or vector.shape != (dimensions,):
             raise ValueError(f"expected {dimensions} int8 values, not {vector.dtype} of shape {vector.shape}")

@@ -63,7 +63,11 @@ def opencv_box(photo: Photo, box: Box) -> Box:
     Its boxes sit a little differently on each person, and unaligned histograms depend on that.
     """
     if not hasattr(_of_thread, "cascade"):
-        _of_thread.cascade = _load_cascade()
+        # Python reads the file, because on Windows OpenCV cannot open a path that is not ASCII.
+        text = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml").read_text("utf-8")
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        _of_thread.cascade = cv2.CascadeClassifier()
+        _of_thread.cascade.read(storage.getFirstTopLevelNode())
     step = max(box.width, box.height) / _SIDE
     to_photo = Similarity(step, box.centre - step * (_SURROUNDINGS - 1) / 2 * (1 + 1j))
     pixels, from_reduced = photo.reduced(step)
@@ -72,12 +76,3 @@ def opencv_box(photo: Photo, box: Box) -> Box:
     seen = (Box(*map(int, hit)) for hit in hits)
     boxes = [Box.around(hit.centre * step + to_photo.shift, hit.width * step) for hit in seen]
     return max((new for new in boxes if new.overlap(box) > _LEAST_OVERLAP), key=box.overlap, default=box)
-
-
-def _load_cascade() -> cv2.CascadeClassifier:
-    # Python reads the file, because on Windows OpenCV cannot open a path that is not ASCII.
-    text = Path(cv2.data.haarcascades, "haarcascade_frontalface_default.xml").read_text("utf-8")
-    storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-    cascade = cv2.CascadeClassifier()
-    cascade.read(storage.getFirstTopLevelNode())
-    return cascade

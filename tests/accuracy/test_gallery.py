@@ -182,8 +182,10 @@ def test_classic_sees_a_part_in_which_two_faces_agree(grid, shared):
     one, other = np.random.default_rng(0).integers(0, 256, (2, 100, 100), np.uint8)
     covered = other.copy()
     covered[shared] = one[shared]
+    sample = profile.histograms(one)
     same, bare, wearing = (
-        profile.crowding(profile.histograms(face), profile.histograms(one)) for face in (one, other, covered)
+        profile.crowding(profile.histograms(face), sample, profile.scale(sample))
+        for face in (one, other, covered)
     )
     assert same == 0
     assert wearing > bare + 1

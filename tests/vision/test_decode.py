@@ -160,19 +160,19 @@ def test_exif_that_a_png_holds_as_text_is_applied():
     assert photo_of(noise((20, 30)), "PNG", pnginfo=notes).grey().shape == (30, 20)
 
 
-JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True, "subsampling": 0}]
+JPEG_KINDS = [{}, {"restart_marker_rows": 1}, {"optimize": True, "subsampling": 0}]
 
 
 @pytest.mark.parametrize("options", JPEG_KINDS)
 @pytest.mark.parametrize("ending", [b"", b"\xff", bytes(500)], ids=["none", "half", "padded"])
-def test_a_jpeg_needs_no_end_marker(options, ending):
+def test_a_jpeg_of_one_scan_needs_no_end_marker(options, ending):
     whole = encode(Image.open(shared("formats/hopper.png")), "JPEG", **options)
     for reduction in (1, 4):
         with_marker, without = (open_photo(data, MAX_PIXELS) for data in (whole, whole[:-2] + ending))
         assert np.array_equal(without.reduced(reduction)[0], with_marker.reduced(reduction)[0])
 
 
-@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("options", [*JPEG_KINDS, {"progressive": True}])
 @pytest.mark.parametrize("padding", [0, 5000])
 def test_a_jpeg_that_is_cut_anywhere_is_refused(options, padding):
     whole = encode(noise((32, 16)), "JPEG", quality=40, **options)

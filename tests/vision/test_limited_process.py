@@ -6,16 +6,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
 
-from app.vision.decoding.limited_process import Allowance, AllowanceExceeded, LimitedFunction
+from app.vision.decoding.limited_process import Allowance, AllowanceExceeded, call_limited
 
 AMPLE = Allowance(2**26, 30)
 PID = "__import__('os').getpid()"
 SLEEP = "__import__('time').sleep(60)"
-run = LimitedFunction(eval)
+run = partial(call_limited, eval)
 
 
 def has_ended(process):
@@ -82,10 +83,10 @@ def test_a_forked_worker_starts_its_own_helper():
 
 def test_a_busy_helper_ends_when_its_parent_is_killed():
     script = f"""
-from app.vision.decoding.limited_process import Allowance, LimitedFunction
-run, ample = LimitedFunction(eval), Allowance(2**26, 30)
-print(run(ample, {PID!r}), flush=True)
-run(ample, {SLEEP!r})
+from app.vision.decoding.limited_process import Allowance, call_limited
+ample = Allowance(2**26, 30)
+print(call_limited(eval, ample, {PID!r}), flush=True)
+call_limited(eval, ample, {SLEEP!r})
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         helper = psutil.Process(int(parent.stdout.readline()))

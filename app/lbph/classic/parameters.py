@@ -6,11 +6,9 @@ from functools import cached_property
 from app.errors import Refusal
 from app.search.histograms.distances import TERMS, Metric, MetricName
 
-MAX_RADIUS = 16
-MAX_NEIGHBORS = 16
-MAX_GRID = 64
-MAX_FACE_SIZE = 1024
-MAX_BINS = 2**20
+_MAX_BINS = 2**20
+_RANGES = {"radius": (1, 16), "neighbors": (1, 16), "grid_x": (1, 64), "grid_y": (1, 64)}
+_FACE_SIZES = {"face_size": (3, 1024)}
 
 
 @dataclass(frozen=True)
@@ -25,24 +23,19 @@ class Parameters:
     face_size: int | None = 100
 
     def __post_init__(self) -> None:
-        _require_between("radius", self.radius, 1, MAX_RADIUS)
-        _require_between("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
-        _require_between("grid_x", self.grid_x, 1, MAX_GRID)
-        _require_between("grid_y", self.grid_y, 1, MAX_GRID)
+        for name, (lowest, highest) in (_RANGES if self.face_size is None else _RANGES | _FACE_SIZES).items():
+            if type(value := getattr(self, name)) is not int or not lowest <= value <= highest:
+                raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")
         if self.metric not in TERMS:
             raise Refusal("invalid_request", f"metric must be one of {', '.join(TERMS)}.")
-        if (bins := self.measure.bins) > MAX_BINS:
+        if (bins := self.measure.bins) > _MAX_BINS:
             raise Refusal(
                 "invalid_request",
                 f"neighbors {self.neighbors} with grid_x {self.grid_x} and grid_y {self.grid_y} makes "
-                f"{bins:,} bins a face, and the limit is {MAX_BINS:,}. Lower neighbors or the grid.",
+                f"{bins:,} bins a face, and the limit is {_MAX_BINS:,}. Lower neighbors or the grid.",
             )
-        if self.face_size is None:
-            return
-        _require_between("face_size", self.face_size, 3, MAX_FACE_SIZE)
-        coded = max(0, self.face_size - 2 * self.radius)
         for name, cells in (("grid_x", self.grid_x), ("grid_y", self.grid_y)):
-            if cells > coded:
+            if self.face_size and cells > (coded := max(0, self.face_size - 2 * self.radius)):
                 raise Refusal(
                     "invalid_request",
                     f"{name} {cells} is finer than the face: face_size {self.face_size} with radius "
@@ -58,8 +51,3 @@ class Parameters:
     def measure(self) -> Metric:
         """Return the metric, for histograms of this shape."""
         return Metric(self.metric, cells=self.grid_x * self.grid_y, patterns=1 << self.neighbors)
-
-
-def _require_between(name: str, value: object, lowest: int, highest: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
-        raise Refusal("invalid_request", f"{name} must be a whole number from {lowest} to {highest}.")

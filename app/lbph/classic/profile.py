@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from app.errors import Refusal
-from app.kernels.arrays import Distances, Grey, Histograms, Vector
+from app.kernels.arrays import Distances, Floats, Grey, Histograms, Vector
 from app.lbph import ADVICE_WHEN_STRUGGLING
 from app.lbph.classic.histograms import MAX_CELL_AREA, cell_area, count_patterns, counts_from_shares
 from app.lbph.classic.parameters import Parameters
@@ -17,7 +17,7 @@ from app.lbph.classic.strangers import scale_of, shared_cover
 from app.lbph.textbook import pattern_codes
 from app.matching.profile import KEPT_SIDE, DistanceMap, Profile
 from app.matching.thresholds import ScoreScale
-from app.search.histograms.distances import Shares, pixel_share
+from app.search.histograms.distances import pixel_share
 from app.search.histograms.index import HistogramIndex
 from app.search.index import ExactIndex
 from app.vision.face import Face
@@ -73,12 +73,12 @@ class ClassicProfile(Parameters, Profile):
         self._cell_shape(face)  # refuses a face that does not suit the grid
         return count_patterns(face, self.radius, self.neighbors, self.grid_y, self.grid_x)
 
-    def normalised(self, histograms: Histograms) -> Shares:
+    def normalised(self, histograms: Histograms) -> Floats:
         """Return OpenCV's form of the histograms, bit for bit: each cell adds up to 1."""
-        shares: Shares = histograms.astype(np.float32) * pixel_share(histograms, self.measure.cells)
+        shares: Floats = histograms.astype(np.float32) * pixel_share(histograms, self.measure.cells)
         return shares
 
-    def from_normalised(self, normalised: Shares) -> Histograms:
+    def from_normalised(self, normalised: Floats) -> Histograms:
         """Return the counts behind histograms in OpenCV's form."""
         shares, bins = np.asarray(normalised, np.float32).ravel(), self.measure.bins
         if len(shares) != bins:
@@ -104,9 +104,9 @@ class ClassicProfile(Parameters, Profile):
     def scale(self, sample: Vector | None) -> ScoreScale:
         return scale_of(self, sample)
 
-    def crowding(self, probe: Vector, sample: Vector) -> float:
+    def crowding(self, probe: Vector, sample: Vector, scale: ScoreScale) -> float:
         # No cohort can serve every set of parameters, so the histograms are searched for signs of a cover.
-        return shared_cover(self, probe, sample, scale_of(self, sample).unit)
+        return shared_cover(self, probe, sample, scale.unit)
 
     def explain(self, face: Grey, enrolled: Histograms) -> DistanceMap:
         terms, _ = self.measure.by_cell(self.histograms(face), enrolled)

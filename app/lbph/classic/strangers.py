@@ -118,7 +118,7 @@ def _texture(counts: Wide, cells: int) -> tuple[float, float, float]:
         pixels += count
         squares += count * count
     area = pixels // cells
-    return used / cells, squares / cells / area**2, area
+    return used / cells, squares / cells / area**2, float(area)
 
 
 def _guessed_texture(profile: Parameters) -> tuple[float, float, float]:

@@ -12,12 +12,11 @@ from typing import Any, Literal
 import numpy as np
 from numba.extending import register_jitable
 
-from app.kernels.arrays import Distances, Floats, Vector
+from app.kernels.arrays import Distances, Vector
 from app.kernels.jit import kernel
 from app.search.histograms.sparse import Sparse, Wide
 
 MetricName = Literal["chi_square", "euclidean", "normalized_euclidean", "absolute"]
-Shares = Floats  # counts divided by their cell's area
 
 CHI_SQUARE, SQUARED, ABSOLUTE = range(3)
 TERMS: dict[MetricName, int] = {

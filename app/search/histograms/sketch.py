@@ -158,7 +158,7 @@ def _corrections(term: int, share: float, levels: Levels, plane: int) -> Distanc
         least = term_of(term, share, best) - tilt * term_of(term, 0.0, best)
         by_level[level] = least * (1 - _RELATIVE_MARGIN) - ((1 - tilt) * allowance if highest else 0.0)
     # The first plane adds the least of the top levels, and the second adds what each has beyond that.
-    top = by_level[_TOP:].min()
+    top = float(by_level[_TOP:].min())
     if plane:
         by_level[_TOP - 1] = top
         return by_level[_TOP - 1 :] - top

@@ -31,6 +31,8 @@ MAX_SIDE = 32_000
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**16 - 1)
 _MAX_EXIF_BYTES = 2**20
+# Encoders write up to 18 scans, and each is a pass over the whole picture. A smaller picture may have more.
+_MAX_SCANS = 20
 # Decoding was measured to take at most this much memory for each pixel. A plain JPEG has one colour scan.
 _PNG_BYTES, _JPEG_BYTES, PLAIN_JPEG_BYTES = 10, 12, 4
 # These put arbitrary data around JPEG's eight restart markers. One filler alone might pass for blank blocks.
@@ -50,7 +52,8 @@ class ImageFile:
             # Pillow would turn it by XMP's tag, which viewers ignore. A name as long keeps every offset.
             data = data.replace(b"tiff:Orientation", b"tiff:Disregarded")
         self._data = containers.bare_png(data) if data.startswith(PNG_START) else data
-        first_scan = next(containers.jpeg_scans(data), None) if data.startswith(JPEG_START) else None
+        scans = containers.jpeg_scans(data) if data.startswith(JPEG_START) else iter(())
+        scan_start, components = next(scans, (0, 0))
         image = _open(self._data)
         pixels = image.width * image.height
         if pixels > max_pixels or max(image.size) > MAX_SIDE:
@@ -60,29 +63,24 @@ class ImageFile:
                 f"and {MAX_SIDE:,} a side. Send a smaller copy.",
             )
         self._unread: PillowFile | None = image
-        self._lacks_end = first_scan is not None and data.rfind(JPEG_END, first_scan.start) < 0
         self.size = image.size
         self.orientation = _orientation(image)
-        self.reductions = (8, 4, 2, 1) if first_scan else (1,)
+        self.reductions = (8, 4, 2, 1) if scan_start else (1,)
 
-        bytes_per_pixel = _PNG_BYTES
-        if image.format in ("JPEG", "MPO"):
-            bytes_per_pixel = _JPEG_BYTES
-            components = len(first_scan.components) if first_scan else 0
-            if "progressive" in image.info or components != len(image.getbands()):
-                scans = len(list(containers.jpeg_scans(data)))
-                if scans * pixels > containers.MAX_SCANS_AT_FULL_SIZE * max_pixels:
-                    raise containers.too_costly("it has too many scans")
-            elif image.mode != "CMYK":
-                bytes_per_pixel = PLAIN_JPEG_BYTES
-        self.decoding_bytes = pixels * bytes_per_pixel
+        self.decoding_bytes = pixels * (_PNG_BYTES if image.format == "PNG" else _JPEG_BYTES)
+        self._lacks_end = False
+        if components == len(image.getbands()) and "progressive" not in image.info:
+            self._lacks_end = data.rfind(JPEG_END, scan_start) < 0
+            if image.mode != "CMYK":
+                self.decoding_bytes = pixels * PLAIN_JPEG_BYTES
+        elif (1 + len(list(scans))) * pixels > _MAX_SCANS * max_pixels:
+            raise containers.too_costly("it has too many scans")
 
     def grey(self, reduction: int) -> Grey:
         """Return the pixels as stored, with shape (height, width), shrunk by one of `reductions`."""
-        image, self._unread = self._unread or _open(self._data), None
         if self._lacks_end:
-            self._data, self._lacks_end = _ended(self._data, len(image.getbands())), False
-            image = _open(self._data)
+            self._data, self._lacks_end, self._unread = _ended(self._data), False, None
+        image, self._unread = self._unread or _open(self._data), None
         return _read(image, self._data, reduction)
 
 
@@ -126,19 +124,18 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _ended(jpeg: bytes, components: int) -> bytes:
-    """Add the end marker that some small cameras leave out of a JPEG. Refuse one that lacks more.
+def _ended(jpeg: bytes) -> bytes:
+    """Add the end marker that some small cameras leave out of a JPEG of one scan. Refuse one that lacks more.
 
     The decoder makes up whatever is missing before the marker. So the picture is whole only if it comes out
     the same with other data put there.
     """
     unpadded = jpeg[: len(jpeg.rstrip(b"\0")) + 1].removesuffix(JPEG_END[:1])
     ended, *filled = (unpadded + filler + JPEG_END for filler in (b"", *_JPEG_FILLERS))
-    if containers.has_every_scan(ended, components):
-        pixels = _read(_open(ended), ended)
-        if all(np.array_equal(pixels, _read(_open(other), other)) for other in filled):
-            return ended
-    raise _damaged()
+    pixels = _read(_open(ended), ended)
+    if not all(np.array_equal(pixels, _read(_open(other), other)) for other in filled):
+        raise _damaged()
+    return ended
 
 
 def _read(image: PillowFile, data: bytes, reduction: int = 1) -> Grey:

@@ -10,7 +10,7 @@ from app.errors import Refusal
 from app.kernels.arrays import Grey
 from app.vision.decoding.image_file import ImageFile
 from app.vision.decoding.jpeg_png import too_costly
-from app.vision.decoding.limited_process import Allowance, AllowanceExceeded, LimitedFunction
+from app.vision.decoding.limited_process import Allowance, AllowanceExceeded, call_limited
 
 # A picture of up to this many pixels is decoded along with its header, which saves sending it twice.
 _SMALL_PICTURE = 2**20
@@ -25,9 +25,6 @@ def _read(data: bytes, max_pixels: int, decode_up_to: int) -> _Reading:
     file = ImageFile(data, max_pixels)
     is_wanted = file.size[0] * file.size[1] <= decode_up_to
     return file.size, file.orientation, file.grey(1) if is_wanted else None
-
-
-_read_in_helper = LimitedFunction(_read)
 
 
 class IsolatedFile:
@@ -52,8 +49,9 @@ class IsolatedFile:
         )
 
     def _read(self, decode_up_to: int) -> _Reading:
+        allowance = self._allowance(decode_up_to)
         try:
-            return _read_in_helper(self._allowance(decode_up_to), self._data, self._max_pixels, decode_up_to)
+            return call_limited(_read, allowance, self._data, self._max_pixels, decode_up_to)
         except (AllowanceExceeded, MemoryError):
             raise too_costly("it needs more memory or time than a picture of its size") from None
         except TimeoutError:

@@ -6,9 +6,7 @@ These checks read only the outline of a file, and refuse what no camera or edito
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from app.errors import Refusal
 
@@ -22,8 +20,6 @@ _MAX_READS = 3 * _MAX_PARTS
 _JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _MAX_JPEG_SEGMENTS = 2000
 _MAX_JPEG_EXIF_SEGMENTS = 16
-# Encoders write up to 18 scans, and each is a pass over the whole picture.
-MAX_SCANS_AT_FULL_SIZE = 20
 
 _PNG_HEADERS = (
     b"IHDR",
@@ -52,16 +48,8 @@ class MeteredFile(io.BytesIO):
         return super().read(size)
 
 
-class Scan(NamedTuple):
-    """A pass over a JPEG. `finished` counts the coefficients of a block that it gives their last bit."""
-
-    start: int
-    components: bytes
-    finished: int
-
-
-def jpeg_scans(data: bytes) -> Iterator[Scan]:
-    """Yield the scans of a JPEG's first picture. Asking for the first one reads only the header."""
+def jpeg_scans(data: bytes) -> Iterator[tuple[int, int]]:
+    """Yield where each scan of a JPEG's first picture starts, and its number of colour components."""
     position = exif_segments = 0
     for _ in range(_MAX_JPEG_SEGMENTS):
         marker = _JPEG_MARKER.search(data, position)
@@ -72,18 +60,9 @@ def jpeg_scans(data: bytes) -> Iterator[Scan]:
         exif_segments += data.startswith(b"Exif\0", start)
         if exif_segments > _MAX_JPEG_EXIF_SEGMENTS:
             break
-        if marker[0] == b"\xff\xda" and len(header := data[start:position]) >= 6:
-            first, last, bits = header[-3:]
-            yield Scan(position, header[1:-3:2], 0 if bits & 15 else last - first + 1)
+        if marker[0] == b"\xff\xda" and start < len(data):
+            yield position, data[start]
     raise too_costly("it has too many parts")
-
-
-def has_every_scan(data: bytes, components: int) -> bool:
-    """Tell whether a JPEG's scans, if each is whole, give all of the picture."""
-    finished: Counter[int] = Counter()
-    for scan in jpeg_scans(data):
-        finished.update(dict.fromkeys(scan.components, scan.finished))
-    return sum(count >= 64 for count in finished.values()) == components
 
 
 def bare_png(data: bytes) -> bytes:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from io import BufferedReader, BufferedWriter
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import psutil  # type: ignore[import-untyped]
 
@@ -43,33 +43,30 @@ class AllowanceExceeded(Exception):
     """The call took more than it was allowed, or crashed its helper."""
 
 
-class LimitedFunction(Generic[Result]):
-    """A module's function that runs in helpers. One is started for each call made at once, and kept."""
+# Helpers are kept by process as well as by function, or a forked process could get its parent's answer.
+_idle: defaultdict[tuple[int, Callable[..., Any]], list["_Helper"]] = defaultdict(list)
 
-    def __init__(self, function: Callable[..., Result]) -> None:
-        self._function = function
-        # They are kept by process, or a forked one could get its parent's answer.
-        self._idle: defaultdict[int, list[_Helper]] = defaultdict(list)
 
-    def __call__(self, allowance: Allowance, *arguments: Any) -> Result:
-        """Return or raise what the function does. Raise `AllowanceExceeded`, or `TimeoutError` on a stall."""
-        helper = self._take_helper()
-        try:
-            result, error = helper.call(allowance, arguments)
-        except BaseException:
+def call_limited(function: Callable[..., Result], allowance: Allowance, *arguments: Any) -> Result:
+    """Return or raise what a module's function does. Raise `AllowanceExceeded`, or `TimeoutError` on a stall.
+
+    A helper is started for each call made at once, and kept.
+    """
+    idle = _idle[os.getpid(), function]
+    try:
+        while (helper := idle.pop()).child.poll() is not None:
             helper.end()
-            raise
-        self._idle[os.getpid()].append(helper)
-        if error:
-            raise error
-        return cast(Result, result)
-
-    def _take_helper(self) -> "_Helper":
-        with suppress(IndexError):
-            while (helper := self._idle[os.getpid()].pop()).child.poll() is not None:
-                helper.end()
-            return helper
-        return _Helper(self._function)
+    except IndexError:
+        helper = _Helper(function)
+    try:
+        result, error = helper.call(allowance, arguments)
+    except BaseException:
+        helper.end()
+        raise
+    idle.append(helper)
+    if error:
+        raise error
+    return cast(Result, result)
 
 
 class _Helper:
