@@ -1,6 +1,7 @@
 """The face sets beside the checkout, which may be absent."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,4 +26,9 @@ def shared(name):
 
 def photos_by_person(name):
     """Sorted paths for each person of a set, by folder name."""
-    return {folder.name: sorted(folder.iterdir()) for folder in sorted(shared(name).iterdir())}
+    return {person: list(paths) for person, paths in _listing(name)}
+
+
+@cache
+def _listing(name):
+    return [(folder.name, sorted(folder.iterdir())) for folder in sorted(shared(name).iterdir())]

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -12,6 +13,20 @@ from tests import pictures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+# The tests in each of these share something costly, such as a face set or a browser, so one worker runs them.
+_GROUPS = ("accuracy", "client", "console", "upgrade", "watch", "test_real_clients")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for group in {item.path.parent.name, item.path.stem}.intersection(_GROUPS):
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the libraries' objects
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +43,24 @@ def database_url(request, tmp_path):
         yield url
 
 
+@pytest.fixture(scope="session")
+def _one_warm_up():
+    """Kernels stay loaded, so only the first app of a process warms up, where each would take as long."""
+    from app.api.serving import runtime
+
+    warm_up = runtime.warm_up
+    with pytest.MonkeyPatch.context() as patch:
+
+        def once(service):
+            warm_up(service)
+            patch.setattr(runtime, "warm_up", lambda _: None)
+
+        patch.setattr(runtime, "warm_up", once)
+        yield
+
+
 @pytest.fixture
-def start():
+def start(_one_warm_up):
     """Start an app with these settings and return its client. All are stopped when the test ends.
 
     The client has no socket to show that it is local, so it is let in as an anonymous caller.

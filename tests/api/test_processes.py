@@ -180,7 +180,13 @@ def test_a_stalled_upload_gives_up_its_place(tmp_path):
         ok(server.http.get("/people"))
 
 
+# PostgreSQL refuses more values than SQLite does. The same run on SQLite is in tests/soak.
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(database_url, tmp_path):
+    send_generated_requests(database_url, tmp_path)
+
+
+def send_generated_requests(database_url, tmp_path):
     if not find_spec("schemathesis"):
         missing("needs schemathesis")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

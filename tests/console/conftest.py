@@ -10,6 +10,7 @@ from tests.calls import ok
 from tests.console.driver import Console, expect
 from tests.console.photos import webcam_frames
 
+CHROMIUM = ("chromium", "chromium-browser")
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -23,19 +24,34 @@ _numbers = itertools.count()
 
 # Not for the whole session: Playwright holds this thread's event loop, which other tests may want.
 @pytest.fixture(scope="package")
-def browser(tmp_path_factory):
-    """Chromium, with a webcam that shows `webcam_frames(0)`."""
+def playwright():
     try:
         from playwright import sync_api
     except ImportError:
         missing("needs playwright")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or missing("needs chromium")
+    sync_api.expect.set_options(timeout=PATIENCE_MS)
+    with sync_api.sync_playwright() as running:
+        yield running
+
+
+def launch(playwright, programs, *arguments):
+    program = next(filter(None, map(shutil.which, programs)), None) or missing("needs chromium")
+    return playwright.chromium.launch(executable_path=program, args=[*QUIET, *arguments])
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    """Chromium's headless shell if it is installed, which opens a page at half the cost but has no camera."""
+    return launch(playwright, ("chromium-headless-shell", *CHROMIUM))
+
+
+@pytest.fixture(scope="package")
+def browser_with_camera(playwright, tmp_path_factory):
+    """The whole of Chromium, with a webcam that shows `webcam_frames(0)`."""
     film = tmp_path_factory.mktemp("camera") / "film.mjpeg"
     film.write_bytes(b"".join(webcam_frames(0)))
     camera = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={film}"]
-    sync_api.expect.set_options(timeout=PATIENCE_MS)
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *camera])
+    return launch(playwright, CHROMIUM, *camera)
 
 
 @pytest.fixture(scope="package")
@@ -45,8 +61,10 @@ def server(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser):
+def visit(request, browser):
     """Open a page. The test fails on an error in its console, or a request to anywhere but `url`."""
+    if request.node.get_closest_marker("camera"):
+        browser = request.getfixturevalue("browser_with_camera")
     opened = []
     with ExitStack() as contexts:
 

@@ -1,6 +1,7 @@
 """Real faces, altered so little that whether they match never hangs on the thresholds' tuning."""
 
 import io
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageEnhance
@@ -12,6 +13,7 @@ SIZE = (640, 424)
 _ORIENTATION = 0x0112
 
 
+@cache
 def photo(*people, brightness=1.0):
     """The first photo of each of these Caltech people, side by side, as a JPEG."""
     everyone = list(photos_by_person("caltech").values())

@@ -1,7 +1,11 @@
+import pytest
+
 from tests.calls import ok, send
 from tests.console.driver import expect
 from tests.console.network import BUSY, Gate
 from tests.console.photos import webcam_frames
+
+pytestmark = pytest.mark.camera
 
 
 def start_camera(console):

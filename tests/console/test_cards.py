@@ -51,6 +51,7 @@ def test_an_answer_changes_its_own_card_alone(console, api):
     assert counts(api) == {"ann": 2, "bob": 2, "cy": 2}
 
 
+@pytest.mark.camera
 def test_undo_outlasts_tabs_a_second_enter_and_the_camera(console, api):
     console.page.context.grant_permissions(["camera"])
     console.choose(photo(0), photo(0, brightness=0.9))

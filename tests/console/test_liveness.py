@@ -92,6 +92,7 @@ def login_site(api):
         site.shutdown()
 
 
+@pytest.mark.camera
 def test_the_login_guides_page(visit, login_site, turn, configure):
     configure(require_liveness=True)
     pages = []
