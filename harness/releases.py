@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.data import ROOT, missing
 
-RELEASES = {"0.1.0": "b78bfaa", "0.2.0": "c1ce8c1"}
+RELEASES = {"0.1.0": "b78bfaa", "0.2.0": "c1ce8c1", "0.3.0": "6c75d9c"}
 
 
 def unpacked(commit):

@@ -5,6 +5,7 @@ NAME.lbph, an export, and NAME.json, the notes, in the working directory.
 """
 
 import hashlib
+import inspect
 import json
 import os
 import sys
@@ -57,6 +58,8 @@ def fill_collection(http, name, settings, folder, detect):
         ids.append("suspended")
         distance = send("/identify", sets[0][3:4], source="Tür")["distance"]
         send("/identify", sets[0][3:4], source="back", threshold=0.9 * distance)
+    if app.__version__ not in ("0.1.0", "0.2.0") and name == "fixed":
+        http.patch(f"/collections/{name}", json={"timezone": "Asia/Kolkata", "visit_gap_seconds": 90})
     probes = [(owner, photo) for owner, photos in zip(IDS, sets, strict=False) for photo in photos[3:5]]
     probes += [(None, photos[0]) for photos in sets[len(IDS) : len(IDS) + 6]]
     probes = [
@@ -84,6 +87,8 @@ def fill_collection(http, name, settings, folder, detect):
 
 def fill(data, name, url):
     service = create_app(Settings(database_url=url, api_key="key"))
+    # The warm-up would compile kernels that nothing here needs.
+    inspect.getmodule(service.state.runtime).warm_up = lambda _: None
     with TestClient(service, headers={"X-API-Key": "key"}) as http:
         http.event_hooks = {"response": [lambda response: response.raise_for_status()]}
         collections = {

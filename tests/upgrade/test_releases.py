@@ -137,9 +137,17 @@ def test_commands_that_read_leave_it_as_its_release_needs_it(released, start, lb
         assert lbph("export", *arguments, database_url=released.url).status == 0
     dry_run = lbph("import", released.export, "--dry-run", database_url=released.url)
     assert f"0 samples; {sample_count(released)} already" in dry_run.out
-    assert contents(released.url) == before
+    after = contents(released.url)
 
     assert lbph("import", "backup.lbph").status == 0
+    if before["alembic_version"] == contents("sqlite:///lbph.db")["alembic_version"]:
+        # Under the present schema, an export enters the history of the one collection that has one.
+        [entry] = set(after["events"]) - set(before["events"])
+        assert entry.action == "export"
+        after["events"].remove(entry)
+    # Only names are compared in the assertion, so that a failure prints no faces.
+    changed = [table for table in before | after if before.get(table) != after.get(table)]
+    assert not changed
     http = start(api_key="key")
     http.headers["X-API-Key"] = "key"
     assert_whole(http, released)
