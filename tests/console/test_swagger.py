@@ -100,9 +100,16 @@ class Operation:
 
 
 def test_every_body_type_and_example_executes(page, server):
+    """Swagger UI takes seconds to open a panel, so the routes without a body are left to tests/soak."""
+    execute_examples(page, server, with_body=True)
+
+
+def execute_examples(page, server, with_body):
     typed = reset(server.http)
     for path, operations in ok(server.http.get("/openapi.json"))["paths"].items():
         for method, described in operations.items():
+            if ("requestBody" in described) != with_body:
+                continue
             operation = Operation(page, path, method, described)
             for media_type, body in described.get("requestBody", {}).get("content", {None: {}}).items():
                 for name, example in body.get("examples", {None: None}).items():

@@ -8,6 +8,7 @@ from functools import partial
 from harness.data import ROOT
 
 EXTRAS = ["--extra=heic", "--extra=neural", "--extra=test"]
+OPTIONS = ["-q", "--tb=short", "-p", "no:cacheprovider", "-n", "auto", "--dist", "loadgroup"]
 SUITES = [
     f"tests/{name}"
     for name in (
@@ -39,4 +40,4 @@ def test_the_suite_passes_on_the_lowest_versions(tmp_path):
     run([tools / "pip", "install", "--quiet", "uv"])  # pip cannot resolve downwards
     lowest = ["--resolution=lowest-direct", "--only-binary=:all:"]
     run([tools / "uv", "pip", "install", *lowest, "--requirement=pyproject.toml", *EXTRAS])
-    run([tools / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", LEFT_OUT, *SUITES])
+    run([tools / "pytest", *OPTIONS, LEFT_OUT, *SUITES])
