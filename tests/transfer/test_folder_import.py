@@ -125,6 +125,14 @@ def test_departments_are_not_taken_for_people(start, lbph):
     assert len(counts(http).keys() & {str(1000 + n) for n in range(10)}) >= 9
 
 
+def test_a_folder_that_is_added_later_is_judged_beside_those_that_are_stored(start, lbph):
+    people = [own[:3] for own in photos_by_person("lfw").values() if len(own) >= 3]
+    for added in (range(4), [26]):  # whose photos are unlike enough to pass, alone, for a crowd's
+        files = {f"p{n}/IMG_{at}.jpg": path.read_bytes() for n in added for at, path in enumerate(people[n])}
+        assert "different people" not in lbph("import", folder_of(files)).out
+    assert "p26" in counts(start())
+
+
 def test_a_dry_run_foretells_an_import_and_changes_nothing(database_url, http, lbph):
     enrol(http, "bob", 1)
     files = {"ann.png": picture(0), "also ann.png": picture(0, 1), "bob.png": picture(1), "cy.png": b"junk"}

@@ -65,7 +65,9 @@ class FolderImport:
         view.profile.load()  # or a missing model would pass for a fault of each photo
         if self._known.holders:
             self._recognise_photos()
-        surveyed = in_order(self._describe, [] if self._force else survey_of(self._listing), threads)
+        # Stored photos are surveyed too, or a rerun would have nothing to judge a refused folder against.
+        survey = [] if self._force else survey_of(self._listing)
+        surveyed = in_order(lambda job: self._describe(job, even_if_stored=True), survey, threads)
         judge = FolderJudge(view, {batch.listed_id: batch.faces for batch in surveyed if batch.new})
         for batch in in_order(self._describe, self._jobs(), threads):
             if batch.new or self._listing.is_roster:
@@ -112,7 +114,7 @@ class FolderImport:
             count = 1 if self._listing.is_roster else math.ceil(len(person.photos) / _PHOTOS_PER_BATCH)
             yield from ((listed_id, person.photos[at::count]) for at in range(count))
 
-    def _describe(self, job: tuple[str, list[Path]]) -> Batch:
+    def _describe(self, job: tuple[str, list[Path]], even_if_stored: bool = False) -> Batch:
         """Describe the photos that are not stored yet. This runs on many threads, with no lock held."""
         listed_id, paths = job
         person_id = self.renamed.get(listed_id, listed_id)
@@ -123,7 +125,7 @@ class FolderImport:
         for path in batch.paths:
             try:
                 digest = digest_of(image := self._read(path))
-                holders = self._known.holders.get(digest, [])
+                holders = [] if even_if_stored else self._known.holders.get(digest, [])
                 if holders and person_id not in holders:
                     raise Refusal("face_already_enrolled", f"This very photo is enrolled as '{holders[0]}'.")
                 if not holders and all(sample.row.digest != digest for sample in batch.new.values()):
