@@ -13,7 +13,6 @@ from app.api.openapi import DESCRIPTION, complete_schema
 from app.api.problems import answer_errors_with_problems
 from app.api.routes import collections, events, faces, people, system
 from app.api.routes.pages import serve_pages
-from app.api.serving.intake import Intake
 from app.api.serving.lingering import Lingering
 from app.api.serving.observing import Observed
 from app.api.serving.runtime import Runtime
@@ -47,7 +46,6 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.runtime = runtime
-    app.state.intake = Intake(settings)
     for resource in (faces, people, events, collections, system):
         app.include_router(resource.router)
     serve_pages(app)

@@ -80,8 +80,8 @@ def report_groups(finder):
 def report_steadiness(haar, yunet):
     gaps = []
     for frontal, *others in photos_by_person("yale-b").values():
-        reference = whole_image(read(frontal)).landmarks
-        gaps += [misalignment(whole_image(read(path)).landmarks, reference) for path in others]
+        reference = whole_image(read(frontal)).photo_landmarks
+        gaps += [misalignment(whole_image(read(path)).photo_landmarks, reference) for path in others]
     print("yale-b from frontal light:", spread(gaps))
     qualities = [whole_image(read(path)).quality for path in paths("yale-b")]
     print(

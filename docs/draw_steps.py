@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from app.lbph.classic.profile import ClassicProfile
+from app.schemas.options import ImageOptions
 from app.services.pipeline import FaceReader
 from app.settings import Settings
 from app.vision.decoding.photo import open_photo
@@ -73,7 +74,9 @@ def draw_distance(axes, aligned, other):
 
 def main():
     reader, photo = FaceReader(Settings()), portrait("grace")
-    face, stranger = (reader.only(image, PROFILE, True, None) for image in (photo, portrait("eileen")))
+    face, stranger = (
+        reader.only(image, PROFILE, ImageOptions(), None) for image in (photo, portrait("eileen"))
+    )
     aligned = PROFILE.align(face)
     figure, grid = plt.subplots(2, 3, figsize=(10, 6.6), layout="constrained")
     panels = grid.ravel()

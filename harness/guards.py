@@ -6,8 +6,8 @@ from itertools import count
 
 from app.evaluation.photos import People, Presentation
 from app.evaluation.trials import NO_TRIALS, SEED, Share
+from app.matching.enrolment_checks import screen
 from app.matching.gallery import Gallery
-from app.matching.guards import screen
 from app.matching.matcher import Matcher
 from app.matching.profile import Profile
 from app.search.index import Entry

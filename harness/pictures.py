@@ -9,7 +9,7 @@ from PIL import Image
 
 from app.vision.decoding.photo import open_photo
 from app.vision.finding.finder import FaceFinder
-from app.vision.geometry import CANONICAL, Box, Similarity, as_points
+from app.vision.geometry import CANONICAL, Box, Similarity
 from harness.data import photos_by_person, shared
 from training.photos import validation_people
 
@@ -53,7 +53,7 @@ def scaled(pixels, factor):
 
 def misalignment(landmarks, reference):
     """How far apart two sets of landmarks put the aligned face, in units of the canonical frame."""
-    pose, reference_pose = (Similarity.of_landmarks(as_points(points)) for points in (landmarks, reference))
+    pose, reference_pose = (Similarity.of_landmarks(points @ [1, 1j]) for points in (landmarks, reference))
     return np.abs(pose.then(reference_pose.inverse()).apply(CANONICAL) - CANONICAL).mean()
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from app.kernels.arrays import Grey
 from app.vision.aligning.aligner import FINE_PATCH_STEP, PATCH_STEP, REGIONS, WEIGHTS, Aligner
-from app.vision.aligning.network import Network
+from app.vision.aligning.network import FaceRegion, Network, region_features
 from app.vision.geometry import CANONICAL, Similarity
 from training.aligner_decoys import Decoy, find_decoys
 from training.aligner_network import Batch, distance_gradient, fit_network, logistic_gradient
@@ -85,7 +86,7 @@ def train_stage(name: str, scenes: Sequence[Scene], rng: np.random.Generator) ->
         features, offsets = [], []
         for chosen, error in zip(rng.integers(len(scenes), size=_BATCH), stage.errors(rng), strict=True):
             start = error.then(poses[chosen])
-            features.append(region.features(scenes[chosen].pixels, start))
+            features.append(_features(region, scenes[chosen].pixels, start))
             offsets.append(start.inverse().apply(scenes[chosen].landmarks))
         return np.array(features), (np.array(offsets) - CANONICAL).view(np.float64).astype(np.float32)
 
@@ -109,12 +110,16 @@ def train_check(scenes: Sequence[Scene], decoys: Sequence[Decoy], rng: np.random
         views = [kind[i] for kind in (faces, decoys) for i in rng.integers(len(kind), size=_BATCH // 2)]
         jittered = zip(views, stage.errors(rng), strict=True)
         return np.array(
-            [region.features(pixels, error.then(pose)) for (pixels, pose), error in jittered]
+            [_features(region, pixels, error.then(pose)) for (pixels, pose), error in jittered]
         ), targets
 
     return fit_network(
         next_batch, logistic_gradient, hidden=stage.hidden, steps=stage.steps, output_scale=1, rng=rng
     )
+
+
+def _features(region: FaceRegion, pixels: Grey, pose: Similarity) -> Grey:
+    return region_features(pixels, region, complex(pose.factor), complex(pose.shift))
 
 
 if __name__ == "__main__":

@@ -49,10 +49,11 @@ def with_cover_direction(network: Network, counts: Grey, worn: Floats) -> Networ
     vectors = np.array([network(face) for face in counts[:4000]])
     _, directions = np.linalg.eigh(vectors.T @ vectors)
     directions[:, 0] = 0
-    outputs = np.zeros((len(units), network.dimensions), np.float32)
+    dimensions = vectors.shape[1]
+    outputs = np.zeros((len(units), dimensions), np.float32)
     outputs[:, 0] = _LENGTH * np.linalg.norm(vectors, axis=1).mean() / (1 - _LEAST_SCORE)
-    linear, hidden = np.split(network.face_weights * network.face_scales[:, None], [network.dimensions])
-    linear_biases, hidden_biases = np.split(network.face_biases, [network.dimensions])
+    linear, hidden = np.split(network.face_weights * network.face_scales[:, None], [dimensions])
+    linear_biases, hidden_biases = np.split(network.face_biases, [dimensions])
     weights, scales = in_bytes(np.vstack([directions.T @ linear, hidden, units]))
     return network._replace(
         face_weights=weights,

@@ -15,7 +15,7 @@ from app.vision.aligning.aligner import load_aligner
 from app.vision.decoding.photo import open_photo
 from app.vision.face import align
 from app.vision.finding.finder import FaceFinder
-from app.vision.geometry import FRAME_SIDE, Points, Similarity, as_points
+from app.vision.geometry import FRAME_SIDE, Points, Similarity
 
 # A made-up face is drawn on the canonical frame and this much more on each side.
 _MARGIN = 8
@@ -62,7 +62,7 @@ def read_portraits(paths: Iterable[Path]) -> Iterator[Portrait]:
             continue
         if faces:
             face = faces[np.argmin([abs(face.box.centre - photo.bounds.centre) for face in faces])]
-            yield Portrait.of_landmarks(face.crop.pixels, as_points(face.landmarks))
+            yield Portrait.of_landmarks(face.crop.pixels, face.landmarks)
 
 
 def made_up(real: Sequence[Portrait], count: int, rng: np.random.Generator) -> Iterator[Portrait]:

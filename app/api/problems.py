@@ -14,8 +14,9 @@ from app.schemas.common import Problem, describe_errors
 MEDIA_TYPE = "application/problem+json"
 
 
-def problem_response(refusal: Refusal) -> Response:
+async def refused(request: Request, refusal: Refusal) -> Response:
     """Return the HTTP response for a refusal, with the status and headers that its code calls for."""
+    request.state.code = refusal.code  # for the request's log line
     status = STATUS[refusal.code]
     # A detail may name a field that the caller spelt with broken Unicode.
     detail = refusal.detail.encode(errors="replace").decode()
@@ -28,12 +29,6 @@ def problem_response(refusal: Refusal) -> Response:
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
-
-
-async def refused(request: Request, refusal: Refusal) -> Response:
-    """Return the problem, and note its code for the request's log line."""
-    request.state.code = refusal.code
-    return problem_response(refusal)
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:

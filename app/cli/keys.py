@@ -49,8 +49,8 @@ def list_() -> None:
     """Show each key's id, role, collection and name."""
     from app.storage.keys import every
 
-    with _database(read_only=True) as database, database.connect() as tx:
-        rows = every(tx)
+    with _database(read_only=True) as database:
+        rows = database.read(every)
     width = max([len("COLLECTION"), *(len(row.collection or "") for row in rows)]) + 2
     print(f"{'ID':14}{'ROLE':9}{'CREATED':12}{'STATE':9}{'COLLECTION':{width}}NAME")
     for row in rows:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from app.kernels.arrays import Vector
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
 from app.matching.targets import IDENTIFY_RATE, VERIFY_RATE
 from app.matching.thresholds import DUPLICATE_RATE, NEIGHBOURS, POOLED_SAMPLES, Evidence, ScoreScale
+from app.schemas.recognition import Outcome
 from app.search.index import Neighbour
-
-Outcome = Literal["match", "no_match", "ambiguous"]
 
 # Both are shares of the threshold, so that they hold for every metric.
 AMBIGUITY_MARGIN = 0.03
@@ -154,7 +153,7 @@ class Matcher:
 
         def automatic() -> float:
             others = _without(person, found or self.nearest(probe.vector))
-            return self.threshold(self._weigh(probe.vector, vectors, distances, others), self.verify_target)
+            return self.threshold(self.weigh(probe.vector, vectors, others, distances), self.verify_target)
 
         verdict = decide([distance], override.threshold(automatic), probe.judgeable)
         return verdict, Neighbour(person, sample, distance)
@@ -166,7 +165,7 @@ class Matcher:
         def automatic() -> float:
             # Each face in turn stands for a person who is enrolled alone.
             return min(
-                self.threshold(self._weigh(probe, [sample], [distance], []), self.verify_target)
+                self.threshold(self.weigh(probe, [sample], [], [distance]), self.verify_target)
                 for probe, sample in ((a.vector, b.vector), (b.vector, a.vector))
             )
 
@@ -185,13 +184,11 @@ class Matcher:
         alone = Comparison(math.inf, Evidence(), self.profile.scale(vector))
         return self.threshold(alone, DUPLICATE_RATE), self.mismatch_threshold(alone)
 
-    def weigh(self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour]) -> Comparison:
-        """Compare a probe with one person's vectors, in the light of its nearest `others`."""
-        return self._weigh(probe, own, self.profile.distances(probe, own).tolist(), others)
-
-    def _weigh(
-        self, probe: Vector, own: Sequence[Vector], distances: list[float], others: Sequence[Neighbour]
+    def weigh(
+        self, probe: Vector, own: Sequence[Vector], others: Sequence[Neighbour], known: Sequence[float] = ()
     ) -> Comparison:
+        """Compare a probe with one person's vectors, at distances that may be `known`, among `others`."""
+        distances = known or self.profile.distances(probe, own).tolist()
         profile, pooled = self.profile, sorted(range(len(own)), key=distances.__getitem__)[:POOLED_SAMPLES]
         nearest, *siblings = (own[at] for at in pooled)
         scale = profile.scale(nearest)
@@ -225,8 +222,8 @@ class Matcher:
         if not own:  # the gallery is empty, or the person was erased a moment ago
             return self.base_threshold(rate, self.profile.scale(probe))
         # The search has already measured the distance to a person's only sample.
-        distances = self.profile.distances(probe, own).tolist() if len(own) > 1 else [found[0].distance]
-        distance, evidence, scale = self._weigh(probe, own, distances, found[1:])
+        known = [found[0].distance] if len(own) == 1 else []
+        distance, evidence, scale = self.weigh(probe, own, found[1:], known)
         evidence = evidence._replace(samples=max(len(own), self.gallery.sample_count_of(found[0].person)))
         return self.threshold(Comparison(distance, evidence, scale), rate, len(found))
 

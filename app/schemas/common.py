@@ -65,7 +65,8 @@ def metadata_text(metadata: dict[str, Any]) -> str:
     return json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
-def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
+def storable_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return the metadata. The ValueError for what cannot be stored completes "The metadata ..."."""
     try:
         size = len(metadata_text(metadata).encode())
     except (ValueError, RecursionError):
@@ -125,7 +126,7 @@ PersonId = Annotated[
 Source = PersonId  # a door's or a key's name, under the same rules
 CollectionName = Annotated[str, Field(pattern=_NAME)]
 SampleId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
-Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
+Metadata = Annotated[dict[str, Any], AfterValidator(storable_metadata)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc)]
 DateOrMoment = Annotated[Moment, WrapValidator(_bare_date), WithJsonSchema({"type": "string"})]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]

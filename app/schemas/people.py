@@ -1,9 +1,9 @@
 """People and their samples."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from app.schemas.common import Box, Expiry, Metadata, PersonId, Strict, Tagged
 
@@ -43,18 +43,12 @@ class PersonChange(Strict):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"metadata": {"team": "lab"}}]})
 
-    person_id: PersonId | None = Field(None, description="A new id.")
+    person_id: PersonId = Field(default_factory=str, description="A new id.")
     metadata: Metadata | None = Field(
         None, description="Replaces the stored object, unless the body is sent as a merge patch."
     )
     active: bool = Field(True, strict=True, description="False suspends the person, who then never matches.")
     expires_at: Expiry | None = None
-
-    @model_validator(mode="after")
-    def _keeps_an_id(self) -> Self:
-        if "person_id" in self.model_fields_set and self.person_id is None:
-            raise ValueError("person_id cannot be null")
-        return self
 
 
 class Merge(Strict):

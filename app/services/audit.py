@@ -65,8 +65,7 @@ def audit(service: Service, name: str, after: int, limit: int) -> Audit:
 def _ids(service: Service, sample: int, **related: int | None) -> dict[str, Any]:
     """Return a finding's fields that name these samples, or none if one was erased during the audit."""
     keys = {"": sample} | {f"{role}_": key for role, key in related.items() if key}
-    with service.database.connect() as tx:
-        labels = lookups.labels(tx, keys.values())
+    labels = service.database.read(lookups.labels, keys.values())
     ids: dict[str, Any] = {"other_person_id": None, "other_sample_id": None}
     for prefix, key in keys.items():
         if key not in labels:

@@ -120,8 +120,7 @@ def _check_etag(tx: Transaction, row: CollectionRow, if_match: IfMatch) -> None:
 
 def list_collections(service: Service, caller: Caller, after: int, limit: int) -> Page[Collection]:
     """Return a page of the collections that the caller may use, past the key `after`."""
-    with service.database.connect() as tx:
-        later = [row for row in collections.every(tx) if row.key > after]
+    later = [row for row in service.database.read(collections.every) if row.key > after]
     rows, items = [row for row in later if caller.collection in (None, row.name)], []
     for row in rows[:limit]:
         try:

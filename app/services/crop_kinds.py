@@ -7,25 +7,17 @@ So its collections record their kind of crop, and a face of the other kind is cu
 from functools import lru_cache
 from typing import NamedTuple
 
+from app import hints
 from app.matching.gallery import Gallery
 from app.matching.profile import Profile
 from app.storage import samples
 from app.storage.collections import CollectionRow
 from app.storage.database import Database
-from app.vision.cropping import as_detected, as_ready_made
 from app.vision.decoding.photo import Photo
 from app.vision.face import Face
+from app.vision.recutting import as_detected, as_ready_made
 
 _SAMPLES_CONSULTED = 64
-
-_HOLDS_CROPS = (
-    "This collection holds ready-made crops, and a detected face matches those less well. "
-    "Send a crop that is cut as they were with detect=false, or enrol the photos under the robust profile."
-)
-_HOLDS_DETECTED = (
-    "This collection holds detected faces, and a crop sent with detect=false matches those less well. "
-    "Send the whole photo without detect=false."
-)
 
 
 class OtherKind(NamedTuple):
@@ -46,9 +38,8 @@ def other_kind(
     if row.crop_kind != other:
         return None
     # The collection may have been emptied, and an import that is filling it again holds an older row.
-    with database.connect() as tx:
-        if samples.crop_kind(tx, row.key) != other:
-            return None
+    if database.read(samples.crop_kind, row.key) != other:
+        return None
     any_size = detect and not profile.crop_side
     return OtherKind(_range_of_sides(database, row.key, row.stamp, profile) if any_size else None, gallery)
 
@@ -57,9 +48,9 @@ def recut(photo: Photo, face: Face, profile: Profile, kind: OtherKind) -> Face:
     """Return a new sample cut in the likeliest way, or a probe in the way that is nearest to the gallery."""
     # The face as it came is a choice too, since a collection from an earlier release may hold both kinds.
     if face.crop.detected:
-        cuts, hint = [*as_ready_made(photo, face, profile.crop_side, kind.sides), face], _HOLDS_CROPS
+        cuts, hint = [*as_ready_made(photo, face, profile.crop_side, kind.sides), face], hints.HOLDS_CROPS
     else:
-        cuts, hint = [*as_detected(photo, face, profile.crop_side), face], _HOLDS_DETECTED
+        cuts, hint = [*as_detected(photo, face, profile.crop_side), face], hints.HOLDS_DETECTED
     if kind.gallery is None:
         return cuts[0]
     nearest = [kind.gallery.nearest(profile.describe(profile.align(cut)).vector, 1) for cut in cuts]
@@ -74,7 +65,6 @@ def recut(photo: Photo, face: Face, profile: Profile, kind: OtherKind) -> Face:
 def _range_of_sides(
     database: Database, collection: int, _stamp: object, profile: Profile
 ) -> tuple[int, int] | None:
-    with database.connect() as tx:
-        stored = samples.spread_of_histograms(tx, collection, _SAMPLES_CONSULTED)
+    stored = database.read(samples.spread_of_histograms, collection, _SAMPLES_CONSULTED)
     sides = [side for each in stored if (side := profile.side_behind(each))]
     return (min(sides), max(sides)) if sides else None

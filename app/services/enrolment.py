@@ -61,7 +61,7 @@ def new_sample(
         kind = None
         if not profile.aligns_every_face:
             kind = other_kind(service.database, collection, profile, options.detect)
-        face = service.faces.only(photo, profile, options.detect, options.box, kind)
+        face = service.faces.only(photo, profile, options, kind)
     elif kept := stored_face(photo.face, photo.framing, profile, collection.crop_kind):
         face, face.box = kept, Box(**photo.box)
     else:
@@ -69,7 +69,7 @@ def new_sample(
     poor_quality = quality_refusal(face.quality)
     if poor_quality and (face.quality.featureless or "low_quality" not in options.force):
         raise poor_quality
-    with metrics.Timed("describe"):
+    with metrics.timed("describe"):
         histograms, vector = describe(face, profile)
     template = template_of(histograms, vector, face.crop, collection.options["keep_faces"])
     row = SampleRow(uuid4().hex, digest, face.box._asdict(), bool(template.face), datetime.now(UTC))
@@ -85,7 +85,7 @@ def store(
     values: dict[str, Any],
 ) -> None:
     """Store screened samples and set `values` on their person, who is created if need be."""
-    with metrics.Timed("store"):
+    with metrics.timed("store"):
         if (person := people.key_of(tx, locked.key, person_id)) is None:
             check_new_id(person_id)
             person = people.create(tx, locked.key, person_id, **values)
@@ -128,8 +128,7 @@ def enrolling(
             return new_sample(service, collection, options, photos[places[digest]], digest)
 
     before = service.galleries.row(options.collection)
-    with service.database.connect() as tx:
-        person, held = enrolled(tx, before.key, options.person_id)
+    person, held = service.database.read(enrolled, before.key, options.person_id)
     ready = {digest: described(before, digest) for digest in places if digest not in held}
 
     with (

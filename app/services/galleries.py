@@ -61,7 +61,7 @@ class Galleries:
 
     def view(self, name: str) -> View:
         """Return the gallery with every write that any process has acknowledged. It waits for no writer."""
-        with metrics.Timed("sync"):
+        with metrics.timed("sync"):
             view = self._views.get(name)
             if not (view and self._is_current(view)):
                 view = self._catch_up(name)
@@ -112,8 +112,7 @@ class Galleries:
         Return the collections, as they were before that.
         """
         known = self._views.copy()
-        with self._database.connect() as tx:
-            rows = collections.every(tx)
+        rows = self._database.read(collections.every)
         for name in known.keys() - {row.name for row in rows}:
             self._views.pop(name, None)
         for row in rows:
@@ -148,16 +147,13 @@ class Galleries:
             return view
 
     def _listing_expired(self, row: CollectionRow) -> CollectionRow:
-        with self._database.connect() as tx:
-            return row._replace(expired=frozenset(people.expired(tx, row.key)))
+        return row._replace(expired=frozenset(self._database.read(people.expired, row.key)))
 
     def _is_current(self, view: View) -> bool:
-        with self._database.connect() as tx:
-            return lookups.has_stamp(tx, view.row.name, view.row.stamp)
+        return self._database.read(lookups.has_stamp, view.row.name, view.row.stamp)
 
     def _find(self, name: str) -> CollectionRow:
-        with self._database.connect() as tx:
-            return self._present(collections.find(tx, name), name)
+        return self._present(self._database.read(collections.find, name), name)
 
     def _present(self, row: CollectionRow | None, name: str) -> CollectionRow:
         if row is None:

@@ -1,16 +1,14 @@
 """Slowing down a key that tries one face after another under somebody's id."""
 
 import math
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
 from app.errors import Refusal
 from app.schemas.limits import Limits
 from app.services.api_keys import Caller
-from app.storage import WRITE_WAIT_SECONDS, keys, people
+from app.storage import keys, people
 from app.storage.database import Database
 
 # An API key's id, and a person's key.
@@ -29,8 +27,6 @@ class Lockout:
 
     def __init__(self, database: Database, limits: Limits) -> None:
         self._database, self._limits = database, limits
-        self._turns: WeakValueDictionary[Pair, threading.Lock] = WeakValueDictionary()
-        self._finding_turn = threading.Lock()
         # These failures are not in the database yet, as when its disk is full.
         self._unstored: dict[Pair, int] = {}
 
@@ -47,7 +43,7 @@ class Lockout:
             yield trial
             return
         pair = caller.key_id, person
-        with self._turn(pair):
+        with self._database.turn(pair):
             if pair in self._unstored:  # which must count before the next trial
                 self._check(pair)
             has_failed = self._check(pair)
@@ -60,17 +56,6 @@ class Lockout:
                 elif trial.failures == 0 and (has_failed if writes else self._check(pair)):
                     with self._database.write() as tx:
                         keys.set_failures(tx, *pair, 0)
-
-    @contextmanager
-    def _turn(self, pair: Pair) -> Iterator[None]:
-        with self._finding_turn:
-            turn = self._turns.setdefault(pair, threading.Lock())
-        if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
-            raise Refusal("database_unavailable", "The database is busy. Try again shortly.")
-        try:
-            yield
-        finally:
-            turn.release()
 
     def _check(self, pair: Pair) -> bool:
         """Store any new failures, and refuse if the earlier ones reach the limit. Tell if there are any."""

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from app.errors import Refusal
-from app.schemas.common import Metadata, Page, clean_new_person_id, describe_errors
+from app.schemas.common import Page, clean_new_person_id, storable_metadata
 from app.schemas.people import Merge, PeopleOrder, Person, PersonChange, PersonSummary, Sample
 from app.services.api_keys import Caller
 from app.services.etags import IfMatch, check_etag, etag_of
@@ -15,8 +13,6 @@ from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
 from app.storage.history import events, reading
 from app.storage.people import PersonRow
-
-_METADATA: TypeAdapter[Metadata] = TypeAdapter(Metadata)
 
 
 def no_such_person(collection: str) -> Refusal:
@@ -55,9 +51,9 @@ def patched_metadata(stored: object, patch: dict[str, Any]) -> dict[str, Any]:
 
 def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
     try:
-        return _METADATA.validate_python(metadata)
-    except ValidationError as error:
-        raise Refusal("invalid_request", f"The merged metadata {describe_errors(error)}") from None
+        return storable_metadata(metadata)
+    except ValueError as error:
+        raise Refusal("invalid_request", f"The merged metadata {error}.") from None
 
 
 def list_people(
@@ -73,8 +69,7 @@ def list_people(
         raise Refusal("invalid_request", "cursor: belongs to another sort. Start again without it.")
     after, last_id = int(key or 0), bytes.fromhex(spelt).decode(errors="replace") if sort == "name" else None
     most = limit + 1 + len(collection.expired)
-    with service.database.connect() as tx:
-        rows = people.page(tx, collection.key, after, most, search.strip(), last_id)
+    rows = service.database.read(people.page, collection.key, after, most, search.strip(), last_id)
     rows = [row for row in rows if row.key not in collection.expired]
     next_cursor = None
     if len(rows) > limit:

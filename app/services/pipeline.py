@@ -3,21 +3,20 @@
 Identify and verify take every step. The other routes, the importer and the evaluation take the first three.
 """
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 from app.errors import Refusal
 from app.host.model_files import weights_digest
+from app.matching.burst_majority import Vote, majority
 from app.matching.matcher import Override, Probe, Verdict
 from app.matching.profile import KEPT_SIDE, Description, Profile
 from app.schemas import common
 from app.schemas.events import event_id
 from app.schemas.options import BurstOptions, ImageOptions
-from app.schemas.recognition import IdentifiedFace, Reason, Verification
+from app.schemas.recognition import Reason
 from app.search.index import Neighbour
 from app.services import metrics
 from app.services.crop_kinds import OtherKind, other_kind, recut
@@ -62,19 +61,6 @@ class Question(NamedTuple):
         return asked or self.view.row.require_liveness
 
 
-class Vote(NamedTuple):
-    """What the distances say of a face in one frame. `nearest` is the nearest people or the claimed one."""
-
-    frame: int
-    probe: Probe
-    verdict: Verdict
-    nearest: list[Neighbour]
-
-    @property
-    def distance(self) -> float:
-        return self.nearest[0].distance if self.nearest else math.inf
-
-
 class Judgement(NamedTuple):
     """The answer for one face. `nearest` is in order of distance, and `labels` names its first samples."""
 
@@ -105,7 +91,7 @@ def recognise(service: "Service", question: Question, frames: Sequence[bytes]) -
     require_face(tracks, options.box)
     judgements = []
     for track in tracks[: question.most_faces]:
-        vote = _poll(question, track)
+        vote = _vote(question, track)
         judgement = _decide(service, question, track, vote)
         if question.needs_liveness:
             judgement = _check_liveness(view, track, len(frames), vote.probe, judgement)
@@ -145,7 +131,7 @@ class FaceReader:
         """
         photo, side = open_photo(image, self._max_pixels), profile.crop_side or KEPT_SIDE
         wanted, turned = Box(**box.model_dump()) if box else None, None
-        with photo.within_budget(), metrics.Timed("detect"):
+        with photo.within_budget(), metrics.timed("detect"):
             followed = follow(photo, earlier, side) if detect and earlier and not afresh else []
             if not detect:
                 faces = [whole_image(photo, profile.crop_side)]
@@ -184,17 +170,10 @@ class FaceReader:
                 )
         return tracks_of(found)
 
-    def only(
-        self,
-        image: bytes,
-        profile: Profile,
-        detect: bool,
-        box: common.Box | None,
-        kind: OtherKind | None = None,
-    ) -> Face:
+    def only(self, image: bytes, profile: Profile, options: ImageOptions, kind: OtherKind | None) -> Face:
         """Return the face to enrol, when there can be no doubt which that is."""
-        faces = rivals(self.find(image, profile, detect, box, kind, any_way_up=True))
-        require_face(faces, box)
+        faces = rivals(self.find(image, profile, options.detect, options.box, kind, any_way_up=True))
+        require_face(faces, options.box)
         if len(faces) > 1:
             raise Refusal(
                 "multiple_faces",
@@ -242,7 +221,7 @@ def describe(face: Face, profile: Profile) -> Description:
 
 def probe_of(face: Face, profile: Profile) -> Probe:
     """Describe a face that is to be recognised."""
-    with metrics.Timed("describe"):
+    with metrics.timed("describe"):
         return Probe(describe(face, profile).vector, face.quality.judgeable)
 
 
@@ -254,24 +233,18 @@ def pipeline_version(profile: Profile) -> str:
 # Search and decide
 
 
-def _poll(question: Question, track: Track) -> Vote:
-    """Return the best frame of the majority that names one person, or else a frame that names nobody."""
+def _vote(question: Question, track: Track) -> Vote:
+    """Search for the face in its one frame, or in those frames of a burst that show it well."""
+    if len(track) == 1:
+        return _search(question, track, *track)
     judgeable = {frame: face for frame, face in track.items() if face.quality.judgeable}
-    voters = facing_camera(judgeable or track, question.needs_liveness) if len(track) > 1 else list(track)
-    votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
-    for frame in voters:
-        vote = _search(question, frame, probe_of(track[frame], question.view.profile))
-        agreeing = votes[vote.nearest[0].person if vote.verdict.match else None]
-        agreeing.append(vote)
-        if 2 * len(agreeing) > len(voters):  # the other frames need not be described
-            break
-    else:
-        agreeing = votes[None] or [vote._replace(verdict=Verdict("ambiguous", vote.verdict.threshold))]
-    return min(agreeing, key=lambda vote: vote.distance)
+    voters = facing_camera(judgeable or track, question.needs_liveness)
+    return majority((_search(question, track, frame) for frame in voters), len(voters))
 
 
-def _search(question: Question, frame: int, probe: Probe) -> Vote:
-    with metrics.Timed("search"):
+def _search(question: Question, track: Track, frame: int) -> Vote:
+    probe = probe_of(track[frame], question.view.profile)
+    with metrics.timed("search"):
         if question.claimed is None:
             return Vote(frame, probe, *question.view.identify(probe, question.candidates, question.override))
         verdict, own = question.view.verify(probe, question.claimed, question.override)
@@ -283,8 +256,7 @@ def _decide(service: "Service", question: Question, track: Track, vote: Vote) ->
     frame, _, verdict, nearest = vote
     # The names are read after the search, so a suspension holds on every replica from its commit.
     wanted = [neighbour.sample for neighbour in nearest[: max(2, question.candidates)]]
-    with service.database.connect() as tx:
-        labels = lookups.labels(tx, wanted)
+    labels = service.database.read(lookups.labels, wanted)
     if len(labels) < len(wanted):  # a sample has been erased since the search
         service.galleries.reload_if_stale(question.view)
         raise Overtaken
@@ -323,10 +295,9 @@ def _is_same(view: "View", matched: Probe, turned: Face) -> bool:
 
 @dataclass(frozen=True)
 class Uncommitted(Generic[Reply]):
-    """A reply that may be given once its events are stored. `parts` has its entry for each of them."""
+    """A reply that may be given once its events are stored."""
 
     reply: Reply
-    parts: Sequence[IdentifiedFace | Verification]
     collection: CollectionRow
     occurrences: list[Occurrence]
 
@@ -337,19 +308,14 @@ class Uncommitted(Generic[Reply]):
         raise Overtaken  # by a merge or an erasure
 
     def with_events(self, receipts: list[Receipt]) -> Reply:
-        for part, receipt in zip(self.parts, receipts, strict=True):
-            part.event_id, part.repeat = event_id(receipt.event), receipt.repeat
-            part.event_time = moment_of(receipt.event)
+        faces: list[Any] = [self.reply, *getattr(self.reply, "other_faces", ())]
+        for face, (event, repeat) in zip(faces, receipts, strict=True):
+            face.event_id, face.event_time, face.repeat = event_id(event), moment_of(event), repeat
         return self.reply
 
 
 def record(
-    journal: Journal,
-    question: Question,
-    origin: Origin,
-    judgements: Sequence[Judgement],
-    reply: Reply,
-    parts: Sequence[IdentifiedFace | Verification],
+    journal: Journal, question: Question, origin: Origin, judgements: Sequence[Judgement], reply: Reply
 ) -> Reply | Uncommitted[Reply]:
     """Count the outcome, and give each face an event if history is on. A repeated one needs no commit."""
     action: Literal["identify", "verify"] = "identify" if question.claimed is None else "verify"
@@ -367,6 +333,6 @@ def record(
         person = nearest[0].person if is_tied else question.claimed
         distance = nearest[0].distance if nearest else None
         occurrences.append(Occurrence(action, origin, person, verdict.outcome, distance, kept, barrier))
-    uncommitted = Uncommitted(reply, parts, collection, occurrences)
+    uncommitted = Uncommitted(reply, collection, occurrences)
     receipts = journal.repeat(collection, occurrences)
     return uncommitted.with_events(receipts) if receipts else uncommitted

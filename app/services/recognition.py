@@ -7,6 +7,7 @@ import cv2
 import pybase64
 
 from app.errors import Refusal
+from app.hints import ADVICE, NEAR_MISS
 from app.kernels.arrays import Grey
 from app.matching.matcher import Override, Verdict
 from app.schemas.common import Box
@@ -33,9 +34,6 @@ from app.services.profile_options import check_threshold
 from app.services.service import Service
 from app.storage import collections, people, samples
 from app.vision.face import Face
-from app.vision.quality import ADVICE
-
-NEAR_MISS_HINT = "You were not recognised. Face the camera, in even light, and try again."
 
 
 def identify(
@@ -57,8 +55,7 @@ def identify(
         other_faces=others,
         visit_gap_seconds=view.row.visit_gap_seconds,
     )
-    origin, parts = caller.origin(options.source), [reply, *reply.other_faces]
-    return pipeline.record(service.journal, question, origin, judgements, reply, parts)
+    return pipeline.record(service.journal, question, caller.origin(options.source), judgements, reply)
 
 
 def verify(
@@ -66,8 +63,7 @@ def verify(
 ) -> Verification | Uncommitted[Verification]:
     """Say whether the largest face is the claimed person's."""
     question, judgement, reply = _check_claim(service, caller, options, frames)
-    origin = caller.origin(options.source)
-    return pipeline.record(service.journal, question, origin, [judgement], reply, [reply])
+    return pipeline.record(service.journal, question, caller.origin(options.source), [judgement], reply)
 
 
 def explain(service: Service, caller: Caller, options: ClaimOptions, image: bytes) -> Explanation:
@@ -131,8 +127,7 @@ def _check_claim(
     """Verify under the lockout, and record no event."""
     view = service.galleries.view(options.collection)
     override = _override(view, caller, options.threshold)
-    with service.database.connect() as tx:
-        person = people.key_of(tx, view.row.key, options.person_id)
+    person = service.database.read(people.key_of, view.row.key, options.person_id)
     if person is None or person in view.expired:
         raise no_such_person(options.collection)
     question = Question(view, options, override, claimed=person)
@@ -169,7 +164,7 @@ def _refuse_loosening(
 def _shared_fields(judgement: Judgement) -> dict[str, Any]:
     """Return what an identification and a verification both say."""
     face, verdict = judgement.face, judgement.verdict
-    hint = judgement.hint or face.hint or (NEAR_MISS_HINT if verdict.near_miss else None)
+    hint = judgement.hint or face.hint or (NEAR_MISS if verdict.near_miss else None)
     return {
         "match": verdict.match,
         "reason": judgement.reason,

@@ -6,15 +6,16 @@ Enrolment, imports and restores all screen their samples here.
 from collections.abc import Sequence
 
 from app.errors import Refusal
+from app.hints import ADVICE
 from app.kernels.arrays import Vector
-from app.matching.guards import Screening, screen
+from app.matching.enrolment_checks import Screening, screen
 from app.schemas.options import CHECKS, Check
 from app.services import metrics
 from app.services.galleries import Galleries
 from app.storage import lookups, people
 from app.storage.collections import CollectionRow
 from app.storage.database import Transaction
-from app.vision.quality import ADVICE, Quality
+from app.vision.quality import Quality
 
 Force = frozenset[Check]
 FORCE_ALL: Force = frozenset(CHECKS)
@@ -65,7 +66,7 @@ class Screen:
             advice = 'An admin can end that with PATCH /people/{id} and {"active": true}.'
             raise Suspension("person_suspended", f"This person is suspended. {advice}")
         view = self._galleries.view(self._name)
-        with metrics.Timed("search"):
+        with metrics.timed("search"):
             found = list(map(self._refusal, screen(view, person, vectors, suspended=self.suspended)))
             if "face_already_enrolled" in force and "face_mismatch" not in force:
                 # A face has one objection, so a duplicate that is let through could hide a mismatch.

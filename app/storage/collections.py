@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from app.storage.database import Transaction, insert_or_conflict
-from app.storage.lookups import Lookup
+from app.storage.lookups import lookup
 from app.storage.tables import UtcTime, collections, people, revisions
 
 # A process further behind than this loads the collection afresh.
@@ -48,7 +48,7 @@ _NEXT_EXPIRY = select(func.min(people.c.expires_at, type_=UtcTime())).where(
     people.c.collection_key == collections.c.key
 )
 _ROWS = select(collections, _NEXT_EXPIRY.scalar_subquery())
-_BY_NAME = Lookup(_ROWS.where(collections.c.name == bindparam("name")))
+_BY_NAME = lookup(_ROWS.where(collections.c.name == bindparam("name")))
 _LOCK = (
     update(collections)
     .where(collections.c.name == bindparam("collection"))

@@ -4,13 +4,13 @@ import json
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
+from weakref import WeakValueDictionary
 
-from sqlalchemy import URL, Connection, Insert, Select, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Select, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql as postgres_dialect
 from sqlalchemy.dialects import sqlite as sqlite_dialect
 
@@ -19,6 +19,9 @@ from app.storage import WRITE_WAIT_SECONDS, postgres, sqlite
 from app.storage.tables import erases_personal_data
 
 log = logging.getLogger(__name__)
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 
 def _parse(text: str) -> URL:
@@ -44,10 +47,10 @@ def read_json(stored: str | bytes) -> Any:
         return None
 
 
-def reconnecting(method: Callable[..., Any]) -> Any:
+def reconnecting(method: Callable[..., Result]) -> Callable[..., Result]:
     """Wrap a function of a `Transaction`, so that its first statement survives a closed connection."""
 
-    def run(connection: "Transaction", *args: Any, **kwargs: Any) -> Any:
+    def run(connection: "Transaction", *args: Any, **kwargs: Any) -> Result:
         is_first, connection.is_unused = connection.is_unused, False
         try:
             return method(connection, *args, **kwargs)
@@ -80,13 +83,6 @@ class Transaction(Connection):
             return super().execute(statement, *args, **kwargs)
 
 
-def insert_row(tx: Transaction, statement: Insert, values: dict[str, Any]) -> int:
-    """Run the insert, and return the new row's key."""
-    keys = tx.execute(statement, values).inserted_primary_key
-    assert keys
-    return int(keys[0])
-
-
 def in_batches(tx: Transaction, query: Select[Any], size: int, after: int = 0) -> Iterator[Sequence[Any]]:
     """Yield the rows whose first column, a key, lies past `after`, in its order and `size` at a time."""
     key = query.selected_columns[0]
@@ -109,6 +105,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.kind = self.url.get_backend_name()
+        self.is_sqlite = self.kind == "sqlite"
         # Transactions are begun by hand, so a lone query costs one round trip.
         self._engine = create_engine(
             self.url,
@@ -125,13 +122,10 @@ class Database:
             event.listen(self._engine, "do_connect", lambda *_: connector.connect())
         # Going through the pool would cost more than a lookup does, so sound connections wait here.
         self._idle: list[Transaction] = []
-        self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._turns: WeakValueDictionary[object, threading.Lock] = WeakValueDictionary()
+        self._finding_turn = threading.Lock()
         # This starts as True, since an earlier process may have died between an erasure and its scrub.
         self._needs_scrub = True
-
-    @property
-    def is_sqlite(self) -> bool:
-        return self.kind == "sqlite"
 
     @property
     def name(self) -> str:
@@ -176,6 +170,11 @@ class Database:
             )
             raise Refusal("database_unavailable", f"The database {reason}. Try again shortly.") from error
 
+    def read(self, query: Callable[[Transaction, *Arguments], Result], *arguments: *Arguments) -> Result:
+        """Return the result of one query, which sees everything committed before it."""
+        with self.connect() as tx:
+            return query(tx, *arguments)
+
     def _take_idle(self) -> Transaction | None:
         try:
             return self._idle.pop()
@@ -198,7 +197,8 @@ class Database:
         """
         if self._is_read_only:
             raise Refusal("database_unavailable", "The database is an older release's, so it is only read.")
-        with self._turn(lane), self.connect() as tx:
+        # SQLite itself would sleep and retry, which is slow and starves some writers.
+        with self.turn("" if self.is_sqlite else lane), self.connect() as tx:
             (sqlite if self.is_sqlite else postgres).begin_write(tx)
             yield tx
             tx.exec_driver_sql("COMMIT")  # after an error, `connect` rolls back
@@ -220,19 +220,17 @@ class Database:
             self._set_journal("WAL")
 
     def _set_journal(self, mode: str) -> None:
-        if not self.is_sqlite or self.in_memory:
-            return
-        self.close()  # SQLite leaves its log only for a lone connection
-        sqlite.set_journal(str(self.url.database), mode)
+        if self.is_sqlite and not self.in_memory:
+            self.close()  # SQLite leaves its log only for a lone connection
+            sqlite.set_journal(str(self.url.database), mode)
 
     @contextmanager
-    def _turn(self, lane: str) -> Iterator[None]:
-        """Queue for the lane. SQLite itself would sleep and retry, which is slow and starves some writers."""
-        turn = self._turns["" if self.is_sqlite else lane]
+    def turn(self, name: object) -> Iterator[None]:
+        """Queue behind this process's other threads that have asked for this name."""
+        with self._finding_turn:
+            turn = self._turns.setdefault(name, threading.Lock())
         if not turn.acquire(timeout=WRITE_WAIT_SECONDS):
-            raise Refusal(
-                "database_unavailable", "The database is busy with a long write. Try again shortly."
-            )
+            raise Refusal("database_unavailable", "The database is busy. Try again shortly.")
         try:
             yield
         finally:
@@ -242,7 +240,7 @@ class Database:
         """Take erased bytes out of SQLite's files. Return False if another connection keeps them pinned."""
         deadline = time.monotonic() + wait * WRITE_WAIT_SECONDS
         while self.is_sqlite:
-            with self._turn(""), self.connect() as connection:
+            with self.turn(""), self.connect() as connection:
                 self._needs_scrub = True  # in case this fails
                 self._needs_scrub = not sqlite.truncate_log(connection)
                 if not self._needs_scrub or time.monotonic() > deadline:

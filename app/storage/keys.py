@@ -1,6 +1,7 @@
 """Queries on API keys, and on the verifies that they have failed."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -46,3 +47,9 @@ def set_failures(tx: Transaction, key_id: str, person: int, count: int) -> None:
     tx.execute(delete(failed_verifies).filter_by(**pair))
     if count:
         tx.execute(insert(failed_verifies).values(**pair, failures=count, last_at=datetime.now(UTC)))
+
+
+def failed_attempts(tx: Transaction, person: int) -> list[dict[str, Any]]:
+    """Return, for each API key, how often it has lately failed under this person's id."""
+    query = select(*failed_verifies.c["key_id", "failures", "last_at"])
+    return [row._asdict() for row in tx.execute(query.filter_by(person_key=person))]

@@ -21,51 +21,42 @@ log = logging.getLogger(__name__)
 _KEYS_PER_QUERY = 512
 
 
-class Lookup:
-    """A SELECT whose parameters are plain numbers, text or bytes."""
+def lookup(statement: Select[Any]) -> Callable[..., Sequence[Sequence[Any]]]:
+    """Return a function that acts as `tx.execute(statement, values).all()`, for numbers, text or bytes."""
+    # Both are by the name of the dialect.
+    written: dict[str, tuple[str, dict[str, Any], list[str] | None]] = {}
+    readers: dict[str, list[Callable[[Any], Any] | None]] = {}
 
-    def __init__(self, statement: Select[Any]) -> None:
-        self.statement = statement
-        # Both are by the name of the dialect.
-        self.compiled: dict[str, tuple[str, dict[str, Any], list[str] | None]] = {}
-        self.readers: dict[str, list[Callable[[Any], Any] | None]] = {}
+    @reconnecting
+    def run(tx: Transaction, **values: Any) -> Sequence[Sequence[Any]]:
+        if tx.dispatch.before_cursor_execute:  # whoever listens must see the statement
+            return tx.execute(statement, values).all()
+        dialect = tx.dialect
+        if dialect.name not in written:
+            compiled = statement.compile(dialect=dialect)
+            written[dialect.name] = str(compiled), compiled.params, compiled.positiontup
+        text, constants, order = written[dialect.name]
+        given = constants | values
+        driver: Any = tx.connection.dbapi_connection
+        try:
+            cursor = driver.execute(text, [given[name] for name in order] if order is not None else given)
+            rows = cursor.fetchall()
+        except dialect.loaded_dbapi.Error as error:
+            if is_lost := dialect.is_disconnect(error, driver, None):
+                tx.invalidate()
+                tx.engine.dispose()  # the pool's other connections are probably lost too
+            raise exc.DBAPIError.instance(
+                text, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_lost
+            ) from error
+        if dialect.name not in readers:
+            readers[dialect.name] = [
+                column.type.dialect_impl(dialect).result_processor(dialect, described[1])
+                for column, described in zip(statement.selected_columns, cursor.description, strict=True)
+            ]
+        own = readers[dialect.name]
+        return [[read(cell) if read else cell for read, cell in zip(own, row, strict=True)] for row in rows]
 
-    def __call__(self, tx: Transaction, **values: Any) -> Sequence[Sequence[Any]]:
-        """Return what `tx.execute(statement, values).all()` would, or raise what it would."""
-        rows: Sequence[Sequence[Any]] = _run(tx, self, values)
-        return rows
-
-
-@reconnecting
-def _run(connection: Transaction, lookup: Lookup, values: dict[str, Any]) -> Sequence[Sequence[Any]]:
-    if connection.dispatch.before_cursor_execute:  # whoever listens must see the statement
-        return connection.execute(lookup.statement, values).all()
-    dialect = connection.dialect
-    if dialect.name not in lookup.compiled:
-        compiled = lookup.statement.compile(dialect=dialect)
-        lookup.compiled[dialect.name] = str(compiled), compiled.params, compiled.positiontup
-    text, constants, order = lookup.compiled[dialect.name]
-    given = constants | values
-    driver: Any = connection.connection.dbapi_connection
-    try:
-        cursor = driver.execute(text, [given[name] for name in order] if order is not None else given)
-        rows = cursor.fetchall()
-    except dialect.loaded_dbapi.Error as error:
-        if is_lost := dialect.is_disconnect(error, driver, None):
-            connection.invalidate()
-            connection.engine.dispose()  # the pool's other connections are probably lost too
-        raise exc.DBAPIError.instance(
-            text, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_lost
-        ) from error
-    if dialect.name not in lookup.readers:
-        lookup.readers[dialect.name] = [
-            column.type.dialect_impl(dialect).result_processor(dialect, described[1])
-            for column, described in zip(lookup.statement.selected_columns, cursor.description, strict=True)
-        ]
-    readers = lookup.readers[dialect.name]
-    return [
-        [read(value) if read else value for read, value in zip(readers, row, strict=True)] for row in rows
-    ]
+    return run
 
 
 class KeyRow(NamedTuple):
@@ -92,9 +83,9 @@ class Label(NamedTuple):
         return read_metadata(self.metadata_json, self.person)
 
 
-_LIVE_KEY = Lookup(select(api_keys).filter_by(digest=bindparam("digest"), revoked_at=None))
-_ANY_KEY = Lookup(select(api_keys.c.key_id).limit(1))
-_STAMP = Lookup(select(collections.c.stamp).where(collections.c.name == bindparam("name")))
+_LIVE_KEY = lookup(select(api_keys).filter_by(digest=bindparam("digest"), revoked_at=None))
+_ANY_KEY = lookup(select(api_keys.c.key_id).limit(1))
+_STAMP = lookup(select(collections.c.stamp).where(collections.c.name == bindparam("name")))
 _LABELS = select(
     samples.c.key, samples.c.sample_id, *people.c["person_id", "key", "active", "metadata"]
 ).join(people)
@@ -128,8 +119,8 @@ def labels(tx: Transaction, keys: Collection[int]) -> dict[int, Label]:
 
 
 @cache
-def _labels_of(count: int) -> Lookup:
-    return Lookup(_LABELS.where(samples.c.key.in_([bindparam(f"key{at}", type_=Key) for at in range(count)])))
+def _labels_of(count: int) -> Callable[..., Sequence[Sequence[Any]]]:
+    return lookup(_LABELS.where(samples.c.key.in_([bindparam(f"key{at}", type_=Key) for at in range(count)])))
 
 
 def read_metadata(stored: str, key: int) -> dict[str, Any]:

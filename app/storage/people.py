@@ -9,11 +9,11 @@ from sqlalchemy import bindparam, delete, false, func, insert, literal, select, 
 from app.schemas.common import metadata_text
 from app.storage import feed, tables
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, in_batches, insert_row
+from app.storage.database import Transaction, in_batches
 from app.storage.folding import search_words, searchable
 from app.storage.history import events
-from app.storage.lookups import Lookup, read_metadata
-from app.storage.tables import Key, digest_of, failed_verifies, people, samples
+from app.storage.lookups import lookup, read_metadata
+from app.storage.tables import Key, digest_of, people, samples
 
 
 class PersonRow(NamedTuple):
@@ -39,7 +39,8 @@ _ROWS = select(
     .scalar_subquery(),
 )
 _BY_ID = _ROWS.where(_IN_COLLECTION, people.c.id_digest == bindparam("digest"))
-_KEY_BY_ID = Lookup(_BY_ID.with_only_columns(people.c.key))
+_KEY_BY_ID = lookup(_BY_ID.with_only_columns(people.c.key))
+_INSERT = insert(people).returning(people.c.key)
 _SUSPENDED = select(people.c.key).where(_IN_COLLECTION, people.c.active == false())
 
 
@@ -113,7 +114,7 @@ def count(tx: Transaction, collection: int) -> int:
 def create(tx: Transaction, collection: int, person_id: str, **values: Any) -> int:
     """Insert a person with these column values, and return their key."""
     fresh = {"collection_key": collection, "person_id": person_id, "created_at": datetime.now(UTC)}
-    return insert_row(tx, insert(people), _columns(fresh | {"metadata": {}} | values))
+    return int(tx.scalars(_INSERT, _columns(fresh | {"metadata": {}} | values)).one())
 
 
 def change(tx: Transaction, key: int, **values: Any) -> None:
@@ -133,12 +134,6 @@ def expired(tx: Transaction, collection: int) -> list[int]:
 def suspended(tx: Transaction, collection: int) -> set[int]:
     """Return the keys of the people who are suspended."""
     return set(tx.scalars(_SUSPENDED, {"collection": collection}))
-
-
-def failed_attempts(tx: Transaction, key: int) -> list[dict[str, Any]]:
-    """Return, for each API key, how often it has lately failed under this person's id."""
-    query = select(*failed_verifies.c["key_id", "failures", "last_at"])
-    return [row._asdict() for row in tx.execute(query.filter_by(person_key=key))]
 
 
 def erase(tx: Transaction, collection: CollectionRow, key: int, heir: int | None = None) -> None:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from app.services.api_keys import Caller
 from app.services.people import find_person
 from app.services.service import Service
-from app.storage import people, samples
+from app.storage import keys, samples
 from app.storage.history import reading
 
 
@@ -23,8 +23,8 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
         person = find_person(tx, collection, person_id)
         described = []
         for row in samples.of_person(tx, person.key):
-            keys = samples.keys_of(tx, collection.key, row.sample_id)
-            stored = samples.template(tx, keys[0]) if keys else None
+            found = samples.keys_of(tx, collection.key, row.sample_id)
+            stored = samples.template(tx, found[0]) if found else None
             files = {
                 f"faces/{row.sample_id}.png": stored and stored.face,
                 f"templates/{row.sample_id}.histograms": stored and stored.histograms,
@@ -38,7 +38,7 @@ def person_archive(service: Service, caller: Caller, name: str, person_id: str) 
             "collection": name,
             "collection_options": collection.options,
             "samples": described,
-            "failed_verifies": people.failed_attempts(tx, person.key),
+            "failed_verifies": keys.failed_attempts(tx, person.key),
         }
         archive.writestr("person.json", to_json(record, indent=2))
         if collection.history_days:

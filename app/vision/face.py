@@ -13,7 +13,7 @@ from app.kernels.arrays import Grey
 from app.vision.aligning.aligner import Sighting, load_aligner
 from app.vision.decoding.image_file import MAX_SIDE
 from app.vision.decoding.photo import Photo, open_photo
-from app.vision.geometry import FRAME_SIDE, Box, Region, Similarity, as_coordinates, as_points, warp
+from app.vision.geometry import FRAME_SIDE, Box, Points, Region, Similarity, warp
 from app.vision.quality import Quality, judge
 
 # Real crops nearly all score over 3, and scenery and turned faces under 1.
@@ -78,14 +78,14 @@ class Face:
         self.to_photo = to_photo
 
     @cached_property
-    def landmarks(self) -> NDArray[np.float64]:
-        """Return (x, y) in the crop, with shape (5, 2), in the order of `geometry.CANONICAL`."""
+    def landmarks(self) -> Points:
+        """Return the five points in the crop, in the order of `geometry.CANONICAL`."""
         aligner, crop = load_aligner(), self.crop
         if crop.detected:
             start = Similarity.of_square(crop.box.centre, crop.box.width, crop.roll)
         else:
             start = self._sighting.pose
-        return as_coordinates(aligner.landmarks(crop.pixels, start))
+        return aligner.landmarks(crop.pixels, start)
 
     @cached_property
     def _sighting(self) -> Sighting:
@@ -114,7 +114,8 @@ class Face:
 
     @property
     def photo_landmarks(self) -> NDArray[np.float64]:
-        return as_coordinates(self.to_photo.apply(as_points(self.landmarks)))
+        """Return the landmarks in the photo as (x, y), with shape (5, 2)."""
+        return self.to_photo.apply(self.landmarks)[:, None].view(np.float64)
 
     @cached_property
     def quality(self) -> Quality:
@@ -127,7 +128,7 @@ class Face:
     @property
     def pose(self) -> Similarity:
         """Return the map from the canonical frame to the crop."""
-        return Similarity.of_landmarks(as_points(self.landmarks))
+        return Similarity.of_landmarks(self.landmarks)
 
     def aligned(
         self,

@@ -145,16 +145,6 @@ def fit_pose(landmarks: Points) -> tuple[complex, complex]:
     return factor, mean - factor * _CANONICAL_MEAN
 
 
-def as_points(coordinates: NDArray[np.float64]) -> Points:
-    """Convert (x, y) with shape (..., 2) to complex numbers with shape (...)."""
-    return np.ascontiguousarray(coordinates, np.float64).view(np.complex128)[..., 0]
-
-
-def as_coordinates(points: Points) -> NDArray[np.float64]:
-    """Convert complex numbers with shape (...) to (x, y) with shape (..., 2)."""
-    return np.ascontiguousarray(points)[..., None].view(np.float64)
-
-
 def halve(pixels: Grey) -> Grey:
     """Return the mean of each 2x2 block. An odd last row or column is dropped."""
     height, width = pixels.shape[0] // 2, pixels.shape[1] // 2

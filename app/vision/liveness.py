@@ -3,15 +3,16 @@
 When a head turns, its nose moves against the rest of the face. A picture's cannot, however the sheet is held.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from app.hints import TURN_BOTH_WAYS, TURN_FURTHER, TURN_LESS
 from app.vision.face import Face
 from app.vision.finding.following import Track
-from app.vision.geometry import BOX_CENTRE, Points, as_points
+from app.vision.geometry import BOX_CENTRE, Points
 
 # These are values of `turn_of`, which is about 0.37 at 45 degrees.
 LEAST_TURN, _FACING_CAMERA, _BEST_TURN, _WIDE_TURN = 0.12, 0.2, 0.22, 0.3
@@ -21,9 +22,6 @@ _LEAST_RELIEF = 3.5
 _LEAST_SHIFT = 1.5
 # The nose moves about this many of those pixels for a turn of 1.
 _RELIEF_PER_TURN = 35
-
-_TURN_BOTH_WAYS = "Look at the camera, then turn your head slowly to the left and to the right."
-_TURN_LESS = "Turn your head less far, and keep both eyes in view."
 
 # Every second pixel from the eyes to the lips is compared. Turning hides none of them.
 _AREA = slice(46, 96, 2), slice(36, 76, 2)
@@ -35,16 +33,9 @@ _STIFFNESS = np.array([0, 0, 0, 0, 0.3, 0.3, 0.3, 0, 0, 0, 0.3, 0.3, 0.3])
 _DAMPING = 0.1
 
 
-class Turns(NamedTuple):
-    """The faces that look to the left and to the right, and what to say if they prove nothing."""
-
-    sides: tuple[Face, Face] | None
-    hint: str
-
-
 def turn_of(face: Face) -> float:
     """Return how far the nose lies from the middle of the eyes, to the person's left, in eye distances."""
-    *corners, nose = as_points(face.landmarks).tolist()
+    *corners, nose = face.landmarks.tolist()
     right, left = sum(corners[:2]) / 2, sum(corners[2:]) / 2
     return float(((nose - (right + left) / 2) / (right - left)).real)
 
@@ -57,8 +48,9 @@ def facing_camera(track: Track, for_liveness: bool) -> list[int]:
     return [frame for frame in track if turns[frame] <= max(most, min(turns.values()))]
 
 
-def find_turns(track: Track, frame_count: int) -> Turns:
-    """Choose one frame turned to each side. Trying more of them would give an impostor more chances."""
+def find_turns(track: Track, frame_count: int) -> tuple[tuple[Face, Face] | None, str]:
+    """Return the faces that look to the left and to the right, and what to say if they prove nothing."""
+    # One frame is chosen for each side. Trying more of them would give an impostor more chances.
     chosen = {}
     for side, sign in (("left", 1), ("right", -1)):
         turned = [f for f in track.values() if sign * turn_of(f) >= LEAST_TURN and f.quality.judgeable]
@@ -66,11 +58,11 @@ def find_turns(track: Track, frame_count: int) -> Turns:
             chosen[side] = min(turned, key=lambda face: abs(abs(turn_of(face)) - _BEST_TURN))
     if len(chosen) == 2:
         is_wide = any(abs(turn_of(face)) > _WIDE_TURN for face in chosen.values())
-        return Turns((chosen["left"], chosen["right"]), _TURN_LESS if is_wide else _TURN_BOTH_WAYS)
+        return (chosen["left"], chosen["right"]), TURN_LESS if is_wide else TURN_BOTH_WAYS
     if min(track) + len(track) < frame_count:  # the face was lost, as it is in profile
-        return Turns(None, _TURN_LESS)
-    further = f"Turn your head further to the {'right' if 'left' in chosen else 'left'}."
-    return Turns(None, further if chosen else _TURN_BOTH_WAYS)
+        return None, TURN_LESS
+    further = TURN_FURTHER.format(side="right" if "left" in chosen else "left")
+    return None, further if chosen else TURN_BOTH_WAYS
 
 
 def has_relief(ahead: Face, left: Face, right: Face) -> bool:
@@ -85,7 +77,7 @@ def _nose_shift(ahead: Face, turned: Face) -> float:
     One face is warped onto the other by Lucas and Kanade's method. The warp is quadratic, as a sheet's is,
     plus a bump in the shape of a nose. The best fit wins, of those from a flat, a shallow and a full face.
     """
-    before, after = (face.pose.inverse().apply(as_points(face.landmarks)) for face in (ahead, turned))
+    before, after = (face.pose.inverse().apply(face.landmarks) for face in (ahead, turned))
     at_landmarks, across = _shapes(before), _shapes(_GRID)
     down, to_affine = across[:, 1:], np.linalg.pinv(at_landmarks[:, 1:4])
     levels = [(_texture(ahead, blur)[_AREA].reshape(-1, 3), _texture(turned, blur)) for blur in _BLURS]

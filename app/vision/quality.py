@@ -10,18 +10,6 @@ from app.kernels.arrays import Grey
 from app.kernels.jit import kernel
 from app.vision.geometry import halve
 
-ADVICE = {
-    "too_small": "Move closer to the camera.",
-    "too_dark": "It is too dark. Turn towards the light.",
-    "too_bright": "It is too bright. Step out of the direct light.",
-    "low_contrast": "The picture is washed out. Clean the lens, and keep bright light out of it.",
-    "blurred": "The picture is blurred. Hold still and look at the camera.",
-    "noisy": "The picture is grainy. Add more light.",
-    "enlarged": "The face was enlarged from too few pixels. Use the original, or take a closer photo.",
-    "not_a_face": "No upright face fills the picture. Crop it to one, or leave out detect=false.",
-    "featureless": "The picture shows nothing. Check that the camera is not covered.",
-}
-
 
 class Quality(NamedTuple):
     """A face's fitness.

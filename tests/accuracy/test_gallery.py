@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from app.lbph.classic.profile import ClassicProfile
 from app.lbph.robust.profile import RobustProfile
 from app.matching.cosine_profile import DIMENSIONS
+from app.matching.enrolment_checks import guard, screen
 from app.matching.gallery import Gallery
-from app.matching.guards import guard, screen
 from app.matching.matcher import Matcher, Override, Probe, decide
 from app.matching.thresholds import Evidence
 from app.neural.profile import NeuralProfile

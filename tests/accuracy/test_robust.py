@@ -14,7 +14,7 @@ from app.lbph.robust.profile import WEIGHTS, RobustProfile
 from app.matching.cosine_profile import DIMENSIONS, Cohort, as_vector
 from app.services.pipeline import describe
 from app.vision.face import Face
-from app.vision.geometry import CANONICAL, Similarity, as_points
+from app.vision.geometry import CANONICAL, Similarity
 from harness.data import missing, shared
 from training.cohort import fit_cohort
 from training.covers import COVERS, covered
@@ -122,7 +122,7 @@ def strangers():
 
 @pytest.fixture(scope="module")
 def portraits(strangers):
-    return [Portrait.of_landmarks(face.crop.pixels, as_points(face.landmarks)) for face in strangers]
+    return [Portrait.of_landmarks(face.crop.pixels, face.landmarks) for face in strangers]
 
 
 @pytest.mark.parametrize("seed", range(10))

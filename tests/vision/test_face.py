@@ -35,8 +35,8 @@ def test_every_start_leads_to_the_same_face(haar, yunet, name, every):
 def test_landmarks_stay_put_when_only_the_light_moves():
     gaps = []
     for frontal, *others in photos_by_person("yale-b").values():
-        reference = whole_image(read(frontal)).landmarks
-        gaps += [misalignment(whole_image(read(path)).landmarks, reference) for path in others[::9]]
+        reference = whole_image(read(frontal)).photo_landmarks
+        gaps += [misalignment(whole_image(read(path)).photo_landmarks, reference) for path in others[::9]]
     assert np.median(gaps) < 1.2
     assert np.quantile(gaps, 0.9) < 2.5
 

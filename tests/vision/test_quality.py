@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
+from app.hints import ADVICE
 from app.vision.face import whole_image
-from app.vision.quality import ADVICE, judge
+from app.vision.quality import judge
 from harness.data import shared
 from harness.pictures import noise, paths, photo_of, read, scaled
 

@@ -10,7 +10,6 @@ from starlette.types import Message
 
 from app.api.access.callers import admit
 from app.api.access.route_roles import OPEN, RULES
-from app.api.serving.intake import Intake
 from app.api.serving.runtime import Runtime
 from app.errors import Refusal
 from app.schemas.json_text import parse_json
@@ -54,14 +53,13 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             runtime: Runtime = request.app.state.runtime
-            intake: Intake = request.app.state.intake
             max_bytes = runtime.settings.max_request_bytes
-            with intake.place() as place:
+            with runtime.intake.place() as place:
                 caller = await admit(runtime, request, rule)
                 if not takes_images:
                     _check_query(request, query_names)
                     max_bytes = min(max_bytes, _MAX_JSON_BYTES)
-                body = await intake.body(place, request, max_bytes)
+                body = await runtime.intake.body(place, request, max_bytes)
                 request.state.key_id = caller.key_id
                 call = Admitted(runtime, runtime.service, caller, request, body)
                 return await (self._answer_directly(call) if takes_images else _hand_over(call, handle))
@@ -91,7 +89,7 @@ async def _hand_over(call: Admitted, handle: Handler) -> Response:
 
 
 def guarded_router(tag: str) -> APIRouter:
-    """Return a router whose routes all follow `rules.RULES`."""
+    """Return a router whose routes all follow `route_roles.RULES`."""
     return APIRouter(route_class=GuardedRoute, tags=[tag])
 
 

@@ -1,17 +1,18 @@
 """Parameters and headers that the gallery routes share."""
 
 from collections.abc import Callable
-from typing import Annotated, Concatenate, NamedTuple
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Header, Query, Response
 from pydantic import WithJsonSchema
 
 from app.api.access.guard import Admitted, Call
-from app.api.serving.runtime import Arguments, Lane, Result
+from app.api.serving.runtime import Lane
 from app.schemas.common import CollectionName, Tagged
 from app.services.api_keys import Caller
 from app.services.etags import IfMatch
 from app.services.service import Service
+from app.storage.database import Arguments, Result
 
 NamedOrOwn = Annotated[
     CollectionName | None, Query(description="Default: a bound key's own, else `default`.")
@@ -26,15 +27,11 @@ class CollectionCall(NamedTuple):
     response: Response
 
     async def run(
-        self,
-        lane: Lane,
-        use_case: Callable[Concatenate[Service, Caller, str, Arguments], Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
+        self, lane: Lane, use_case: Callable[[Service, Caller, str, *Arguments], Result], *rest: *Arguments
     ) -> Result:
         """Run a use case on the thread pool of its `lane`. A record's tag goes into the `ETag` header."""
         runtime, service, caller, *_ = self.call
-        result = await runtime.run(lane, use_case, service, caller, self.name, *args, **kwargs)
+        result = await runtime.run(lane, use_case, service, caller, self.name, *rest)
         if isinstance(result, Tagged) and result.etag:
             self.response.headers["ETag"] = result.etag
         return result

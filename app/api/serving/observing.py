@@ -6,9 +6,10 @@ import secrets
 import time
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import problem_response
+from app.api.problems import refused
 from app.errors import Refusal
 from app.host.logs import REQUEST_ID
 from app.services import metrics
@@ -53,7 +54,8 @@ class Observed:
             log.exception("request failed")
             if not status:
                 detail = f"Something went wrong on the server. Its log has the cause under {request_id}."
-                await problem_response(Refusal("internal_error", detail))(scope, receive, send_marked)
+                response = await refused(Request(scope), Refusal("internal_error", detail))
+                await response(scope, receive, send_marked)
         finally:
             _record(scope, state, status, time.perf_counter() - started)
             REQUEST_ID.reset(token)
@@ -63,7 +65,8 @@ def _record(scope: Scope, state: dict[str, object], status: int, seconds: float)
     # The route's pattern is logged, because the path itself may hold a person's id.
     route = getattr(scope.get("route"), "path_format", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    metrics.count_request(method, route, status, seconds)
+    metrics.REQUESTS.labels(method, route, status).inc()
+    metrics.REQUEST_SECONDS.labels(route).observe(seconds)
     facts = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
     facts |= {name: state[name] for name in ("code", "key_id") if state.get(name)}
     log.log(

@@ -1,22 +1,21 @@
-"""What a server process owns: the service, and the threads that keep its work off the event loop."""
+"""What a server process owns: the service, its queue, and the threads that work off the event loop."""
 
 import asyncio
 import contextvars
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, ParamSpec, TypeVar, get_args
+from typing import Literal, get_args
 
+from app.api.serving.intake import Intake
 from app.services.lifecycle.housekeeping import Housekeeper
 from app.services.lifecycle.startup import open_service
 from app.services.lifecycle.warm_up import warm_up
 from app.settings import Settings
-from app.storage.database import Database
+from app.storage.database import Arguments, Database, Result
 
 log = logging.getLogger(__name__)
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 # Each lane has its own pool, so that whatever may wait for the database's writer never holds up a match.
 Lane = Literal["keys", "match", "verify", "history", "write", "erase", "read", "report", "rebuild"]
 _FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1, "rebuild": 8}
@@ -24,7 +23,7 @@ _FIXED_THREADS: dict[Lane, int] = {"keys": 2, "erase": 2, "read": 2, "report": 1
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.intake = settings, Intake(settings)
 
     def start(self) -> None:
         """Open the database, warm the kernels and start the threads, before the first request."""
@@ -47,10 +46,7 @@ class Runtime:
         self._housekeeper.stop()
         self.service.database.close()
 
-    async def run(
-        self, lane: Lane, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
+    async def run(self, lane: Lane, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         """Run `work` on the thread pool of its `lane`, and return its result."""
         context = contextvars.copy_context()  # carries the request id into the log
-        job = self._pools[lane].submit(lambda: context.run(work, *args, **kwargs))
-        return await asyncio.wrap_future(job)
+        return await asyncio.wrap_future(self._pools[lane].submit(lambda: context.run(work, *arguments)))

@@ -38,10 +38,6 @@ class Network(NamedTuple):
     face_biases: Floats  # (dimensions + hidden,)
     hidden_weights: Floats  # (hidden, dimensions)
 
-    @property
-    def dimensions(self) -> int:
-        return int(self.hidden_weights.shape[1])
-
     def features(self, counts: Grey) -> Floats:
         """Return each cell's features, for counts of shape (cells, bins)."""
         return _features(counts, *self[:7])

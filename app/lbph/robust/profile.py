@@ -26,7 +26,6 @@ from app.lbph.robust.network import Network
 from app.matching.cosine_profile import CosineProfile, as_vector
 from app.matching.profile import DistanceMap
 from app.vision.face import Face
-from app.vision.geometry import as_points
 
 WEIGHTS = Path(__file__).parent / "weights.npz"
 # Raise it with any change to the code that would give the same crop other histograms or another vector.
@@ -52,7 +51,7 @@ class RobustProfile(CosineProfile):
         return f"robust-{CODE_VERSION}-{weights_digest(WEIGHTS)}"
 
     def align(self, face: Face) -> Grey:
-        return frontal_face(face.crop.pixels, Head.of_landmarks(as_points(face.landmarks)))
+        return frontal_face(face.crop.pixels, Head.of_landmarks(face.landmarks))
 
     def histograms(self, face: Grey) -> Histograms:
         if face.shape != FACE_SHAPE or face.dtype != np.uint8:

@@ -20,8 +20,7 @@ _NO_CROP = (
 def list_events(service: Service, name: str, wanted: EventFilter, after: int, limit: int) -> Page[Event]:
     """Return a page of events. A cursor is the last event's time."""
     collection = service.with_repeats_saved(name)
-    with service.database.connect() as tx:
-        found = reading.page(tx, collection, wanted, after, limit + 1)
+    found = service.database.read(reading.page, collection, wanted, after, limit + 1)
     next_cursor = str(time_of(found[limit - 1].event_id)) if len(found) > limit else None
     return Page[Event](items=found[:limit], next_cursor=next_cursor)
 
@@ -54,7 +53,6 @@ def enrol_event(
 
 
 def _crop(service: Service, collection: CollectionRow, event_id: str) -> tuple[events.KeptFace, int]:
-    with service.database.connect() as tx:
-        if found := reading.kept_face(tx, collection, time_of(event_id)):
-            return found
+    if found := service.database.read(reading.kept_face, collection, time_of(event_id)):
+        return found
     raise Refusal("event_not_found", _NO_CROP)

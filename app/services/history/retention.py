@@ -28,8 +28,7 @@ def expire(service: Service, collection: CollectionRow, seconds: float) -> bool:
 def sweep(service: Service, seconds: float) -> None:
     """Erase whoever has expired, and spend up to `seconds` on each collection's expired history."""
     rows = service.galleries.refresh_all()
-    with service.database.connect() as tx:
-        due = events.with_expired(tx)
+    due = service.database.read(events.with_expired)
     for row in rows:
         if row.key in due:
             expire(service, row, seconds)

@@ -44,7 +44,7 @@ def open_service(settings: Settings, database: Database, progress: Progress | No
         with changing_with_rebuild(service, row.name, lambda _, latest: latest.options, progress):
             pass
     _note_threshold_setting(service)
-    for row in _collections(database):
+    for row in database.read(collections.every):
         if row.options and (warning := fixed_threshold(row, settings).warning):
             log.warning(f"{warning} Calibrate, and set it again with PATCH /collections/{row.name}.")
     return service
@@ -66,18 +66,13 @@ def open_dry_run(settings: Settings, database: Database, progress: Progress | No
     return open_service(settings, copy, progress)
 
 
-def _collections(database: Database) -> list[CollectionRow]:
-    with database.connect() as tx:
-        return collections.every(tx)
-
-
 def _outdated_collections(settings: Settings, database: Database) -> list[CollectionRow]:
     """Return the collections to rebuild, and log those that are damaged or lack their model.
 
     Refuse if a newer release has described any.
     """
     outdated = []
-    for row in _collections(database):
+    for row in database.read(collections.every):
         try:
             is_due = is_outdated(row)
             profile_for(row.options).with_models(settings.model_dir).load()
@@ -92,9 +87,8 @@ def _outdated_collections(settings: Settings, database: Database) -> list[Collec
 def _ensure_default(service: Service) -> None:
     """Make the collection `default` if need be, and see that the settings agree with it."""
     settings, given = service.settings, service.settings.default_profile_options
-    with service.database.connect() as tx:
-        if row := collections.find(tx, DEFAULT_COLLECTION):
-            stored_profile(row)  # refuses options that cannot be read
+    if row := service.database.read(collections.find, DEFAULT_COLLECTION):
+        stored_profile(row)  # refuses options that cannot be read
     profile = given.get("profile", row.options["profile"] if row else CollectionChange().profile)
     if names := [f"LBPH_{name.upper()}" for name in inapplicable(profile, given)]:
         raise Refusal(

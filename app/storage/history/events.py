@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Table, bindparam, case, delete, exists, fu
 from app.schemas.events import Action
 from app.storage import collections, tables
 from app.storage.collections import CollectionRow
-from app.storage.database import Transaction, insert_or_conflict, insert_row
+from app.storage.database import Transaction, insert_or_conflict
 from app.storage.tables import digest_of, event_faces, events, sources
 
 SECOND = 1_000_000
@@ -80,7 +80,8 @@ def find_source(tx: Transaction, collection: int, source: str) -> int:
 def _stored_source(tx: Transaction, collection: int, source: str) -> int:
     """Return the source's key, and store its name if that is new."""
     values = {"collection_key": collection, "digest": digest_of(source), "name": source}
-    return find_source(tx, collection, source) or insert_row(tx, insert(sources), values)
+    storing = insert(sources).returning(sources.c.key)
+    return find_source(tx, collection, source) or tx.scalars(storing, values).one()
 
 
 def add(

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from app.errors import Refusal
-from app.host.parallel import batched, in_order
+from app.host.parallel import in_order
 from app.services.api_keys import COMMAND
 from app.services.collections import stored_settings
 from app.services.enrolment import NewSample, store_samples
@@ -65,7 +65,7 @@ def restore(service: Service, records: Iterable[Record]) -> Restored:
                 elif kind is PersonRecord:
                     target.add_people(list(run))
                 else:
-                    for batch in batched(run, _RECORDS_PER_BATCH):
+                    while batch := list(islice(run, _RECORDS_PER_BATCH)):
                         (target.add_samples if kind is SampleRecord else target.add_events)(batch)
     finally:
         service.database.scrub(wait=False)  # SQLite's log holds what was written, even when rolled back

@@ -50,8 +50,7 @@ class FolderImport:
     def __init__(self, service: Service, listing: Listing, name: str, detect: bool, force: bool) -> None:
         self._service, self._listing, self._detect, self._force = service, listing, detect, force
         self._collection = service.galleries.row(name)
-        with service.database.connect() as tx:
-            self._known = KnownPhotos(tx, self._collection.key)
+        self._known = service.database.read(KnownPhotos, self._collection.key)
         # These are all by listed id.
         self.renamed: dict[str, str] = {}  # the id under which the person is now stored
         self.mixed: list[str] = []  # the folders of different people

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from app.kernels.arrays import Floats, Grey
 from app.kernels.jit import kernel
 from app.kernels.lanes import LANES, load, spread, store, widen
-from app.vision.geometry import Similarity
 
 # Each code with at most two changes around the circle has a bin, and all the others share the last. These are
 # the uniform patterns of Ojala, Pietikäinen and Mäenpää (2002).
@@ -30,10 +29,6 @@ class FaceRegion(NamedTuple):
     side: float
     cells: int
     cell_side: int
-
-    def features(self, pixels: Grey, pose: Similarity) -> Grey:
-        """Return this region's square-rooted histograms, flat, on a face at `pose`."""
-        return region_features(pixels, self, complex(pose.factor), complex(pose.shift))
 
 
 class Network(NamedTuple):
