@@ -1,3 +1,3 @@
 """lbph-service: face identification on Local Binary Pattern Histograms."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
