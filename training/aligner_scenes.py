@@ -37,7 +37,7 @@ def read_scenes(photos: Path, landmarks_csv: Path, excluded_people: set[str]) ->
     for paths in labelled_photos(photos, excluded_people).values():
         for path in filter(labels.__contains__, paths):
             pixels = open_photo(path.read_bytes(), _MAX_PIXELS).grey()
-            yield Scene(pixels, np.reshape(labels[path], (5, 2)) @ np.array([1, 1j]))
+            yield Scene(pixels, np.array(labels[path], np.float64).reshape(5, 2) @ np.array([1, 1j]))
 
 
 def vary(scene: Scene, patch_step: float, rng: np.random.Generator) -> Scene:
