@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import pairwise
 from importlib.util import find_spec
 
 import cv2
@@ -162,6 +163,6 @@ def test_strangers_under_the_same_cover_are_more_crowded_than_bare_ones(stranger
 
     def crowding(faces):
         vectors = [describe(face, PROFILE).vector for face in faces]
-        return np.median(list(map(PROFILE.crowding, vectors, vectors[1:])))
+        return np.median([PROFILE.crowding(a, b, PROFILE.scale(b)) for a, b in pairwise(vectors)])
 
     assert crowding(map(Face, crops)) > crowding(strangers)
