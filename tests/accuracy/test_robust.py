@@ -2,8 +2,8 @@
 
 import pickle
 from dataclasses import replace
-from itertools import pairwise
 from importlib.util import find_spec
+from itertools import pairwise
 
 import cv2
 import numpy as np
