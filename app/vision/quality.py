@@ -93,7 +93,8 @@ def judge(face: Grey, seen_as_face: bool | None = None, detected: bool = False) 
 def measure(face: Grey) -> Measures:
     """Measure a small copy of the middle of a face's box, clear of hair, background and most sensor noise."""
     height, width = face.shape
-    middle = face[height // 10 : height - height // 10, width // 7 : width - width // 7]
+    # A copy has one layout whatever the face's size, so its kernel is compiled once.
+    middle = face[height // 10 : height - height // 10, width // 7 : width - width // 7].copy()
     small = _small_copy(middle)
     levels, fiftieth = np.sort(small, axis=None), small.size // 50
     shadows, highlights = int(levels.item(fiftieth) + 0.5), int(levels.item(-1 - fiftieth) + 0.5)

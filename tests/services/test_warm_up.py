@@ -9,9 +9,11 @@ from harness.servers import environment
 # It runs in a new process, since other tests have loaded kernels into this one.
 SCRIPT = """
 import sys
+from io import BytesIO
 from pathlib import Path
 from fastapi.testclient import TestClient
 from numba.core.registry import CPUDispatcher
+from PIL import Image
 from app.main import create_app
 from app.settings import Settings
 
@@ -31,6 +33,9 @@ with TestClient(create_app(Settings(allow_anonymous=True))) as http:
         http.post(f"/identify?collection={profile}", content=photo.read_bytes()).raise_for_status()
         http.get(f"/collections/{profile}/audit").raise_for_status()
         http.post(f"/collections/{profile}/calibrate").raise_for_status()
+    for size in ((1, 1), (1, 50), (50, 1)):
+        Image.new("L", size).save(sliver := BytesIO(), "PNG")
+        http.post("/detect?detect=false", content=sliver.getvalue()).raise_for_status()
     assert before and loaded() == before, loaded() - before
 """
 
